@@ -6,36 +6,42 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod audit;
+mod builtin;
+mod catalog;
 mod cli;
 mod clients;
+mod config;
 mod control;
 mod fault;
 mod gateway;
+mod http_client;
+mod io;
 mod lock;
 mod log_file;
+mod log_tail;
 mod mcp;
-mod pipe;
 mod process;
 mod receipt;
-mod registry;
+mod remote;
 mod secrets;
-mod servers;
+mod server_id;
 mod state_dir;
+mod stderr;
+mod stream;
 mod supervisor;
-mod tool_id;
 
-use std::io;
 use std::process::ExitCode;
 
 use tokio::runtime::{Builder, LocalOptions};
 
 /// `chatloop-tools`, which can play every role.
 #[doc(hidden)]
-pub fn whole() -> io::Result<ExitCode> {
+pub fn whole() -> std::io::Result<ExitCode> {
     run(async {
         // There is a host for each of the terminal's sessions, so like a keeper it parses no arguments.
         match Vec::from_iter(std::env::args_os()).as_slice() {
-            [_, role, name] if role == servers::terminal::HOST_ROLE => servers::terminal::host(name).await,
+            [_, role, name] if role == builtin::terminal::HOST_ROLE => builtin::terminal::host(name).await,
             _ => cli::run().await,
         }
     })
@@ -43,11 +49,11 @@ pub fn whole() -> io::Result<ExitCode> {
 
 /// `chatloop-relay`; see [`process::relay`].
 #[doc(hidden)]
-pub fn relay() -> io::Result<ExitCode> {
+pub fn relay() -> std::io::Result<ExitCode> {
     run(cli::relay::run())
 }
 
-fn run(main: impl Future<Output = ExitCode>) -> io::Result<ExitCode> {
+fn run(main: impl Future<Output = ExitCode>) -> std::io::Result<ExitCode> {
     // One thread: handing a message to another would cost more than forwarding it.
     let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
     // There is a keeper for every tool, so it does without the memory that parsing arguments takes.

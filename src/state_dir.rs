@@ -1,12 +1,16 @@
 //! Where everything is stored. Only this module knows the layout above a tool's own folder.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::fs::{
+    DirBuilder, {self},
+};
+use std::io::{
+    Write, {self},
+};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use crate::fault::{Code, Fault, Result};
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 pub const VARIABLE: &str = "CHAT_LOOP_LOCAL_TOOLS_STATE_DIR";
 
@@ -91,24 +95,24 @@ impl StateDir {
         self.0.join("profiles")
     }
 
-    pub fn profile(&self, name: &ToolId) -> PathBuf {
+    pub fn profile(&self, name: &ServerId) -> PathBuf {
         self.0.join(format!("profiles/{name}.toml"))
     }
 
     /// Each profile has a token of its own, so that one for a narrow door opens no wide one.
-    pub fn token(&self, profile: Option<&ToolId>) -> PathBuf {
+    pub fn token(&self, profile: Option<&ServerId>) -> PathBuf {
         self.0.join("tokens").join(profile.map_or("gateway".into(), |name| format!("profile-{name}")))
     }
 
-    pub fn login(&self, id: &ToolId) -> PathBuf {
+    pub fn login(&self, id: &ServerId) -> PathBuf {
         self.0.join(format!("logins/{id}.json"))
     }
 
-    pub fn entry(&self, id: &ToolId) -> PathBuf {
+    pub fn entry(&self, id: &ServerId) -> PathBuf {
         self.0.join(format!("registry/{id}.toml"))
     }
 
-    pub fn snapshot(&self, id: &ToolId) -> PathBuf {
+    pub fn snapshot(&self, id: &ServerId) -> PathBuf {
         self.0.join(format!("snapshots/{id}.json"))
     }
 
@@ -116,24 +120,24 @@ impl StateDir {
         self.0.join("tools")
     }
 
-    pub fn tool(&self, id: &ToolId) -> PathBuf {
+    pub fn tool(&self, id: &ServerId) -> PathBuf {
         self.tools().join(id.as_str())
     }
 
-    pub fn private_home(&self, id: &ToolId) -> PathBuf {
+    pub fn private_home(&self, id: &ServerId) -> PathBuf {
         self.tool(id).join("home")
     }
 
     /// Exists while the last that was seen of a tool differs from its snapshot.
-    pub fn drift(&self, id: &ToolId) -> PathBuf {
+    pub fn drift(&self, id: &ServerId) -> PathBuf {
         self.tool(id).join("drifted.json")
     }
 
-    pub fn hold(&self, id: &ToolId) -> PathBuf {
+    pub fn hold(&self, id: &ServerId) -> PathBuf {
         self.tool(id).join("held.json")
     }
 
-    pub fn instances(&self, id: &ToolId) -> PathBuf {
+    pub fn instances(&self, id: &ServerId) -> PathBuf {
         self.tool(id).join("instances")
     }
 }

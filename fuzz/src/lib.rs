@@ -14,8 +14,8 @@ pub use self::parsers::{ALL, Parser};
 mod fault;
 #[path = "../../src/mcp/mod.rs"]
 mod mcp;
-#[path = "../../src/tool_id.rs"]
-mod tool_id;
+#[path = "../../src/server_id.rs"]
+mod server_id;
 
 #[path = "../../src/clients"]
 mod clients {
@@ -28,17 +28,22 @@ mod control {
     pub mod frame;
 }
 
-#[path = "../../src/registry"]
-mod registry {
-    pub mod env_file;
+#[path = "../../src/catalog"]
+mod catalog {
     pub mod names;
     pub mod strict;
-    pub mod template;
     pub mod uri;
 }
 
-#[path = "../../src/servers"]
-mod servers {
+#[path = "../../src/config"]
+mod config {
+    pub mod env_file;
+    pub mod prefix;
+    pub mod template;
+}
+
+#[path = "../../src/builtin"]
+mod builtin {
     pub mod javascript;
 
     pub mod claude {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, Table, value};
 
+use crate::config::entry::Share;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
-use crate::registry::entry::Share;
 
 #[derive(clap::Args)]
 pub struct Add {

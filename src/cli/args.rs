@@ -12,9 +12,9 @@ use super::schema::Format;
 use super::service::Launcher;
 use super::tunnel::Tunnel;
 use super::watching::logs::Follow;
-use crate::servers::extension::Extension;
-use crate::servers::remote::login;
-use crate::servers::{claude, terminal};
+use crate::builtin::extension::Extension;
+use crate::builtin::{claude, terminal};
+use crate::remote::login;
 
 pub const PROGRAM: &str = "chatloop-tools";
 

@@ -1,17 +1,25 @@
 //! `call`: one call from a shell. It is a client of a gateway in this process, so it is routed exactly
 //! as any other client's.
 
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 
 use serde_json::value::RawValue;
 
 use super::output::Progress;
 use crate::fault::{Code, Fault, Result};
-use crate::gateway::{self, Setup, Source};
-use crate::mcp::json::{self, Object};
-use crate::mcp::message::{self, Message};
+use crate::gateway::{
+    Setup, Source, {self},
+};
+use crate::io::{Reader, Writer};
+use crate::mcp::json::{
+    Object, {self},
+};
+use crate::mcp::message::{
+    Message, {self},
+};
 use crate::mcp::{MAX_MESSAGE, compose};
-use crate::pipe::{Inlet, Outlet};
 use crate::process::tree::out_of_resources;
 use crate::receipt::Answer;
 use crate::state_dir::StateDir;
@@ -52,13 +60,13 @@ fn read_arguments(written: &str) -> Result<String> {
     Ok(json::on_one_line(value.get()))
 }
 
-fn start_gateway(source: Source) -> io::Result<(Outlet, Inlet)> {
+fn start_gateway(source: Source) -> io::Result<(Writer, Reader)> {
     let ((input, requests), (replies, output)) = (io::pipe()?, io::pipe()?);
     let mut setup = Setup::for_new_client(source);
     setup.is_one_call = true;
     tokio::spawn(gateway::serve(setup, input.into(), output.into()));
     // A reply may have grown a little on its way.
-    Ok((Outlet::new(requests.into())?, Inlet::new(replies.into(), 2 * MAX_MESSAGE)?))
+    Ok((Writer::new(requests.into())?, Reader::new(replies.into(), 2 * MAX_MESSAGE)?))
 }
 
 fn answer(result: &str) -> Answer {

@@ -5,11 +5,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::args::Args;
+use crate::config::builtin;
 use crate::control::protocol::{PROTOCOL, VERSION};
 use crate::mcp::{MAX_MESSAGE, revision};
-use crate::receipt::{self, Answer, Status};
-use crate::registry::builtin;
-use crate::tool_id::ToolId;
+use crate::receipt::{
+    Answer, Status, {self},
+};
+use crate::server_id::ServerId;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +28,7 @@ pub struct Capabilities {
     transports: Vec<&'static str>,
     /// On which servers are reached.
     server_transports: Vec<&'static str>,
-    builtins: Vec<ToolId>,
+    builtins: Vec<ServerId>,
     max_message_bytes: usize,
     containment: Containment,
 }

@@ -11,10 +11,10 @@ use clap_complete::env::Shells;
 use clap_complete::{CompleteEnv, CompletionCandidate};
 
 use super::args::{Args, PROGRAM};
+use crate::catalog::{Catalog, Viewer};
 use crate::clients::client::Client;
-use crate::registry::catalog::{Catalog, Viewer};
-use crate::registry::profile::Profile;
-use crate::registry::store;
+use crate::config::profile::Profile;
+use crate::config::store;
 use crate::state_dir::StateDir;
 
 /// Set by the script to the name of its shell.

@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use crate::control::protocol::VERSION;
 use crate::fault::{Fault, Result};
-use crate::receipt::{self, Answer};
+use crate::receipt::{
+    Answer, {self},
+};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]

@@ -1,18 +1,24 @@
 //! `doctor`: what is ready or missing, each with its fix. It starts nothing.
 
 use super::diagnosis::{Check, Diagnosis};
-use super::observed::{self, Observed};
-use crate::control::client::{self, Client, Found};
+use super::observed::{
+    Observed, {self},
+};
+use crate::catalog::entry::Item;
+use crate::catalog::{Catalog, names};
+use crate::config::environment::{
+    Caller, Environment, {self},
+};
+use crate::config::profile::Profile;
+use crate::config::{prefix, store};
+use crate::control::client::{
+    Client, Found, {self},
+};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::receipt::Answer;
-use crate::registry::catalog::Catalog;
-use crate::registry::environment::{self, Caller, Environment};
-use crate::registry::offer::Item;
-use crate::registry::profile::Profile;
-use crate::registry::{names, store};
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 pub async fn doctor(request_id: Option<&str>) -> Answer {
     let checks = match StateDir::open() {
@@ -52,22 +58,23 @@ async fn check_supervisor(state: &StateDir) -> Result<Check> {
 }
 
 /// Such a name works, but a model has less to go by.
-fn shortened_names(catalog: &Catalog, id: &ToolId) -> Option<String> {
+fn shortened_names(catalog: &Catalog, id: &ServerId) -> Option<String> {
     let offer = catalog.offer(id)?;
     let in_full = |item: &Item| names::join(&offer.prefix, &json::string(&item.own_name).unwrap_or_default());
-    let overlong: Vec<_> = offer.tools.iter().filter(|item| in_full(item).len() > names::MAX_LEN).collect();
+    let overlong: Vec<_> =
+        offer.tools.iter().filter(|item| in_full(item).len() > prefix::MAX_NAME_LEN).collect();
     let (count, first) = (overlong.len(), &overlong.first()?.listed_name);
     Some(format!(
         "{count} of the names of {id} are over {} characters and are listed shortened, as `{first}` is. \
          A shorter `prefix` in its entry may make them fit.",
-        names::MAX_LEN
+        prefix::MAX_NAME_LEN
     ))
 }
 
 fn check_tool(
     state: &StateDir,
     catalog: &Catalog,
-    id: &ToolId,
+    id: &ServerId,
     observed: Option<&Observed>,
     caller: &Caller,
 ) -> Result<String> {

@@ -9,9 +9,9 @@ use crate::clients::client::Client;
 use crate::clients::config::Config;
 use crate::clients::install::View;
 use crate::clients::record::Record;
+use crate::config::profile::ProfileName;
 use crate::fault::{Fault, Result};
 use crate::receipt::{Answer, Receipt, Row};
-use crate::registry::profile::ProfileName;
 use crate::state_dir::StateDir;
 
 #[derive(clap::Args)]

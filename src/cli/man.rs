@@ -1,6 +1,8 @@
 //! `man`: the man page, made from the definition of the arguments.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use clap::{Command, CommandFactory};
 

@@ -6,18 +6,20 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::output;
+use crate::config::profile::ProfileName;
 use crate::fault::{Code, Fault, Result};
 use crate::gateway::http::{Options, Server};
-use crate::gateway::{self, Setup, Source};
+use crate::gateway::{
+    Setup, Source, {self},
+};
 use crate::process::relay;
 use crate::process::signals::Signals;
 use crate::receipt::Answer;
-use crate::registry::profile::ProfileName;
 use crate::state_dir::StateDir;
 
 #[derive(clap::Args)]
 pub struct Mcp {
-    /// Offer only what profiles/P.toml in the state directory allows
+    /// CatalogEntry only what profiles/P.toml in the state directory allows
     #[arg(long, value_name = "P")]
     profile: Option<String>,
     /// Work in this directory, for a client that starts its servers outside the project

@@ -30,12 +30,12 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::args::{Action, Args, PROGRAM};
-use crate::control::protocol::Order;
+use crate::builtin::{claude, terminal};
+use crate::control::protocol::Operation;
 use crate::fault::{Code, Result};
-use crate::process;
 use crate::receipt::{Answer, Finish, Receipt};
-use crate::servers::{claude, remote, terminal};
 use crate::state_dir::StateDir;
+use crate::{process, remote};
 
 pub async fn run() -> ExitCode {
     completions::answer_shell();
@@ -86,9 +86,9 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
         Action::Remote { .. } => return remote::carry(named()?).await.map(done),
         Action::Login { options, .. } => {
             remote::login::login(&StateDir::open()?, &named()?, options).await?;
-            Order::Login { id: named()? }
+            Operation::Login { id: named()? }
         }
-        Action::Logout { .. } => Order::Logout { id: named()? },
+        Action::Logout { .. } => Operation::Logout { id: named()? },
         Action::Tunnel(command) => return command.run(receipt, request_id).await,
         Action::Extension(command) => return command.serve().await.map(done),
         Action::Import(command) => return command.run(receipt).await.map(Finish::Report),
@@ -105,17 +105,17 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
             follow.events(&StateDir::open()?, calls).await;
             return Ok(Finish::Exit(0));
         }
-        Action::Start { .. } => Order::Start { id: id? },
-        Action::Stop { forget, .. } => Order::Stop { id: id?, forget },
-        Action::Restart { .. } => Order::Restart { id: id? },
-        Action::Status { .. } => Order::Status { id: id? },
-        Action::Shutdown => Order::Shutdown,
-        Action::Add(add) => Order::Add { id: named()?, entry: add.entry()? },
-        Action::Remove { .. } => Order::Remove { id: named()? },
-        Action::Enable { on_demand, .. } => Order::Enable { id: named()?, on_demand },
-        Action::Disable { .. } => Order::Disable { id: named()? },
-        Action::Diff { .. } => Order::Diff { id: named()? },
-        Action::Pin { .. } => Order::Pin { id: named()? },
+        Action::Start { .. } => Operation::Start { id: id? },
+        Action::Stop { forget, .. } => Operation::Stop { id: id?, forget },
+        Action::Restart { .. } => Operation::Restart { id: id? },
+        Action::Status { .. } => Operation::Status { id: id? },
+        Action::Shutdown => Operation::Shutdown,
+        Action::Add(add) => Operation::Add { id: named()?, entry: add.entry()? },
+        Action::Remove { .. } => Operation::Remove { id: named()? },
+        Action::Enable { on_demand, .. } => Operation::Enable { id: named()?, on_demand },
+        Action::Disable { .. } => Operation::Disable { id: named()? },
+        Action::Diff { .. } => Operation::Diff { id: named()? },
+        Action::Pin { .. } => Operation::Pin { id: named()? },
     };
     order::carry_out(&StateDir::open()?, order, request_id).await.map(Finish::Report)
 }

@@ -4,16 +4,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::order;
-use crate::control::protocol::Order;
+use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Answer, Connection};
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Observed {
-    pub tool_id: ToolId,
+    pub tool_id: ServerId,
     pub after: String,
     pub pid: Option<u32>,
     pub error: Option<Fault>,
@@ -32,7 +32,7 @@ pub struct Instance {
 }
 
 pub async fn all(state: &StateDir) -> Result<Vec<Observed>> {
-    results(&order::carry_out_telling(state, Order::Status { id: None }, drop).await?)
+    results(&order::carry_out_telling(state, Operation::Status { id: None }, drop).await?)
 }
 
 /// The results of a receipt as far as `R` reads them, or why it has none.

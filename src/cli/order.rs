@@ -1,19 +1,23 @@
 //! The commands that the supervisor carries out.
 
-use super::output::{self, Progress};
-use crate::control::client::{self, Found};
-use crate::control::protocol::{Command, Greeting, Order, Reply, Request};
+use super::output::{
+    Progress, {self},
+};
+use crate::config::environment::Caller;
+use crate::control::client::{
+    Found, {self},
+};
+use crate::control::protocol::{Command, Greeting, Operation, Reply, Request};
 use crate::control::upgrade::incompatible;
 use crate::fault::Result;
 use crate::receipt::Answer;
-use crate::registry::environment::Caller;
 use crate::state_dir::StateDir;
 use crate::supervisor;
 
-pub async fn carry_out(state: &StateDir, order: Order, request_id: Option<String>) -> Result<Answer> {
+pub async fn carry_out(state: &StateDir, order: Operation, request_id: Option<String>) -> Result<Answer> {
     let progress = Progress::new();
     // The supervisor that `shutdown` has met is gone, and a repeated request must get the same receipt.
-    let may_advise = !matches!(order, Order::Shutdown) && request_id.is_none();
+    let may_advise = !matches!(order, Operation::Shutdown) && request_id.is_none();
     let (answer, greeting) = deliver(state, order, request_id, |on| progress.show(&on)).await?;
     drop(progress);
     let Some(advice) = greeting.filter(|_| may_advise).and_then(|greeting| greeting.advice()) else {
@@ -26,7 +30,7 @@ pub async fn carry_out(state: &StateDir, order: Order, request_id: Option<String
 /// As [`carry_out`], for a command with output of its own. `working` is told what the order waits for.
 pub async fn carry_out_telling(
     state: &StateDir,
-    order: Order,
+    order: Operation,
     working: impl FnMut(String),
 ) -> Result<Answer> {
     Ok(deliver(state, order, None, working).await?.0)
@@ -35,19 +39,21 @@ pub async fn carry_out_telling(
 /// With the greeting of the supervisor that answered, if one did.
 async fn deliver(
     state: &StateDir,
-    order: Order,
+    order: Operation,
     request_id: Option<String>,
     working: impl FnMut(String),
 ) -> Result<(Answer, Option<Greeting>)> {
     let found = match order.may_start() {
-        true => Found::Supervisor(client::summon(state).await?),
+        true => Found::Supervisor(client::connect_or_start(state).await?),
         false => client::find(state).await?,
     };
-    let is_shutdown = matches!(order, Order::Shutdown);
+    let is_shutdown = matches!(order, Operation::Shutdown);
     let command = Command { caller: order.may_start().then(Caller::this_process), order, request_id };
     let mut supervisor = match found {
         Found::Supervisor(supervisor) => supervisor,
-        Found::Vacant(seat) => return Ok((supervisor::stand_in(state, seat, command).await, None)),
+        Found::Vacant(seat) => {
+            return Ok((supervisor::run_without_supervisor(state, seat, command).await, None));
+        }
     };
 
     let Reply::Done(answer) = supervisor.ask(Request::Command(command), working).await? else {

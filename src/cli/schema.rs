@@ -14,12 +14,12 @@ use super::import::Imported;
 use super::install::{Edited, Uninstallation};
 use super::tools::ToolList;
 use super::tunnel::{TunnelDiagnosis, Written};
+use crate::builtin::claude::Packaged;
+use crate::builtin::terminal::SessionList;
 use crate::clients::install::Installation;
+use crate::config::entry::Entry;
+use crate::config::profile::Profile;
 use crate::receipt::{CONTROL_CONTRACT, Receipt, TOOLS_CONTRACT};
-use crate::registry::entry::Entry;
-use crate::registry::profile::Profile;
-use crate::servers::claude::Packaged;
-use crate::servers::terminal::SessionList;
 
 /// The commands whose results are tools.
 const ORDERS: [&str; 13] = [

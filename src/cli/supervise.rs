@@ -2,8 +2,10 @@
 
 use std::io::Write;
 
-use crate::control::client::{self, Found};
-use crate::control::seat::Seat;
+use crate::control::client::{
+    Found, {self},
+};
+use crate::control::supervisor_lock::SupervisorLock;
 use crate::fault::{Code, Result};
 use crate::mcp::json;
 use crate::process::{detach, tree};
@@ -24,7 +26,9 @@ pub async fn supervise(detached: bool) -> Result<()> {
 async fn listen(detached: bool) -> Result<Supervisor> {
     let state = StateDir::open()?;
     let found = match detached {
-        true => Found::Vacant(Seat { lock: detach::inherited_lock().map_err(tree::out_of_resources)? }),
+        true => {
+            Found::Vacant(SupervisorLock { lock: detach::inherited_lock().map_err(tree::out_of_resources)? })
+        }
         false => client::find(&state).await?,
     };
     match found {

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use crate::catalog::Catalog;
+use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Answer, Receipt};
-use crate::registry::catalog::Catalog;
-use crate::registry::store;
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 #[derive(Serialize, JsonSchema)]
 pub struct ToolList<'a> {
@@ -22,7 +22,7 @@ pub struct ToolList<'a> {
     problems: Vec<Fault>,
 }
 
-pub fn tools(state: &StateDir, id: Option<ToolId>, receipt: Receipt) -> Result<Answer> {
+pub fn tools(state: &StateDir, id: Option<ServerId>, receipt: Receipt) -> Result<Answer> {
     let catalog = Catalog::load(state);
     if let Some(id) = &id {
         catalog.lookup(id).ok_or_else(|| store::unknown(state, id))?.map_err(Clone::clone)?;

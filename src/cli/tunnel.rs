@@ -1,6 +1,8 @@
 //! `tunnel`: setting the tunnel up, and looking at it. The comments on the commands are their help texts.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{
+    IsTerminal, Read, {self},
+};
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -8,15 +10,21 @@ use serde::Serialize;
 
 use super::args::example;
 use super::diagnosis::{Check, Diagnosis};
-use super::observed::{self, Observed};
+use super::observed::{
+    Observed, {self},
+};
 use super::order;
-use crate::control::protocol::Order;
+use crate::builtin::tunnel::doctor::Findings;
+use crate::builtin::tunnel::key::{
+    Key, {self},
+};
+use crate::builtin::tunnel::profile::{Draft, Profile};
+use crate::builtin::tunnel::{
+    Variables, {self},
+};
+use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Answer, Connection, Finish, Receipt};
-use crate::servers::tunnel::doctor::Findings;
-use crate::servers::tunnel::key::{self, Key};
-use crate::servers::tunnel::profile::{Draft, Profile};
-use crate::servers::tunnel::{self, Variables};
 use crate::state_dir::StateDir;
 
 #[derive(clap::Args)]
@@ -74,7 +82,7 @@ impl Tunnel {
         let (state, id) = (StateDir::open()?, Some(tunnel::id()));
         let answer = match self.action.unwrap_or(Action::Doctor) {
             Action::Serve => return tunnel::serve(&state).await.map(|()| Finish::Exit(0)),
-            Action::Run => order::carry_out(&state, Order::Start { id }, request_id).await?,
+            Action::Run => order::carry_out(&state, Operation::Start { id }, request_id).await?,
             Action::Init(draft) => {
                 let path = draft.write(&tunnel::variables(&state)?)?;
                 written(

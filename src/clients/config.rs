@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::client::Client;
 use super::gateway;
 use super::syntax::{Flaw, Syntax};
+use crate::config::text_file::read_as_saved;
 use crate::fault::{Code, Fault, Result};
-use crate::registry::read_as_saved;
 
 /// Claude Code has kept whole histories in its file.
 pub const MAX_LEN: usize = 128 << 20;

@@ -9,11 +9,11 @@ use toml_edit::value;
 
 use super::template::is_name;
 use super::variables::Input;
+use crate::config::entry::{Drift, Entry, Share, Text};
+use crate::config::{store, template};
 use crate::mcp::json;
-use crate::registry::entry::{Drift, Entry, Share, Text};
-use crate::registry::{store, template};
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 /// The keys that say what runs and what it offers. Servers that agree in them are one.
 ///
@@ -117,7 +117,7 @@ impl Definition {
 }
 
 /// The entries that can be read.
-pub struct Registered(BTreeMap<ToolId, Entry>);
+pub struct Registered(BTreeMap<ServerId, Entry>);
 
 impl Registered {
     pub fn load(state: &StateDir) -> Self {
@@ -125,13 +125,13 @@ impl Registered {
         Self(store::ids(state).into_iter().filter_map(entry).collect())
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&ToolId, &Entry)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&ServerId, &Entry)> {
         self.0.iter()
     }
 
     /// The tool that was imported from `definition`, however it has been edited since, or else one that
     /// runs the same.
-    pub fn find(&self, definition: &Definition) -> Option<(&ToolId, &Entry)> {
+    pub fn find(&self, definition: &Definition) -> Option<(&ServerId, &Entry)> {
         let hash = definition.identity.hash();
         let is_alike = |entry: &Entry| {
             // `add` records where it ran, whether or not that matters to the server.
@@ -144,7 +144,7 @@ impl Registered {
     }
 
     /// The variables that a tool takes from whoever starts it.
-    pub fn variables(&self, id: &ToolId) -> BTreeSet<String> {
+    pub fn variables(&self, id: &ServerId) -> BTreeSet<String> {
         let identity = self.0.get(id).map(Identity::of).unwrap_or_default();
         let passed = identity.pass_env.iter().filter(|name| !name.contains(['*', '?'])).cloned();
         let read = identity.templates().flat_map(|written| template::variables(written));

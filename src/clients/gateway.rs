@@ -9,9 +9,11 @@ use super::client::Client;
 use super::command_line::words_of;
 use super::config::{Config, Server};
 use super::fields::list;
+use crate::config::profile::ProfileName;
 use crate::fault::{Fault, Result};
-use crate::registry::profile::ProfileName;
-use crate::state_dir::{self, StateDir};
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 pub const NAME: &str = "chatloop";
 const PROGRAMS: [&str; 2] = ["chatloop-tools", "chat-loop-local"];

@@ -11,21 +11,25 @@ use serde_json::{Map, Value};
 use super::client::Client;
 use super::config::{Config, Server, flawed, member};
 use super::definition::Registered;
-use super::gateway::{self, NAME, Needs};
+use super::gateway::{
+    NAME, Needs, {self},
+};
 use super::origins::{Origin, Origins};
 use super::record::Record;
+use crate::catalog::{Catalog, Viewer};
+use crate::config::entry::{Entry, Share, Start};
+use crate::config::profile::{Profile, ProfileName};
 use crate::fault::{Code, Result};
-use crate::registry::catalog::{Catalog, Viewer};
-use crate::registry::entry::{Entry, Share, Start};
-use crate::registry::profile::{Profile, ProfileName};
-use crate::state_dir::{self, StateDir};
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Replaced {
     name: String,
-    tool_id: ToolId,
+    tool_id: ServerId,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -154,7 +158,7 @@ impl<'a> View<'a> {
     }
 
     /// The tool that stands in for `server`, or why there is none.
-    fn tool_for(&self, server: &Server, catalog: &Catalog) -> Result<ToolId, String> {
+    fn tool_for(&self, server: &Server, catalog: &Catalog) -> Result<ServerId, String> {
         let definition = server.definition(self.state).map_err(|why| why + ".")?;
         if !definition.is_enabled {
             return Err("it is disabled.".into());
@@ -176,7 +180,7 @@ impl<'a> View<'a> {
     }
 
     /// The tool must be offered in the very projects in which the client runs the server.
-    fn check_projects(&self, server: &Server, id: &ToolId, entry: &Entry) -> Result<(), String> {
+    fn check_projects(&self, server: &Server, id: &ServerId, entry: &Entry) -> Result<(), String> {
         let absent = self.origins.absent_from(&Origin::of(server, Some(id.clone())));
         if let Some(project) = absent.difference(&entry.except_projects).next() {
             let project = project.display();
@@ -196,10 +200,10 @@ impl<'a> View<'a> {
     }
 
     /// These editors start the servers of the user's file in HOME, and name the project only by a variable.
-    fn project(&self, replaced: &[&ToolId], catalog: &Catalog) -> Option<String> {
-        let is_bound = |id: &&ToolId| catalog.offer(id).is_some_and(|offer| offer.share == Share::Project);
+    fn project(&self, replaced: &[&ServerId], catalog: &Catalog) -> Option<String> {
+        let is_bound = |id: &&ServerId| catalog.offer(id).is_some_and(|offer| offer.share == Share::Project);
         let has_exceptions =
-            |(id, entry): (&ToolId, &Entry)| replaced.contains(&id) && !entry.except_projects.is_empty();
+            |(id, entry): (&ServerId, &Entry)| replaced.contains(&id) && !entry.except_projects.is_empty();
         let is_needed = self.config.project.is_some()
             || replaced.iter().any(is_bound)
             || self.registered.entries().any(has_exceptions);
@@ -209,7 +213,7 @@ impl<'a> View<'a> {
 
     /// Codex passes a variable only if it is set. The others would pass an empty one, and so start a tool
     /// that all share without its key, so they get no more than their own servers had.
-    fn variables(&self, replaced: &[&ToolId], catalog: &Catalog) -> BTreeSet<String> {
+    fn variables(&self, replaced: &[&ServerId], catalog: &Catalog) -> BTreeSet<String> {
         let others =
             catalog.offers().filter(|offer| self.client == Client::Codex && offer.start == Start::OnDemand);
         let ids = replaced.iter().copied().chain(others.map(|offer| &offer.id));

@@ -10,11 +10,11 @@ use toml_edit::ser::ValueSerializer;
 
 use super::config::Server;
 use super::definition::Registered;
+use crate::config::entry::Source;
+use crate::config::store;
 use crate::fault::Result;
-use crate::registry::entry::Source;
-use crate::registry::store;
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 /// A server in a client's file, now or when it was imported.
 #[derive(Clone)]
@@ -23,11 +23,11 @@ pub struct Origin {
     project: Option<PathBuf>,
     switched_off_in: Vec<PathBuf>,
     /// `None` for one that has not been imported.
-    tool: Option<ToolId>,
+    tool: Option<ServerId>,
 }
 
 impl Origin {
-    pub fn of(server: &Server, tool: Option<ToolId>) -> Self {
+    pub fn of(server: &Server, tool: Option<ServerId>) -> Self {
         let client = server.config.client.map(|client| client.to_string());
         let file = server.config.path.to_string_lossy().into();
         let off = server.switched_off_in().filter(|_| server.project.is_none());
@@ -81,17 +81,18 @@ impl Origins {
     }
 
     /// The tools that were imported from this server before it changed.
-    pub fn outdated_by(&self, origin: &Origin) -> Vec<&ToolId> {
+    pub fn outdated_by(&self, origin: &Origin) -> Vec<&ServerId> {
         let is_same_place =
             |other: &&Origin| other.source == origin.source && other.project == origin.project;
-        let is_current =
-            |id: &ToolId| self.present.iter().filter(is_same_place).any(|now| now.tool.as_ref() == Some(id));
+        let is_current = |id: &ServerId| {
+            self.present.iter().filter(is_same_place).any(|now| now.tool.as_ref() == Some(id))
+        };
         let earlier = self.remembered.iter().filter(is_same_place).flat_map(|other| &other.tool);
         earlier.filter(|id| origin.tool.is_some() && !is_current(id)).collect()
     }
 
     pub fn outdated_notes(&self, origin: &Origin) -> Vec<String> {
-        let note = |id: &ToolId| {
+        let note = |id: &ServerId| {
             let is_other = |other: &&Origin| other.tool.as_ref() == Some(id) && other.source != origin.source;
             let unless = self.all().find(is_other).map(|Origin { source, .. }| {
                 format!(", unless it is still needed as `{}` of {}", source.name, source.file)
@@ -108,7 +109,7 @@ impl Origins {
 
     /// Which tools are kept out of which projects, because of this server or with it.
     pub fn exception_notes(&self, origin: &Origin) -> BTreeSet<String> {
-        let note = |id: &ToolId, project: &Path| {
+        let note = |id: &ServerId, project: &Path| {
             let (project, name) = (project.display(), &origin.source.name);
             format!(
                 "`{id}` is not offered in {project}, where `{name}` is switched off or is another server."

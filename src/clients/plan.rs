@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use super::config::{Config, Server};
 use super::definition::{Definition, Registered};
-use crate::registry::store;
+use crate::config::store;
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 pub enum Step {
     /// With the reason.
     Skip(String),
     /// It is this tool already.
-    Known(ToolId),
+    Known(ServerId),
     /// It is the same as the server at this place in the plan.
     Merge(usize),
     /// `wanted` is the id of its name, which another tool may have.
-    Add { id: ToolId, wanted: ToolId, definition: Box<Definition> },
+    Add { id: ServerId, wanted: ServerId, definition: Box<Definition> },
 }
 
 pub fn plan<'a>(state: &StateDir, configs: &'a [Config]) -> Vec<(Server<'a>, Step)> {
@@ -33,9 +33,9 @@ pub fn plan<'a>(state: &StateDir, configs: &'a [Config]) -> Vec<(Server<'a>, Ste
         if first != at {
             return Ok(Step::Merge(first));
         }
-        let id = ToolId::free(server.name, &origin(server), &taken);
+        let id = ServerId::free(server.name, &origin(server), &taken);
         taken.insert(id.clone());
-        Ok(Step::Add { id, wanted: ToolId::like(server.name, ""), definition: definition.into() })
+        Ok(Step::Add { id, wanted: ServerId::like(server.name, ""), definition: definition.into() })
     };
     let decide = |(at, server)| {
         let step = step(at, &server).unwrap_or_else(Step::Skip);

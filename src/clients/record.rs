@@ -8,12 +8,16 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::client::Client;
-use super::config::{self, Config, Server, flawed, member};
+use super::config::{
+    Config, Server, flawed, member, {self},
+};
 use super::{file, gateway};
+use crate::config::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
-use crate::registry::read_text;
-use crate::state_dir::{self, StateDir};
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 const VERSION: u32 = 1;
 

@@ -1,7 +1,7 @@
 //! A string of a client's, cut at its variables, and written again as an entry has it. It does not know what
 //! any variable means.
 
-use crate::registry::template as entry;
+use crate::config::template as entry;
 
 /// How a client writes a variable.
 #[derive(Clone, Copy, PartialEq)]

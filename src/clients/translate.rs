@@ -13,7 +13,7 @@ use super::definition::{Definition, Identity};
 use super::fields::{Reading, list, pairs, says_something, scalar};
 use super::template::{Template, escape};
 use super::variables::{PROJECT, Reader};
-use crate::registry::entry::Share;
+use crate::config::entry::Share;
 use crate::state_dir::StateDir;
 
 /// Keys that are read here, or that say nothing of how a server behaves.

@@ -5,17 +5,17 @@ use std::time::Duration;
 use rustix::io::Errno;
 use tokio::time::{sleep, timeout};
 
-use super::connection::Connection;
 use super::protocol::{Greeting, Hello, PROTOCOL, Reply, Request};
-use super::seat::Seat;
+use super::supervisor_lock::SupervisorLock;
 use crate::fault::{Code, Fault, Result};
+use crate::io::Reader;
+use crate::io::connection::Connection;
 use crate::mcp::revision::Era;
-use crate::pipe::Inlet;
 use crate::process::detach;
 use crate::state_dir::StateDir;
 
 /// How long a supervisor may stay silent. One that works says so twice a second.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_millis(5);
 /// A killed supervisor's socket can outlast its lock a moment. One that lasts this many tries is not ours.
 const STRANGER_TRIES: u32 = 40;
@@ -23,7 +23,7 @@ const STRANGER_TRIES: u32 = 40;
 pub enum Found {
     Supervisor(Client),
     /// There is none, and none can start while this is held.
-    Vacant(Seat),
+    Vacant(SupervisorLock),
 }
 
 pub struct Client {
@@ -32,14 +32,14 @@ pub struct Client {
 }
 
 pub async fn find(state: &StateDir) -> Result<Found> {
-    timeout(PATIENCE, search(state)).await.unwrap_or_else(|_| Err(silent(state)))
+    timeout(TIMEOUT, search(state)).await.unwrap_or_else(|_| Err(silent(state)))
 }
 
 /// Whoever holds the lock may not listen yet, may be leaving, or may be a command that only looks.
 async fn search(state: &StateDir) -> Result<Found> {
     let mut sightings = 0;
     loop {
-        let seat = Seat::try_take(state)?;
+        let seat = SupervisorLock::try_take(state)?;
         match (seat, Connection::open(&state.socket()).await) {
             (_, Err(error)) if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE)) => {
                 let hint = "Raise the limit on open files (`ulimit -n`).";
@@ -61,7 +61,7 @@ async fn search(state: &StateDir) -> Result<Found> {
 }
 
 /// As [`find`], but fills a vacant seat.
-pub async fn summon(state: &StateDir) -> Result<Client> {
+pub async fn connect_or_start(state: &StateDir) -> Result<Client> {
     let attempts = async {
         loop {
             match search(state).await? {
@@ -70,15 +70,15 @@ pub async fn summon(state: &StateDir) -> Result<Client> {
             }
         }
     };
-    timeout(PATIENCE, attempts).await.unwrap_or_else(|_| Err(silent(state)))
+    timeout(TIMEOUT, attempts).await.unwrap_or_else(|_| Err(silent(state)))
 }
 
-async fn start_supervisor(state: &StateDir, seat: Seat) -> Result<()> {
+async fn start_supervisor(state: &StateDir, seat: SupervisorLock) -> Result<()> {
     let failed = |why: String| {
         let hint = "Run `chatloop-tools supervise` to see it start in the foreground.";
         Code::ManagerUnavailable.fault(format!("the supervisor could not be started: {why}"), hint)
     };
-    let report = detach::supervisor(state, seat.lock).and_then(|report| Inlet::new(report, 1 << 16));
+    let report = detach::supervisor(state, seat.lock).and_then(|report| Reader::new(report, 1 << 16));
     let line = report.map_err(|error| failed(error.to_string()))?.line().await.unwrap_or_default();
     let outcome =
         serde_json::from_slice::<Result<()>>(&line).map_err(|_| failed("it exited at once".into()))?;
@@ -98,7 +98,7 @@ impl Client {
     async fn reply(&mut self, mut working: impl FnMut(String)) -> Result<Reply> {
         let (pid, hint) = (self.greeting.pid, "Run `chatloop-tools status` to see what came of it.");
         loop {
-            return match timeout(PATIENCE, self.connection.receive()).await {
+            return match timeout(TIMEOUT, self.connection.receive()).await {
                 Ok(Some(Ok(Reply::Working(on)))) => {
                     working(on);
                     continue;
@@ -129,7 +129,7 @@ impl Client {
 
     /// Waits until the supervisor closes the connection, which on its way out it does last.
     pub async fn closed(mut self) {
-        let _ = timeout(PATIENCE, self.connection.inlet.line()).await;
+        let _ = timeout(TIMEOUT, self.connection.reader.line()).await;
     }
 }
 
@@ -145,7 +145,7 @@ fn stranger(state: &StateDir) -> Fault {
 
 fn silent(state: &StateDir) -> Fault {
     Code::ManagerUnavailable.fault(
-        format!("whatever holds {} has not answered for {} s", state.lock().display(), PATIENCE.as_secs()),
+        format!("whatever holds {} has not answered for {} s", state.lock().display(), TIMEOUT.as_secs()),
         "If the supervisor is frozen, continue or kill it; its pid is in events.jsonl. \
          If it has run out of open files, close some clients.",
     )

@@ -13,7 +13,7 @@ pub const ID: usize = 0;
 pub const EXTRA: usize = 1;
 
 /// A server may go on with a cancelled call. For this long, what it says may still be sent to that line.
-pub const AFTERMATH: std::time::Duration = std::time::Duration::from_secs(5);
+pub const CANCEL_GRACE: std::time::Duration = std::time::Duration::from_secs(5);
 const HEADER: usize = 21;
 const NO_HOLE: u32 = u32::MAX;
 

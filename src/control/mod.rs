@@ -4,9 +4,7 @@
 //! An attachment turns the connection into a line to one process of one tool, which carries frames.
 
 pub mod client;
-pub mod connection;
 pub mod frame;
-mod pipes;
 pub mod protocol;
-pub mod seat;
+pub mod supervisor_lock;
 pub mod upgrade;

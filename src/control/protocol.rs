@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::listing::Resources;
+use crate::config::environment::Caller;
 use crate::fault::Fault;
 use crate::mcp::revision::Era;
 use crate::receipt::{Answer, Receipt};
-use crate::registry::environment::Caller;
-use crate::registry::listing::Resources;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 /// Raised by any change to the other requests or to the frames.
 pub const PROTOCOL: u32 = 1;
@@ -38,7 +38,7 @@ pub enum Request {
     Command(Command),
     /// Asks for a line to a tool. A `passive` one starts no on-demand tool.
     Attach {
-        id: ToolId,
+        id: ServerId,
         passive: bool,
         /// A user may have only so many pipes, so a gateway with many clients stays on the socket.
         on_pipes: bool,
@@ -53,7 +53,7 @@ pub enum Request {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Command {
-    pub order: Order,
+    pub order: Operation,
     pub request_id: Option<String>,
     /// Left out where nothing can be started.
     #[serde(default)]
@@ -62,52 +62,52 @@ pub struct Command {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "camelCase")]
-pub enum Order {
+pub enum Operation {
     Status {
-        id: Option<ToolId>,
+        id: Option<ServerId>,
     },
     Shutdown,
     Start {
-        id: Option<ToolId>,
+        id: Option<ServerId>,
     },
     Stop {
-        id: Option<ToolId>,
+        id: Option<ServerId>,
         forget: bool,
     },
     Restart {
-        id: Option<ToolId>,
+        id: Option<ServerId>,
     },
     /// `entry` is the text of its file.
     Add {
-        id: ToolId,
+        id: ServerId,
         entry: String,
     },
     Remove {
-        id: ToolId,
+        id: ServerId,
     },
     Enable {
-        id: ToolId,
+        id: ServerId,
         on_demand: bool,
     },
     Disable {
-        id: ToolId,
+        id: ServerId,
     },
     Diff {
-        id: ToolId,
+        id: ServerId,
     },
     Pin {
-        id: ToolId,
+        id: ServerId,
     },
     /// Tokens have just been stored.
     Login {
-        id: ToolId,
+        id: ServerId,
     },
     Logout {
-        id: ToolId,
+        id: ServerId,
     },
 }
 
-impl Order {
+impl Operation {
     /// Whether it may start a process, which only a lasting supervisor may own.
     pub fn may_start(&self) -> bool {
         matches!(
@@ -136,7 +136,7 @@ impl Command {
 
 impl Request {
     pub fn works_across_versions(&self) -> bool {
-        matches!(self, Self::Command(Command { order: Order::Status { .. } | Order::Shutdown, .. }))
+        matches!(self, Self::Command(Command { order: Operation::Status { .. } | Operation::Shutdown, .. }))
     }
 }
 
@@ -149,6 +149,6 @@ pub enum Reply {
     /// `Attached` follows on the pipes that the client now sends.
     SendPipes,
     Attached(Era),
-    Resources(BTreeMap<ToolId, Resources>),
+    Resources(BTreeMap<ServerId, Resources>),
     Refused(Fault),
 }

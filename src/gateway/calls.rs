@@ -7,21 +7,23 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::audit::{Outcome, Record};
-use super::bridge::{self, Additions, Crossing};
+use super::bridge::{
+    Additions, Crossing, {self},
+};
 use super::kept::{Kept, progress_token};
 use super::questions::{Asking, Parked};
 use super::requests::Incoming;
 use super::{Session, questions};
+use crate::audit::{Outcome, Record};
+use crate::catalog::entry::CatalogEntry;
 use crate::control::frame::{EXTRA, ID, Kind};
 use crate::fault::{Code, Result};
 use crate::mcp::json::Object;
 use crate::mcp::message::Request;
 use crate::mcp::revision::{Era, meta};
 use crate::mcp::splice::Splice;
-use crate::pipe::BUDGET;
-use crate::registry::offer::Offer;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
+use crate::stream::BUDGET;
 
 /// For one client and one tool.
 const MAX_IN_FLIGHT: usize = 4096;
@@ -53,7 +55,7 @@ impl Verb {
 
 /// Where a request goes.
 pub struct Target<'a> {
-    pub offer: Arc<Offer>,
+    pub offer: Arc<CatalogEntry>,
     /// The name or URI in the request.
     pub written: &'a str,
     /// The same as the server knows it, as JSON.
@@ -76,7 +78,7 @@ pub enum Stage {
 
 pub struct Call {
     pub request: Kept,
-    pub offer: Arc<Offer>,
+    pub offer: Arc<CatalogEntry>,
     pub own_name: Arc<str>,
     pub verb: Verb,
     pub era: Era,
@@ -175,7 +177,7 @@ impl Session {
 
     fn send_parsed(&mut self, number: u64, request: &Request, meta: &Object) {
         let call = self.calls.get_mut(&number).expect("only an open call is sent");
-        let Some((outlet, server)) = self.lines.get_mut(&call.offer.id).and_then(|line| line.open()) else {
+        let Some((writer, server)) = self.lines.get_mut(&call.offer.id).and_then(|line| line.open()) else {
             let offer = call.offer.clone();
             return self.connect(&offer, false);
         };
@@ -185,7 +187,7 @@ impl Session {
                 return self.fail_call(number, &questions::unknown_state());
             }
             if meta.get(meta::LOG_LEVEL).is_some() {
-                Kind::WantLogs.write(outlet.batch(), 0, "");
+                Kind::WantLogs.write(writer.batch(), 0, "");
             }
         }
         let mut splice = Splice::new(request.line);
@@ -203,7 +205,7 @@ impl Session {
             answers: &call.answers,
         };
         bridge::request(&mut splice, crossing, (&request.params, meta), additions);
-        Kind::Request.write_spliced(outlet.batch(), number, &splice);
+        Kind::Request.write_spliced(writer.batch(), number, &splice);
         call.stage = Stage::Sent;
     }
 
@@ -225,7 +227,7 @@ impl Session {
     }
 
     /// The numbers of a tool's calls, oldest first.
-    pub(super) fn calls_to(&self, tool: &ToolId) -> Vec<u64> {
+    pub(super) fn calls_to(&self, tool: &ServerId) -> Vec<u64> {
         let calls = self.calls.iter().filter(|(_, call)| call.offer.id == *tool);
         let mut numbers: Vec<_> = calls.map(|(&number, _)| number).collect();
         numbers.sort_unstable();

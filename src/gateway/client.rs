@@ -8,10 +8,13 @@ use serde::Deserialize;
 use super::bridge;
 use super::http::Exchanges;
 use crate::fault::Fault;
+use crate::io::Writer;
 use crate::mcp::compose;
-use crate::mcp::json::{self, Object};
+use crate::mcp::json::{
+    Object, {self},
+};
 use crate::mcp::revision::{Era, meta};
-use crate::pipe::{BUDGET, Outlet, SMALL};
+use crate::stream::{BUDGET, SMALL};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -70,7 +73,7 @@ struct Batch {
 }
 
 pub enum Sink {
-    Pipe(Outlet),
+    Pipe(Writer),
     Http(Exchanges),
     Closed,
 }
@@ -143,7 +146,7 @@ impl Client {
 
     fn write_line(&mut self, route: Route, write: impl FnOnce(&mut Vec<u8>)) {
         let out = match &mut self.sink {
-            Sink::Pipe(outlet) => outlet.batch(),
+            Sink::Pipe(writer) => writer.batch(),
             Sink::Http(exchanges) => return exchanges.send(route, write),
             Sink::Closed => return,
         };
@@ -209,7 +212,7 @@ impl Client {
 
     fn is_behind(&self) -> bool {
         match &self.sink {
-            Sink::Pipe(outlet) => outlet.is_full(),
+            Sink::Pipe(writer) => writer.is_full(),
             Sink::Http(exchanges) => exchanges.is_full(),
             Sink::Closed => false,
         }
@@ -220,20 +223,20 @@ impl Client {
             && self.batches.iter().map(|batch| batch.replies.len()).sum::<usize>() < BUDGET
     }
 
-    pub fn is_hopeless(&self) -> bool {
-        matches!(&self.sink, Sink::Pipe(outlet) if outlet.is_hopeless())
+    pub fn should_disconnect(&self) -> bool {
+        matches!(&self.sink, Sink::Pipe(writer) if writer.should_disconnect())
     }
 
     pub fn flush(&mut self) {
-        if let Sink::Pipe(outlet) = &mut self.sink {
-            outlet.flush();
+        if let Sink::Pipe(writer) = &mut self.sink {
+            writer.flush();
         }
     }
 
     /// What is written afterwards goes nowhere.
-    pub async fn close(&mut self, patience: Duration) {
-        if let Sink::Pipe(outlet) = std::mem::replace(&mut self.sink, Sink::Closed) {
-            outlet.close(patience).await;
+    pub async fn close(&mut self, time_limit: Duration) {
+        if let Sink::Pipe(writer) = std::mem::replace(&mut self.sink, Sink::Closed) {
+            writer.close(time_limit).await;
         }
     }
 }

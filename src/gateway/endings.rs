@@ -3,12 +3,14 @@
 use tokio::time::Instant;
 
 use super::Session;
-use super::audit::Outcome;
 use super::calls::{Call, Stage, Verb};
+use crate::audit::Outcome;
 use crate::control::frame::{ID, Kind};
 use crate::fault::{Code, Fault};
 use crate::mcp::compose;
-use crate::mcp::json::{self, Object};
+use crate::mcp::json::{
+    Object, {self},
+};
 use crate::mcp::splice::Splice;
 
 impl Session {
@@ -53,11 +55,11 @@ impl Session {
     fn recall(&mut self, number: u64, cancellation: &str) {
         let call = &self.calls[&number];
         let id = Object::parse(cancellation).and_then(|message| message.object("params")?.get("requestId"));
-        if let Some(((outlet, _), id)) =
+        if let Some(((writer, _), id)) =
             self.lines.get_mut(&call.offer.id).and_then(|line| line.open()).zip(id)
             && call.is_at_server()
         {
-            Kind::Cancel.write_spliced(outlet.batch(), number, Splice::new(cancellation).cut(id, ID));
+            Kind::Cancel.write_spliced(writer.batch(), number, Splice::new(cancellation).cut(id, ID));
             self.has_recalled = true;
         }
     }

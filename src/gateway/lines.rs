@@ -11,20 +11,24 @@ use rustc_hash::FxHashMap;
 use super::calls::Stage;
 use super::client::Sink;
 use super::{Event, Session};
-use crate::control::client::{self, Found};
-use crate::control::connection::Connection;
-use crate::control::frame::{self, Kind};
+use crate::catalog::entry::CatalogEntry;
+use crate::config::entry::{Share, Start};
+use crate::config::environment::Caller;
+use crate::control::client::{
+    Found, {self},
+};
+use crate::control::frame::{
+    Kind, {self},
+};
 use crate::control::protocol::Request;
 use crate::fault::{Code, Fault, Result};
+use crate::io::Writer;
+use crate::io::connection::Connection;
 use crate::mcp::compose;
 use crate::mcp::json::Object;
 use crate::mcp::revision::Era;
-use crate::pipe::Outlet;
-use crate::registry::entry::{Share, Start};
-use crate::registry::environment::Caller;
-use crate::registry::offer::Offer;
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 /// How often to try when a process or the supervisor ends just as we attach, and the pause between.
 const ATTACH_TRIES: usize = 5;
@@ -55,27 +59,27 @@ pub struct Line {
 
 impl Line {
     /// Where to write, and the era of the server there.
-    pub fn open(&mut self) -> Option<(&mut Outlet, Era)> {
+    pub fn open(&mut self) -> Option<(&mut Writer, Era)> {
         match &mut self.link {
-            Link::Open { connection, server, .. } => Some((&mut connection.outlet, *server)),
+            Link::Open { connection, server, .. } => Some((&mut connection.writer, *server)),
             _ => None,
         }
     }
 
     pub fn is_full(&self) -> bool {
-        matches!(&self.link, Link::Open { connection, .. } if connection.outlet.is_full())
+        matches!(&self.link, Link::Open { connection, .. } if connection.writer.is_full())
     }
 
     /// Sends a frame that means nothing to any other process than the one at the end of this line.
     pub fn send(&mut self, kind: Kind, number: u64, body: &str) {
-        if let Some((outlet, _)) = self.open() {
-            kind.write(outlet.batch(), number, body);
+        if let Some((writer, _)) = self.open() {
+            kind.write(writer.batch(), number, body);
         }
     }
 
     pub fn flush(&mut self) {
-        if let Some((outlet, _)) = self.open() {
-            outlet.flush();
+        if let Some((writer, _)) = self.open() {
+            writer.flush();
         }
     }
 }
@@ -83,14 +87,14 @@ impl Line {
 /// The next frames on any line, beginning at one that `turn` picks. They are read on the session's own task,
 /// since a hand-over from another would show in the time of a call.
 pub fn poll(
-    lines: &mut FxHashMap<ToolId, Line>,
+    lines: &mut FxHashMap<ServerId, Line>,
     turn: usize,
     context: &mut Context,
-) -> Poll<(ToolId, Option<Bytes>)> {
+) -> Poll<(ServerId, Option<Bytes>)> {
     let first = turn / 4 % lines.len().max(1);
-    let mut poll = |(tool, line): (&ToolId, &mut Line)| {
+    let mut poll = |(tool, line): (&ServerId, &mut Line)| {
         let Link::Open { connection, .. } = &mut line.link else { return None };
-        let Poll::Ready(frames) = pin!(connection.inlet.frames(frame::whole)).poll(context) else {
+        let Poll::Ready(frames) = pin!(connection.reader.frames(frame::whole)).poll(context) else {
             return None;
         };
         Some((tool.clone(), frames))
@@ -100,12 +104,12 @@ pub fn poll(
 }
 
 impl Session {
-    pub(super) fn line(&mut self, tool: &ToolId) -> &mut Line {
+    pub(super) fn line(&mut self, tool: &ServerId) -> &mut Line {
         self.lines.entry(tool.clone()).or_default()
     }
 
     /// Has a line opened, unless there is one. A `passive` one starts no on-demand tool.
-    pub(super) fn connect(&mut self, offer: &Offer, passive: bool) {
+    pub(super) fn connect(&mut self, offer: &CatalogEntry, passive: bool) {
         let line = self.line(&offer.id);
         if matches!(line.link, Link::None) {
             line.link = Link::Opening { passive };
@@ -130,7 +134,7 @@ impl Session {
         }
     }
 
-    pub(super) fn attached(&mut self, tool: &ToolId, outcome: Result<(Connection, Era)>) {
+    pub(super) fn attached(&mut self, tool: &ServerId, outcome: Result<(Connection, Era)>) {
         match outcome {
             Ok((connection, server)) => {
                 self.line(tool).link = Link::Open { connection, server, was_closed: false };
@@ -151,7 +155,7 @@ impl Session {
         self.link_changed(tool, false);
     }
 
-    pub(super) fn read_frames(&mut self, tool: &ToolId, frames: Option<Bytes>) {
+    pub(super) fn read_frames(&mut self, tool: &ServerId, frames: Option<Bytes>) {
         let Some(Line { link: Link::Open { server, was_closed, .. }, .. }) = self.lines.get_mut(tool) else {
             return;
         };
@@ -171,12 +175,12 @@ impl Session {
         }
     }
 
-    fn link_changed(&mut self, tool: &ToolId, has_ended: bool) {
+    fn link_changed(&mut self, tool: &ServerId, has_ended: bool) {
         self.tend_subscriptions_soon(has_ended);
         self.waiting_for(tool).into_iter().for_each(|number| self.send(number));
     }
 
-    fn waiting_for(&self, tool: &ToolId) -> Vec<u64> {
+    fn waiting_for(&self, tool: &ServerId) -> Vec<u64> {
         self.calls_to(tool)
             .into_iter()
             .filter(|number| matches!(self.calls[number].stage, Stage::Waiting))
@@ -184,7 +188,7 @@ impl Session {
     }
 
     /// Tells a process what this client has asked of those before it.
-    fn greet(&mut self, tool: &ToolId, server: Era) {
+    fn greet(&mut self, tool: &ServerId, server: Era) {
         self.renew_subscriptions(tool);
         let Some(handshake) = &self.client.handshake else { return };
         let has_roots =
@@ -205,9 +209,9 @@ impl Session {
         }
     }
 
-    fn line_ended(&mut self, tool: &ToolId, was_closed: bool) {
+    fn line_ended(&mut self, tool: &ServerId, was_closed: bool) {
         if let Link::Open { connection, .. } = std::mem::take(&mut self.line(tool).link) {
-            connection.outlet.abandon();
+            connection.writer.abandon();
         }
         self.withdraw_questions_from(tool);
         let hint = "The call may have acted: check before repeating it.";
@@ -225,7 +229,7 @@ impl Session {
 
 struct Attachment {
     state: StateDir,
-    id: ToolId,
+    id: ServerId,
     caller: Caller,
     passive: bool,
     on_pipes: bool,
@@ -237,7 +241,7 @@ impl Attachment {
         let mut latest = None;
         for _ in 0..ATTACH_TRIES {
             let supervisor = match self.may_summon {
-                true => client::summon(&self.state).await?,
+                true => client::connect_or_start(&self.state).await?,
                 false => match client::find(&self.state).await? {
                     Found::Supervisor(supervisor) => supervisor,
                     Found::Vacant(_) => return Err(Fault::not_running(&self.id)),

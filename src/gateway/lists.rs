@@ -7,19 +7,21 @@ use std::time::Duration;
 
 use super::requests::{Incoming, invalid};
 use super::{Event, Session, bridge, search};
-use crate::control::client::{self, Found};
+use crate::catalog::Catalog;
+use crate::catalog::entry::{CatalogEntry, Item};
+use crate::catalog::listing::Resources;
+use crate::catalog::resources::interface_uris;
+use crate::config::environment::Caller;
+use crate::control::client::{
+    Found, {self},
+};
 use crate::control::protocol::{Reply, Request};
 use crate::fault::{Fault, Result};
 use crate::mcp::revision::Era;
 use crate::mcp::{compose, json};
-use crate::pipe::BUDGET;
-use crate::registry::catalog::Catalog;
-use crate::registry::environment::Caller;
-use crate::registry::listing::Resources;
-use crate::registry::offer::{Item, Offer};
-use crate::registry::resources::interface_uris;
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
+use crate::stream::BUDGET;
 
 /// All of it whatever is registered now, because a tool that has it may be added while the client runs.
 const CAPABILITIES: &str = concat!(
@@ -28,7 +30,7 @@ const CAPABILITIES: &str = concat!(
 );
 /// Past either limit, resources are listed as they were last seen.
 const MAX_FETCHES: usize = 16;
-const FETCH_PATIENCE: Duration = Duration::from_secs(4);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum List {
@@ -54,7 +56,7 @@ pub struct LiveResources {
     id: String,
     era: Era,
     wants_templates: bool,
-    live: Option<BTreeMap<ToolId, Resources>>,
+    live: Option<BTreeMap<ServerId, Resources>>,
 }
 
 impl Session {
@@ -140,7 +142,7 @@ impl Session {
     }
 
     /// As this client is to see it.
-    pub(super) fn definition<'a>(&self, offer: &Offer, item: &'a Item, era: Era) -> Cow<'a, str> {
+    pub(super) fn definition<'a>(&self, offer: &CatalogEntry, item: &'a Item, era: Era) -> Cow<'a, str> {
         let uris = interface_uris(&item.definition);
         bridge::definition(era, self.resources.with_outward(&offer.id, &item.definition, uris))
     }
@@ -153,7 +155,7 @@ impl Session {
         let (state, caller, events) = (self.source.state.clone(), self.caller.clone(), self.events.clone());
         self.spawn(async move {
             request.live =
-                tokio::time::timeout(FETCH_PATIENCE, running_resources(&state, caller)).await.ok().flatten();
+                tokio::time::timeout(FETCH_TIMEOUT, running_resources(&state, caller)).await.ok().flatten();
             let _ = events.send(Event::Resources(request)).await;
         });
     }
@@ -195,7 +197,7 @@ impl Session {
 }
 
 /// Starts nothing, not even a supervisor.
-async fn running_resources(state: &StateDir, caller: Caller) -> Option<BTreeMap<ToolId, Resources>> {
+async fn running_resources(state: &StateDir, caller: Caller) -> Option<BTreeMap<ServerId, Resources>> {
     let Found::Supervisor(mut supervisor) = client::find(state).await.ok()? else {
         return Some(BTreeMap::new());
     };

@@ -4,7 +4,6 @@
 //! snapshots is answered in [`lists`]. Anything else becomes one of its [`calls`], which travel on
 //! [`lines`] to the supervisor. Each of the other modules adds one concern to the session.
 
-mod audit;
 mod bridge;
 mod calls;
 mod client;
@@ -44,23 +43,25 @@ use self::lists::LiveResources;
 use self::questions::Asked;
 pub use self::source::Source;
 use self::subscriptions::Subscriptions;
-use crate::control::connection::Connection;
+use crate::catalog::Catalog;
+use crate::catalog::resources::{Links, ResourceIndex};
+use crate::config::environment::Caller;
 use crate::fault::Fault;
-use crate::mcp::origin::{self, Origin};
+use crate::io::connection::Connection;
+use crate::io::{Reader, Writer};
+use crate::mcp::origin::{
+    Origin, {self},
+};
 use crate::mcp::revision::Era;
 use crate::mcp::{MAX_MESSAGE, json};
-use crate::pipe::{Inlet, Outlet};
-use crate::registry::catalog::Catalog;
-use crate::registry::environment::Caller;
-use crate::registry::resources::{Links, ResourceIndex};
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 /// Whoever has an event for a session that is behind just waits.
 const QUEUE: usize = 4;
 /// How long calls may still finish after the end of input, as when requests are piped in.
 const LINGER: Duration = Duration::from_millis(500);
 /// How long the client then gets to read what is left.
-const FAREWELL: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Whom a session serves, and with what.
 #[derive(Clone)]
@@ -79,7 +80,7 @@ impl Setup {
 }
 
 enum Event {
-    Attached(ToolId, Result<(Connection, Era), Fault>),
+    Attached(ServerId, Result<(Connection, Era), Fault>),
     Resources(LiveResources),
     CatalogChanged,
 }
@@ -87,7 +88,7 @@ enum Event {
 enum Step<T> {
     Input(T),
     /// `None` at the end of the line.
-    Frames(ToolId, Option<Bytes>),
+    Frames(ServerId, Option<Bytes>),
     Event(Event),
     Alarm,
 }
@@ -105,7 +106,7 @@ struct Session {
     /// Numbers calls, subscriptions and our requests to the client alike.
     last_number: u64,
     calls: FxHashMap<u64, Call>,
-    lines: FxHashMap<ToolId, Line>,
+    lines: FxHashMap<ServerId, Line>,
     asked: HashMap<u64, Asked>,
     subscriptions: Subscriptions,
     /// When the present step began. Reading the clock for each call would show.
@@ -125,11 +126,11 @@ struct Session {
 
 /// Serves the client at the other end of these descriptors until its input ends.
 pub async fn serve(setup: Setup, input: OwnedFd, output: OwnedFd) -> io::Result<()> {
-    let mut input = Inlet::new(input, MAX_MESSAGE)?;
-    let mut session = Session::new(setup, Sink::Pipe(Outlet::new(output)?));
+    let mut input = Reader::new(input, MAX_MESSAGE)?;
+    let mut session = Session::new(setup, Sink::Pipe(Writer::new(output)?));
 
     let mut closing_at = None;
-    while !session.client.is_hopeless()
+    while !session.client.should_disconnect()
         && closing_at.is_none_or(|at| session.is_busy() && Instant::now() < at)
     {
         let next_lines = async { if closing_at.is_none() { input.lines().await } else { pending().await } };
@@ -146,7 +147,7 @@ pub async fn serve(setup: Setup, input: OwnedFd, output: OwnedFd) -> io::Result<
     // Closing the lines is what cancels the calls.
     session.lines.clear();
     session.tasks.abort_all();
-    session.client.close(FAREWELL).await;
+    session.client.close(DRAIN_TIMEOUT).await;
     Ok(())
 }
 
@@ -154,7 +155,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.now = Instant::now();
         for number in Vec::from_iter(self.calls.keys().copied()) {
-            self.close_call(number, audit::Outcome::Cancelled);
+            self.close_call(number, crate::audit::Outcome::Cancelled);
         }
     }
 }

@@ -5,23 +5,29 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::Session;
-use super::audit::Outcome;
-use super::bridge::{self, Crossing};
+use super::bridge::{
+    Crossing, {self},
+};
 use super::calls::{Call, Stage, Verb};
 use super::client::{LogLevel, Route};
 use super::lists::List;
+use crate::audit::Outcome;
+use crate::catalog::resources::interface_uris;
 use crate::control::frame::{EXTRA, Frame, Kind};
 use crate::fault::Fault;
-use crate::mcp::json::{self, Object};
-use crate::mcp::message::{self, Message};
+use crate::mcp::json::{
+    Object, {self},
+};
+use crate::mcp::message::{
+    Message, {self},
+};
 use crate::mcp::revision::{Era, meta};
 use crate::mcp::splice::Splice;
-use crate::pipe::BUDGET;
-use crate::registry::resources::interface_uris;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
+use crate::stream::BUDGET;
 
 impl Session {
-    pub(super) fn read_frame(&mut self, tool: &ToolId, server: Era, frame: &Frame) {
+    pub(super) fn read_frame(&mut self, tool: &ServerId, server: Era, frame: &Frame) {
         match frame.kind {
             Kind::Reply => self.read_reply(server, frame),
             Kind::Failed => {
@@ -123,7 +129,7 @@ impl Session {
         }
     }
 
-    fn read_notice(&mut self, tool: &ToolId, line: &str) {
+    fn read_notice(&mut self, tool: &ServerId, line: &str) {
         let Ok((_, Message::Notification { method, params })) = message::parse(line.as_bytes()) else {
             return;
         };
@@ -142,7 +148,7 @@ impl Session {
 
     /// The least level that the client wants from a tool. A stateless one wants logs only during a call
     /// that asks for them.
-    fn log_threshold(&self, tool: &ToolId) -> Option<LogLevel> {
+    fn log_threshold(&self, tool: &ServerId) -> Option<LogLevel> {
         if let Some(handshake) = &self.client.handshake {
             return handshake.log_level.or(Some(LogLevel::Debug));
         }

@@ -3,20 +3,28 @@
 use bytes::Bytes;
 use serde_json::json;
 
-use super::audit::{Outcome, Record};
 use super::calls::Verb;
 use super::client::{Handshake, LogLevel, Refusal, clipped};
 use super::routing::routing_key;
 use super::{Session, bridge};
+use crate::audit::{Outcome, Record};
 use crate::control::frame::Kind;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::ambiguity;
-use crate::mcp::compose::{self, INVALID_REQUEST, METHOD_NOT_FOUND};
-use crate::mcp::json::{self, Object};
-use crate::mcp::message::{self, Flaw, Message, Request};
-use crate::mcp::revision::{self, Era, IMPLEMENTATION, meta};
+use crate::mcp::compose::{
+    INVALID_REQUEST, METHOD_NOT_FOUND, {self},
+};
+use crate::mcp::json::{
+    Object, {self},
+};
+use crate::mcp::message::{
+    Flaw, Message, Request, {self},
+};
+use crate::mcp::revision::{
+    Era, IMPLEMENTATION, meta, {self},
+};
 use crate::mcp::salvage::Remains;
-use crate::pipe::Batch;
+use crate::stream::Chunk;
 
 pub const MAX_BATCH: usize = 1024;
 
@@ -59,12 +67,12 @@ pub fn unsupported(requested: &str) -> Refusal {
 }
 
 impl Session {
-    pub(super) fn read_client(&mut self, batch: Batch) {
+    pub(super) fn read_client(&mut self, batch: Chunk) {
         match batch {
-            Batch::Overlong { head, tail } => {
+            Chunk::Overlong { head, tail } => {
                 self.unreadable(&Remains::of_ends(&head, &tail), &Flaw::TooLong)
             }
-            Batch::Lines(buffer) => {
+            Chunk::Lines(buffer) => {
                 for line in message::lines(&buffer) {
                     match message::batch(line) {
                         Some(items) => self.read_batch(&buffer, &items),

@@ -8,11 +8,15 @@ use super::Session;
 use super::calls::{Target, Verb};
 use super::client::Refusal;
 use super::requests::invalid;
+use crate::catalog::entry::CatalogEntry;
 use crate::fault::Result;
-use crate::mcp::compose::{self, INVALID_PARAMS};
-use crate::mcp::json::{self, Object};
+use crate::mcp::compose::{
+    INVALID_PARAMS, {self},
+};
+use crate::mcp::json::{
+    Object, {self},
+};
 use crate::mcp::revision::Era;
-use crate::registry::offer::Offer;
 
 /// A string member that decides where a request goes, as it is written.
 ///
@@ -58,7 +62,7 @@ impl Session {
         &mut self,
         era: Era,
         uri: &'a str,
-    ) -> Result<(Arc<Offer>, &'a str), Refusal> {
+    ) -> Result<(Arc<CatalogEntry>, &'a str), Refusal> {
         let routed = self.resources.route(uri).or_else(|_| {
             self.refresh();
             self.resources.route(uri)

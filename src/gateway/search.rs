@@ -2,14 +2,16 @@
 
 use bytes::Bytes;
 
-use super::audit::Outcome;
 use super::calls::Verb;
 use super::requests::Incoming;
 use super::{Session, bridge, kept};
+use crate::audit::Outcome;
+use crate::catalog::Catalog;
 use crate::fault::{Code, Result};
-use crate::mcp::json::{self, Object};
+use crate::mcp::json::{
+    Object, {self},
+};
 use crate::mcp::splice::Splice;
-use crate::registry::catalog::Catalog;
 
 const SEARCH: &str = "search_tools";
 const CALL: &str = "call_tool";

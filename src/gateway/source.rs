@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::audit::Audit;
+use crate::audit::Audit;
+use crate::catalog::{Catalog, Viewer};
+use crate::config::profile::ProfileName;
 use crate::fault::Result;
-use crate::registry::catalog::{Catalog, Viewer};
-use crate::registry::profile::ProfileName;
 use crate::state_dir::StateDir;
 
 #[derive(Clone)]
@@ -28,7 +28,7 @@ impl Source {
             catalog: watch::Sender::new(prepared(catalog)),
         };
         let follower = source.clone();
-        tokio::spawn(crate::registry::watch::watch(source.state.clone(), move || {
+        tokio::spawn(crate::config::watch::watch(source.state.clone(), move || {
             follower.refresh();
             async {}
         }));

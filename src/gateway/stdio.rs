@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Setup;
-use crate::pipe::stdio;
+use crate::io::stdio;
 
 pub async fn serve(setup: Setup, stop: impl Future<Output = ()>) -> io::Result<()> {
     let (input, output, mut loan) = stdio::borrow()?;

@@ -6,7 +6,9 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::json::Object;
-use super::message::{self, Message};
+use super::message::{
+    Message, {self},
+};
 
 /// How much of each end of a line is searched for its envelope.
 pub const END_LEN: usize = 1024;

@@ -12,7 +12,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rustix::process::{self, Pid, Resource, Signal};
+use rustix::process::{
+    Pid, Resource, Signal, {self},
+};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::process::Child;
@@ -20,8 +22,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::keeper::{Exit, Launch, Report};
-use super::tree::{self, Pipes};
-use super::{KILL_PATIENCE, RECHECK, os};
+use super::tree::{
+    Pipes, {self},
+};
+use super::{KILL_TIMEOUT, RECHECK, os};
 use crate::mcp::json;
 
 /// Not a tool's variable: the tree may also be part of a tool's, and must keep that tag too.
@@ -114,7 +118,7 @@ impl Agent {
         let ended = timeout(tree::stop_deadline(STOP_TIMEOUT), self.keeper.wait()).await;
         // A keeper that has an exit code has seen its last descendant go.
         if !matches!(ended, Ok(Ok(status)) if status.code().is_some()) {
-            let _ = timeout(KILL_PATIENCE, self.keeper.kill()).await;
+            let _ = timeout(KILL_TIMEOUT, self.keeper.kill()).await;
             kill_carriers(&self.tag).await;
         }
         self.exit().await
@@ -122,7 +126,7 @@ impl Agent {
 }
 
 async fn kill_carriers(tag: &str) {
-    let give_up = Instant::now() + KILL_PATIENCE;
+    let give_up = Instant::now() + KILL_TIMEOUT;
     while let Some(left) = os::carriers(TAG_VARIABLE, tag).filter(|left| !left.is_empty())
         && Instant::now() < give_up
     {

@@ -4,7 +4,9 @@
 //! and records the tag that the tree carries in its environment. So a marker with no lock means that
 //! a keeper was killed, and the tag tells whether it left anything behind.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -13,13 +15,14 @@ use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use super::os::{self, Carrier};
-use super::{KILL_PATIENCE, RECHECK};
+use super::os::{
+    TaggedProcess, {self},
+};
+use super::{KILL_TIMEOUT, RECHECK};
 use crate::fault::{Code, Fault, Result};
-use crate::lock;
 use crate::mcp::json;
-use crate::state_dir;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
+use crate::{lock, state_dir};
 
 pub const TAG_VARIABLE: &str = "CHAT_LOOP_PROCESS_TAG";
 
@@ -37,19 +40,19 @@ pub fn marker_path(folder: &Path) -> PathBuf {
 }
 
 pub struct Claim {
-    id: ToolId,
+    id: ServerId,
     folder: PathBuf,
     lock: File,
 }
 
 impl Claim {
     /// `None` while a keeper holds it.
-    pub fn try_take(id: &ToolId, folder: &Path) -> Result<Option<Self>> {
+    pub fn try_take(id: &ServerId, folder: &Path) -> Result<Option<Self>> {
         Ok(lock::try_folder(folder)?.map(|lock| Self { id: id.clone(), folder: folder.to_owned(), lock }))
     }
 
     /// Waits for the keeper of an earlier supervisor, which is ending its tree.
-    pub async fn take(id: &ToolId, folder: &Path, stop_timeout: Duration) -> Result<Self> {
+    pub async fn take(id: &ServerId, folder: &Path, stop_timeout: Duration) -> Result<Self> {
         let deadline = Instant::now() + super::tree::stop_deadline(stop_timeout);
         while Instant::now() < deadline {
             if let Some(claim) = Self::try_take(id, folder)? {
@@ -85,7 +88,7 @@ impl Claim {
         state_dir::remove(&self.marker_path())
     }
 
-    fn leftovers(&self) -> Result<Vec<Carrier>> {
+    fn leftovers(&self) -> Result<Vec<TaggedProcess>> {
         let text = match fs::read(self.marker_path()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             text => text.map_err(|error| Fault::io("read", &self.marker_path(), error))?,
@@ -119,14 +122,14 @@ impl Claim {
         // Kept, because an untagged descendant can be traced only while its parent lives.
         let first_seen = self.leftovers()?;
         let signal_all =
-            |carriers: &[Carrier], signal| carriers.iter().for_each(|carrier| carrier.signal(signal));
+            |carriers: &[TaggedProcess], signal| carriers.iter().for_each(|carrier| carrier.signal(signal));
         signal_all(&first_seen, Signal::TERM);
         signal_all(&first_seen, Signal::CONT);
         let kill_at = Instant::now() + stop_timeout;
         while !self.leftovers()?.is_empty() && Instant::now() < kill_at {
             sleep(RECHECK).await;
         }
-        let (mut left, give_up) = (first_seen, Instant::now() + KILL_PATIENCE);
+        let (mut left, give_up) = (first_seen, Instant::now() + KILL_TIMEOUT);
         left.extend(self.leftovers()?);
         while !left.is_empty() && Instant::now() < give_up {
             signal_all(&left, Signal::KILL);

@@ -6,7 +6,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
-use crate::state_dir::{self, StateDir};
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 /// Starts a supervisor that inherits the held `lock`, so no other can come between. It is nobody's
 /// child and keeps none of our descriptors. The pipe ends once it listens, and says why if it does not.

@@ -6,14 +6,15 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
-use std::fmt;
-use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
+use std::{fmt, io};
 
-use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions, {self},
+};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -237,6 +238,6 @@ impl<'a> Ending<'a> {
 
     /// A process that KILL does not end may stay for good, and is not worth the CPU.
     fn pause(&self) -> Duration {
-        if self.kill_at.elapsed() > super::KILL_PATIENCE { Duration::from_secs(1) } else { RECHECK }
+        if self.kill_at.elapsed() > super::KILL_TIMEOUT { Duration::from_secs(1) } else { RECHECK }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::ffi::CStr;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
@@ -10,11 +12,13 @@ use std::time::{Duration, Instant};
 
 use procfs::process::{Process, Stat, all_processes};
 use procfs::{Current, ProcError, ProcResult, Uptime};
-use rustix::process::{self, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
+use rustix::process::{
+    Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, {self},
+};
 
 use crate::state_dir::names_in;
 
-const EXEC_PATIENCE: Duration = Duration::from_secs(1);
+const EXEC_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Still this program after its file has been replaced by an upgrade.
 pub fn own_executable() -> io::Result<PathBuf> {
@@ -48,7 +52,7 @@ pub fn children() -> Vec<Pid> {
 }
 
 /// A living process of a tagged tree.
-pub struct Carrier {
+pub struct TaggedProcess {
     pub pid: i32,
     pub name: String,
     started: u64,
@@ -69,7 +73,7 @@ fn if_visible<T>(read: ProcResult<T>) -> ProcResult<Option<T>> {
 fn environment_of(process: &Process) -> ProcResult<Vec<u8>> {
     // The kernel sets `startcode` after it has laid out the environment.
     let has_none = |stat: Stat| stat.vsize == 0 || (stat.startcode != 0 && stat.env_start == stat.env_end);
-    let give_up = Instant::now() + EXEC_PATIENCE;
+    let give_up = Instant::now() + EXEC_TIMEOUT;
     loop {
         let (mut file, mut entries) = (process.open_relative("environ")?, Vec::new());
         file.read_to_end(&mut entries)?;
@@ -84,18 +88,18 @@ fn environment_of(process: &Process) -> ProcResult<Vec<u8>> {
 
 /// The processes whose environment has `name=tag`, and their descendants, which may have cleared it.
 /// `None` if that cannot be told.
-pub fn carriers(name: &str, tag: &str) -> Option<Vec<Carrier>> {
+pub fn carriers(name: &str, tag: &str) -> Option<Vec<TaggedProcess>> {
     let (mut found, mut others, wanted) = (Vec::new(), Vec::new(), format!("{name}={tag}"));
     for process in all_processes().ok()? {
         let Some(process) = if_visible(process).ok()? else { continue };
         let Some(stat) = if_visible(process.stat()).ok()?.filter(|stat| stat.state != 'Z') else { continue };
         let environment = if_visible(environment_of(&process)).ok()?.unwrap_or_default();
         let is_tagged = environment.split(|&byte| byte == 0).any(|entry| entry == wanted.as_bytes());
-        let carrier = Carrier { pid: stat.pid, name: stat.comm, started: stat.starttime };
+        let carrier = TaggedProcess { pid: stat.pid, name: stat.comm, started: stat.starttime };
         if is_tagged { found.push(carrier) } else { others.push((stat.ppid, carrier)) }
     }
     let mut searched = 0;
-    while let Some(&Carrier { pid, started, .. }) = found.get(searched) {
+    while let Some(&TaggedProcess { pid, started, .. }) = found.get(searched) {
         let children = others.extract_if(.., |(parent, child)| *parent == pid && child.started >= started);
         found.extend(children.map(|(_, child)| child));
         searched += 1;
@@ -104,7 +108,7 @@ pub fn carriers(name: &str, tag: &str) -> Option<Vec<Carrier>> {
     Some(found)
 }
 
-impl Carrier {
+impl TaggedProcess {
     /// A pidfd names one process for good, so what is checked after opening it is what gets the signal.
     pub fn signal(&self, signal: Signal) {
         let Some(Ok(pidfd)) =
@@ -122,9 +126,9 @@ impl Carrier {
 }
 
 /// What the trees of tools cost now. It reads every process once, however many are asked about.
-pub struct Census(Vec<Stat>);
+pub struct ProcessTable(Vec<Stat>);
 
-impl Census {
+impl ProcessTable {
     pub fn take() -> Self {
         Self(everyone().filter_map(|process| process.stat().ok()).collect())
     }

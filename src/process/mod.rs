@@ -23,13 +23,13 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-pub use os::{Census, runs_replaced_file, set_name};
+pub use os::{ProcessTable, runs_replaced_file, set_name};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// How often a tree that is being ended is looked at. A process that is adopted sends no signal.
 const RECHECK: Duration = Duration::from_millis(10);
 /// How long a killed process may take to go. One that stays is stuck in the kernel or is not ours.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Makes room for many clients, and returns the limit as it was.
 pub fn raise_file_limit() -> Option<u64> {

@@ -11,11 +11,13 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{
+    Pid, Signal, WaitOptions, {self},
+};
 use tokio::io::unix::AsyncFd;
 use tokio::time::{Instant, sleep};
 
-use super::{KILL_PATIENCE, RECHECK, os};
+use super::{KILL_TIMEOUT, RECHECK, os};
 
 /// A terminal that does not block, and that the runtime can wait for.
 pub fn watch(terminal: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
@@ -100,7 +102,7 @@ impl Pane {
     /// Hangs up on every process, and kills what remains after `grace`. Says whether all have gone.
     pub async fn end(&mut self, grace: Duration) -> bool {
         let (kill_at, mut warned) = (Instant::now() + grace, HashSet::new());
-        while kill_at.elapsed() < KILL_PATIENCE {
+        while kill_at.elapsed() < KILL_TIMEOUT {
             self.reap();
             let children: HashSet<_> = os::children().into_iter().chain(self.shell).collect();
             if children.is_empty() {

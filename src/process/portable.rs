@@ -21,23 +21,23 @@ pub fn children() -> Vec<Pid> {
     Vec::new()
 }
 
-pub struct Carrier {
+pub struct TaggedProcess {
     pub pid: i32,
     pub name: String,
 }
 
 /// There is no telling.
-pub fn carriers(_: &str, _: &str) -> Option<Vec<Carrier>> {
+pub fn carriers(_: &str, _: &str) -> Option<Vec<TaggedProcess>> {
     None
 }
 
-impl Carrier {
+impl TaggedProcess {
     pub fn signal(&self, _: Signal) {}
 }
 
-pub struct Census;
+pub struct ProcessTable;
 
-impl Census {
+impl ProcessTable {
     pub fn take() -> Self {
         Self
     }

@@ -10,7 +10,9 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use super::os;
-use crate::state_dir::{self, StateDir};
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 const PROGRAM: &str = "chatloop-relay";
 const RELEASE_VARIABLE: &str = "CHAT_LOOP_RELAY_FOR";

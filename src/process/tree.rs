@@ -10,19 +10,23 @@ use std::process::Command;
 use std::time::Duration;
 
 use command_fds::{CommandFdExt, FdMapping};
-use rustix::process::{self, Pid, Resource, Signal};
+use rustix::process::{
+    Pid, Resource, Signal, {self},
+};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::claim::{Claim, TAG_VARIABLE};
-use super::keeper::{self, Launch, Report};
-use super::{KILL_PATIENCE, RECHECK, os};
+use super::keeper::{
+    Launch, Report, {self},
+};
+use super::{KILL_TIMEOUT, RECHECK, os};
+use crate::config::entry::Entry;
+use crate::config::environment::Environment;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
-use crate::registry::entry::Entry;
-use crate::registry::environment::Environment;
 
 thread_local! {
     /// The children that the supervisor knows. Any other was adopted from a keeper that died.
@@ -39,7 +43,7 @@ pub fn prepare() {
 
 /// How long a keeper may take to end its tree.
 pub(super) fn stop_deadline(stop_timeout: Duration) -> Duration {
-    keeper::GRACE + stop_timeout + KILL_PATIENCE
+    keeper::GRACE + stop_timeout + KILL_TIMEOUT
 }
 
 /// Our ends of the tool's standard streams.
@@ -143,12 +147,12 @@ impl Tree {
         stop_deadline(self.stop_timeout)
     }
 
-    /// Returns once nothing is left of the tree. A keeper that is not done within `patience` is replaced
+    /// Returns once nothing is left of the tree. A keeper that is not done within `time_limit` is replaced
     /// by ourselves.
-    pub async fn finish(mut self, claim: &Claim, patience: Duration) -> Result<()> {
+    pub async fn finish(mut self, claim: &Claim, time_limit: Duration) -> Result<()> {
         let ended_well =
-            matches!(timeout(patience, self.keeper.wait()).await, Ok(Ok(status)) if status.success());
-        let _ = timeout(KILL_PATIENCE, self.keeper.kill()).await;
+            matches!(timeout(time_limit, self.keeper.wait()).await, Ok(Ok(status)) if status.success());
+        let _ = timeout(KILL_TIMEOUT, self.keeper.kill()).await;
         KNOWN.with_borrow_mut(|known| known.remove(&self.keeper_pid));
         if !ended_well {
             kill_adopted().await;
@@ -165,7 +169,7 @@ pub fn out_of_resources(error: impl std::fmt::Display) -> Fault {
 }
 
 async fn kill_adopted() {
-    let give_up = Instant::now() + KILL_PATIENCE;
+    let give_up = Instant::now() + KILL_TIMEOUT;
     while Instant::now() < give_up {
         let mut adopted = os::children();
         KNOWN.with_borrow(|known| adopted.retain(|child| !known.contains(child)));

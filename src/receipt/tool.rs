@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Row, Status};
 use crate::fault::{Code, Fault};
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 /// Ordered by how much a state says about a tool that has several instances: the greatest one wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -86,7 +86,7 @@ pub struct InstanceResult {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolResult {
-    pub tool_id: ToolId,
+    pub tool_id: ServerId,
     pub enabled: bool,
     pub before: State,
     pub after: State,

@@ -7,17 +7,17 @@ use tokio::time::{sleep, timeout};
 
 use super::commands;
 use super::fleet::Fleet;
-use crate::control::connection::Connection;
-use crate::control::protocol::{Greeting, Hello, Order, PROTOCOL, Reply, Request, VERSION};
+use crate::control::protocol::{Greeting, Hello, Operation, PROTOCOL, Reply, Request, VERSION};
 use crate::control::upgrade::incompatible;
+use crate::io::connection::Connection;
 
-const HELLO_PATIENCE: Duration = Duration::from_secs(15);
+const HELLO_TIMEOUT: Duration = Duration::from_secs(15);
 const HEARTBEAT: Duration = Duration::from_millis(500);
 
 /// Returns the connection if it must stay open until the supervisor has gone.
 pub async fn receive(fleet: Rc<Fleet>, mut connection: Connection) -> Option<Connection> {
     connection.send(&Greeting { protocol: PROTOCOL, version: VERSION.into(), pid: std::process::id() });
-    let hello = timeout(HELLO_PATIENCE, connection.receive::<Hello>()).await.ok()??;
+    let hello = timeout(HELLO_TIMEOUT, connection.receive::<Hello>()).await.ok()??;
     let request =
         hello.ok().filter(|hello| hello.protocol == PROTOCOL || hello.request.works_across_versions());
     let reply = match request.map(|hello| hello.request) {
@@ -27,7 +27,7 @@ pub async fn receive(fleet: Rc<Fleet>, mut connection: Connection) -> Option<Con
                 Ok(peer) => {
                     if on_pipes {
                         connection.send(&Reply::SendPipes);
-                        let Ok(Ok(pipes)) = timeout(HELLO_PATIENCE, connection.accept_pipes()).await else {
+                        let Ok(Ok(pipes)) = timeout(HELLO_TIMEOUT, connection.accept_pipes()).await else {
                             peer.forgo();
                             return None;
                         };
@@ -43,7 +43,7 @@ pub async fn receive(fleet: Rc<Fleet>, mut connection: Connection) -> Option<Con
         Some(Request::Command(command)) => {
             // A command goes on without its caller, but an `add` that was given up must write nothing.
             let given_up = || {
-                if let Order::Add { id, .. } = &command.order {
+                if let Operation::Add { id, .. } = &command.order {
                     fleet.abandon_trials(id);
                 }
             };
@@ -66,7 +66,7 @@ async fn working<T>(
         tokio::select! {
             biased;
             done = &mut work => return done,
-            _ = connection.inlet.line() => break given_up(),
+            _ = connection.reader.line() => break given_up(),
             () = sleep(HEARTBEAT) => connection.send(&Reply::Working(fleet.activity())),
         }
     }

@@ -14,15 +14,17 @@ use super::lists;
 use super::plan::{Name, Plan};
 use super::relay::Peer;
 use super::run::Service;
+use crate::catalog::listing::Resources;
+use crate::config::entry::{Entry, Share, Start};
+use crate::config::environment::{Caller, Environment};
+use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::process::claim::marker_path;
 use crate::receipt::State;
-use crate::registry::entry::{Entry, Share, Start};
-use crate::registry::environment::{Caller, Environment};
-use crate::registry::listing::Resources;
-use crate::registry::store;
-use crate::state_dir::{self, StateDir};
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 /// How many directories of ended instances a tool keeps, for their logs.
 const KEPT_FOLDERS: usize = 32;
@@ -34,7 +36,7 @@ pub struct Fleet {
     pub ledger: Ledger,
     instances: RefCell<BTreeMap<Name, Rc<Handle>>>,
     /// The manual per-project and per-client tools that have been started.
-    pub armed: RefCell<BTreeSet<ToolId>>,
+    pub armed: RefCell<BTreeSet<ServerId>>,
     pub closing: watch::Sender<bool>,
 }
 
@@ -59,7 +61,7 @@ impl Fleet {
     }
 
     /// The instances of a tool that we know of, and those that only a marker tells of.
-    pub fn instances(&self, id: &ToolId) -> Vec<Rc<Handle>> {
+    pub fn instances(&self, id: &ServerId) -> Vec<Rc<Handle>> {
         let keys = state_dir::names_in(&self.state.instances(id)).map(Some).chain([None]);
         let names = keys.map(|key| Name { id: id.clone(), key });
         names
@@ -73,7 +75,7 @@ impl Fleet {
     }
 
     /// Every tool that is registered, or has a process although it is not.
-    pub fn ids(&self) -> BTreeSet<ToolId> {
+    pub fn ids(&self) -> BTreeSet<ServerId> {
         let with_folder = state_dir::names_in(&self.state.tools()).filter_map(|name| name.parse().ok());
         let mut ids = store::ids(&self.state);
         ids.extend(
@@ -82,12 +84,12 @@ impl Fleet {
         ids
     }
 
-    pub fn is_active(&self, id: &ToolId) -> bool {
+    pub fn is_active(&self, id: &ServerId) -> bool {
         self.instances(id).iter().any(|instance| instance.observe().state > State::Failed)
     }
 
     /// Drops the instances of projects and clients that have ended, and their oldest directories.
-    fn forget_ended(&self, id: &ToolId) {
+    fn forget_ended(&self, id: &ServerId) {
         self.instances.borrow_mut().retain(|name, instance| {
             let ended = if name.share() == Share::Client { State::Failed } else { State::Stopped };
             name.key.is_none() || Rc::strong_count(instance) > 1 || instance.view().state > ended
@@ -102,7 +104,7 @@ impl Fleet {
     }
 
     /// The instance that serves `caller`. A tool that runs stays shared as it was when it started.
-    pub fn instance_for(&self, id: &ToolId, entry: &Entry, caller: &Caller) -> Rc<Handle> {
+    pub fn instance_for(&self, id: &ServerId, entry: &Entry, caller: &Caller) -> Rc<Handle> {
         self.forget_ended(id);
         let serving =
             self.known().into_iter().find(|other| other.name.id == *id && other.view().plan.is_some());
@@ -115,7 +117,7 @@ impl Fleet {
 
     fn plan_within(
         &self,
-        dependents: &[&ToolId],
+        dependents: &[&ServerId],
         name: &Name,
         entry: &Entry,
         caller: &Caller,
@@ -125,7 +127,7 @@ impl Fleet {
         }
         let (id, entry) = (&name.id, Entry { share: name.share(), ..entry.clone() });
         let chain = [dependents, &[id]].concat();
-        let plan_need = |need: &ToolId| {
+        let plan_need = |need: &ServerId| {
             let unfit =
                 |why: &str, fix: &str| Code::InvalidConfig.fault(format!("{id} needs {need}, {why}"), fix);
             if chain.contains(&need) {
@@ -147,14 +149,14 @@ impl Fleet {
         Ok(Rc::new(Plan { entry, environment, root, needs }))
     }
 
-    pub fn starts_on_call(&self, id: &ToolId, entry: &Entry) -> bool {
+    pub fn starts_on_call(&self, id: &ServerId, entry: &Entry) -> bool {
         match entry.start {
             Start::OnDemand => entry.enabled && entry.ready.is_none() && !self.state.hold(id).exists(),
             Start::Manual => self.armed.borrow().contains(id),
         }
     }
 
-    pub async fn attach(&self, id: &ToolId, passive: bool, caller: &Caller) -> Result<Peer> {
+    pub async fn attach(&self, id: &ServerId, passive: bool, caller: &Caller) -> Result<Peer> {
         let entry = store::load_enabled(&self.state, id)?;
         let instance = self.instance_for(id, &entry, caller);
         let may_start = self.starts_on_call(id, &entry) && !(passive && entry.start == Start::OnDemand);
@@ -163,7 +165,7 @@ impl Fleet {
         instance.attach(plan).await
     }
 
-    pub async fn live_resources(&self, caller: &Caller) -> BTreeMap<ToolId, Resources> {
+    pub async fn live_resources(&self, caller: &Caller) -> BTreeMap<ServerId, Resources> {
         let ask = async |instance: Rc<Handle>| {
             let name = &instance.name;
             let service =
@@ -174,7 +176,7 @@ impl Fleet {
         join_all(self.known().into_iter().map(ask)).await.into_iter().flatten().collect()
     }
 
-    pub fn abandon_trials(&self, id: &ToolId) {
+    pub fn abandon_trials(&self, id: &ServerId) {
         let is_trial = |view: View| view.state == State::Starting && view.plan.is_none();
         self.instances(id)
             .iter()

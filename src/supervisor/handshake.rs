@@ -9,10 +9,14 @@ use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::relay::{Peer, Unanswered};
-use crate::mcp::compose::{self, UNSUPPORTED_REVISION};
-use crate::mcp::json::{self, Object};
+use crate::catalog::listing::ServerInfo;
+use crate::mcp::compose::{
+    UNSUPPORTED_REVISION, {self},
+};
+use crate::mcp::json::{
+    Object, {self},
+};
 use crate::mcp::revision::{Era, IMPLEMENTATION, STATELESS, meta};
-use crate::registry::listing::Server;
 
 const READ_POLL: Duration = Duration::from_millis(10);
 
@@ -44,12 +48,12 @@ impl From<Unanswered> for Failure {
 }
 
 /// Opens the conversation in the era `first`, and in the other one if the server will not have that.
-pub async fn introduce(peer: &Peer, first: Era, patience: Duration) -> Result<Server, Failure> {
+pub async fn introduce(peer: &Peer, first: Era, time_limit: Duration) -> Result<ServerInfo, Failure> {
     let server = match first {
-        Era::Stateless => probe(peer, patience).await?,
+        Era::Stateless => probe(peer, time_limit).await?,
         Era::Handshake => match initialize(peer).await {
             Err(refusal @ Failure::Refused(_)) => {
-                timeout(patience, discover(peer)).await.ok().and_then(Result::ok).ok_or(refusal)?
+                timeout(time_limit, discover(peer)).await.ok().and_then(Result::ok).ok_or(refusal)?
             }
             other => other?,
         },
@@ -58,7 +62,7 @@ pub async fn introduce(peer: &Peer, first: Era, patience: Duration) -> Result<Se
     Ok(server)
 }
 
-async fn probe(peer: &Peer, patience: Duration) -> Result<Server, Failure> {
+async fn probe(peer: &Peer, time_limit: Duration) -> Result<ServerInfo, Failure> {
     let mut discovery = pin!(discover(peer));
     // A server that has not read the probe is not ignoring it: it is still starting.
     let ignored = async {
@@ -66,16 +70,16 @@ async fn probe(peer: &Peer, patience: Duration) -> Result<Server, Failure> {
         while !peer.has_read_all().await {
             sleep(READ_POLL).await;
         }
-        sleep(patience).await;
+        sleep(time_limit).await;
     };
     tokio::select! {
         biased;
         discovered = &mut discovery => match discovered {
-            Err(Failure::Refused(_)) => timeout(2 * patience, initialize(peer)).await.unwrap_or(Err(Failure::Wedged)),
+            Err(Failure::Refused(_)) => timeout(2 * time_limit, initialize(peer)).await.unwrap_or(Err(Failure::Wedged)),
             settled => settled,
         },
         // It may yet answer both. Then `initialize` decides, as it is what a server holds us to.
-        () = ignored => match timeout(2 * patience, initialize(peer)).await.unwrap_or(Err(Failure::Wedged)) {
+        () = ignored => match timeout(2 * time_limit, initialize(peer)).await.unwrap_or(Err(Failure::Wedged)) {
             Ok(server) => Ok(server),
             Err(failure) => timeout(READ_POLL, discovery).await.ok().and_then(Result::ok).ok_or(failure),
         },
@@ -98,13 +102,13 @@ impl Introduction {
             .map_err(|error| Failure::Refused(format!("answered {method} wrongly: {error}")))
     }
 
-    fn into_server(self, era: Era) -> Server {
+    fn into_server(self, era: Era) -> ServerInfo {
         let instructions = self.instructions.filter(|text| !text.trim().is_empty());
-        Server { era, capabilities: self.capabilities, instructions }
+        ServerInfo { era, capabilities: self.capabilities, instructions }
     }
 }
 
-async fn discover(peer: &Peer) -> Result<Server, Failure> {
+async fn discover(peer: &Peer) -> Result<ServerInfo, Failure> {
     let ask = || peer.ask("server/discover", params(peer.has_root, Era::Stateless, ""));
     let result = match ask().await {
         // It names the revisions to try again with, as a server in the middle of an upgrade may.
@@ -122,7 +126,7 @@ async fn discover(peer: &Peer) -> Result<Server, Failure> {
     Ok(introduction.into_server(Era::Stateless))
 }
 
-async fn initialize(peer: &Peer) -> Result<Server, Failure> {
+async fn initialize(peer: &Peer) -> Result<ServerInfo, Failure> {
     let params = compose::hello(&capabilities(peer.has_root));
     let introduction = Introduction::parse("initialize", &peer.ask("initialize", params).await?)?;
     peer.tell(compose::notification("notifications/initialized", "{}")).await;

@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 
-use crate::control::protocol::Order;
+use crate::control::protocol::Operation;
 use crate::fault::{Code, Result};
 use crate::mcp::json;
 use crate::receipt::Answer;
-use crate::state_dir::{self, StateDir};
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 const MAX_RECORDS: usize = 1024;
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -40,7 +42,7 @@ impl Ledger {
         &self,
         state: &StateDir,
         id: &str,
-        order: &Order,
+        order: &Operation,
         act: impl Future<Output = Answer>,
     ) -> Result<Answer> {
         while !self.under_way.borrow_mut().insert(id.to_owned()) {
@@ -56,7 +58,7 @@ impl Ledger {
 async fn look_up_or_act(
     state: &StateDir,
     id: &str,
-    order: &Order,
+    order: &Operation,
     act: impl Future<Output = Answer>,
 ) -> Result<Answer> {
     let hash = |text: &str| hex::encode(Sha256::digest(text));

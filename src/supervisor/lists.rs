@@ -8,19 +8,21 @@ use tokio::time::timeout;
 
 use super::handshake::{Failure, has_code, params};
 use super::relay::{Peer, Unanswered};
+use crate::catalog::listing::{Items, Listing, Resources, ServerInfo};
 use crate::mcp::compose::METHOD_NOT_FOUND;
-use crate::mcp::json::{self, Object};
-use crate::registry::listing::{Items, Listing, Resources, Server};
+use crate::mcp::json::{
+    Object, {self},
+};
 
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 16 << 20;
 
-pub async fn full_listing(peer: &Peer, server: &Server) -> Result<Listing, Failure> {
+pub async fn full_listing(peer: &Peer, server: &ServerInfo) -> Result<Listing, Failure> {
     let listing = listing(peer, server).await?;
     Ok(Listing { resources: resources(peer, server).await.unwrap_or_default(), ..listing })
 }
 
-async fn listing(peer: &Peer, server: &Server) -> Result<Listing, Failure> {
+async fn listing(peer: &Peer, server: &ServerInfo) -> Result<Listing, Failure> {
     // Some servers have tools and forget to say so.
     let tools = match list(peer, server, "tools/list", "tools").await {
         Err(Failure::Refused(_)) if !server.offers("tools") => Items::new(),
@@ -35,19 +37,19 @@ async fn listing(peer: &Peer, server: &Server) -> Result<Listing, Failure> {
 }
 
 /// Resources may come from a database or a network that is down, which must not cost a server its tools.
-pub async fn resources(peer: &Peer, server: &Server) -> Option<Resources> {
-    const PATIENCE: Duration = Duration::from_secs(3);
+pub async fn resources(peer: &Peer, server: &ServerInfo) -> Option<Resources> {
+    const TIMEOUT: Duration = Duration::from_secs(3);
     if !server.offers("resources") {
         return Some(Resources::default());
     }
     let listed = list(peer, server, "resources/list", "resources");
     let templates = list(peer, server, "resources/templates/list", "resourceTemplates");
-    let (listed, templates) = timeout(PATIENCE, async { tokio::join!(listed, templates) }).await.ok()?;
+    let (listed, templates) = timeout(TIMEOUT, async { tokio::join!(listed, templates) }).await.ok()?;
     Some(Resources { listed: listed.ok()?, templates: templates.unwrap_or_default() })
 }
 
 /// Every page of a list. A server without the method has an empty one.
-async fn list(peer: &Peer, server: &Server, method: &'static str, key: &str) -> Result<Items, Failure> {
+async fn list(peer: &Peer, server: &ServerInfo, method: &'static str, key: &str) -> Result<Items, Failure> {
     let (mut items, mut cursors, mut bytes, mut cursor) = (Items::new(), HashSet::new(), 0, String::new());
     let mut first_page = None;
     loop {

@@ -30,15 +30,17 @@ use interprocess::os::unix::uds_local_socket::tokio::Listener;
 use tokio::task::{JoinSet, spawn_local};
 
 use self::fleet::Fleet;
-use crate::control::connection::Connection;
+use crate::config::watch;
 use crate::control::protocol::{Command, VERSION};
-use crate::control::seat::Seat;
+use crate::control::supervisor_lock::SupervisorLock;
 use crate::fault::Result;
+use crate::io::connection::Connection;
 use crate::process::signals::Signals;
 use crate::process::tree;
 use crate::receipt::Answer;
-use crate::registry::watch;
-use crate::state_dir::{self, StateDir};
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 /// The size of `events.jsonl`, and of each tool's log.
 const LOG_CAP: u64 = 2 << 20;
@@ -48,20 +50,20 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 /// Carries out a command that starts nothing, in this process, while no supervisor runs.
-pub async fn stand_in(state: &StateDir, _seat: Seat, command: Command) -> Answer {
+pub async fn run_without_supervisor(state: &StateDir, _seat: SupervisorLock, command: Command) -> Answer {
     events::record_to(state);
     commands::execute(&Fleet::new(state.clone(), None), &command).await
 }
 
 pub struct Supervisor {
     state: StateDir,
-    seat: Seat,
+    seat: SupervisorLock,
     listener: Listener,
     signals: Signals,
 }
 
 impl Supervisor {
-    pub fn listen(state: StateDir, seat: Seat) -> Result<Self> {
+    pub fn listen(state: StateDir, seat: SupervisorLock) -> Result<Self> {
         let signals = Signals::listen();
         Ok(Self { listener: seat.listen(&state)?, state, seat, signals })
     }

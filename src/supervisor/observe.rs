@@ -7,11 +7,11 @@ use super::instance::{Handle, View};
 use super::plan::{Name, Plan};
 use super::probe::probe;
 use super::run::Service;
+use crate::config::entry::Share;
+use crate::config::store;
 use crate::fault::{Code, Result};
 use crate::receipt::{Evidence, InstanceResult, Outcome, State, ToolResult};
-use crate::registry::entry::Share;
-use crate::registry::store;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 impl Fleet {
     /// What is under way, in words.
@@ -25,7 +25,7 @@ impl Fleet {
     }
 
     /// A tool as it is now.
-    pub fn observe(&self, id: &ToolId) -> ToolResult {
+    pub fn observe(&self, id: &ServerId) -> ToolResult {
         let entry = store::load(&self.state, id);
         let views: Vec<_> = self
             .instances(id)

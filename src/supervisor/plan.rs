@@ -7,22 +7,22 @@ use std::rc::Rc;
 use sha2::{Digest, Sha256};
 
 use super::instance::Handle;
-use crate::registry::entry::{Entry, Share};
-use crate::registry::environment::{Caller, Environment};
+use crate::config::entry::{Entry, Share};
+use crate::config::environment::{Caller, Environment};
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 /// Names one process that a tool may have.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name {
-    pub id: ToolId,
+    pub id: ServerId,
     /// `None` for the one that all clients share.
     pub key: Option<String>,
 }
 
 impl Name {
     /// The instance that serves `caller`.
-    pub fn serving(id: &ToolId, share: Share, caller: &Caller) -> Self {
+    pub fn serving(id: &ServerId, share: Share, caller: &Caller) -> Self {
         let hash = |bytes: &[u8]| hex::encode(&Sha256::digest(bytes)[..8]);
         let key = match share {
             Share::All => None,

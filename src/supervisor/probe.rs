@@ -13,11 +13,11 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
 use url::{Position, Url};
 
-use crate::control::connection::Address;
+use crate::config::ready::Ready;
+use crate::io::connection::Address;
 use crate::receipt::{Connection, Evidence};
-use crate::registry::ready::Ready;
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_BODY: usize = 64 << 10;
 
 /// What showed that it is up.
@@ -48,7 +48,7 @@ pub async fn probe(ready: &Ready, folder: &Path) -> Option<Health> {
             Ready::Log(_) => None,
         }
     };
-    timeout(PROBE_PATIENCE, probe).await.ok()?
+    timeout(PROBE_TIMEOUT, probe).await.ok()?
 }
 
 async fn get(stream: impl AsyncRead + AsyncWrite + Unpin, url: &Url) -> Option<Health> {

@@ -1,12 +1,15 @@
 //! Holds what a server offers against its snapshot, as its `drift` setting says.
 
 use super::plan::Name;
+use crate::catalog::listing::Listing;
+use crate::catalog::snapshot;
+use crate::config::entry::{Drift, Entry, Share};
+use crate::config::store;
 use crate::fault::{Code, Fault, Result};
-use crate::registry::entry::{Drift, Entry, Share};
-use crate::registry::listing::Listing;
-use crate::registry::{snapshot, store};
-use crate::state_dir::{self, StateDir};
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 /// `planned` is the entry that it was started from, for when the file can no longer be read.
 pub fn reconcile(state: &StateDir, name: &Name, planned: &Entry, live: Listing) -> Result<()> {
@@ -45,7 +48,7 @@ fn compare(state: &StateDir, name: &Name, planned: &Entry, live: Listing) -> Res
     Err(Fault::drifted(id, &diff.summary()))
 }
 
-pub fn check_schemas(id: &ToolId, entry: &Entry, live: &Listing) -> Result<()> {
+pub fn check_schemas(id: &ServerId, entry: &Entry, live: &Listing) -> Result<()> {
     if entry.schemas.is_empty() || entry.schemas == live.schemas() {
         return Ok(());
     }

@@ -8,9 +8,9 @@ use bytes::Bytes;
 
 use super::LOG_CAP;
 use crate::log_file::LogFile;
-use crate::pipe::Batch;
 use crate::secrets::Secrets;
 use crate::state_dir;
+use crate::stream::Chunk;
 
 pub const MAX_LINE: usize = 16 << 10;
 const TAIL_LINES: usize = 20;
@@ -49,10 +49,10 @@ impl ToolLog {
     }
 
     /// Returns what it has written, before redaction.
-    pub fn write_batch(&mut self, batch: Batch) -> Bytes {
+    pub fn write_batch(&mut self, batch: Chunk) -> Bytes {
         let lines = match batch {
-            Batch::Lines(lines) => lines,
-            Batch::Overlong { head, tail } => [&head, &b" [...] "[..], &tail].concat().into(),
+            Chunk::Lines(lines) => lines,
+            Chunk::Overlong { head, tail } => [&head, &b" [...] "[..], &tail].concat().into(),
         };
         self.write(&lines);
         lines

@@ -1,7 +1,7 @@
 //! Output is cleaned alike however it is cut, plain text is not changed, and no line spoils the next.
 
 use super::{PIECES, Parser};
-use crate::servers::terminal::output::cleaner::Cleaner;
+use crate::builtin::terminal::output::cleaner::Cleaner;
 
 pub const PARSER: Parser = Parser {
     check,

@@ -1,7 +1,7 @@
 //! A definition that has been mended is sound, needs no more mending, and is still called what it was.
 
 use super::{Parser, value};
-use crate::registry::strict::{Kind, vet};
+use crate::catalog::strict::{Kind, vet};
 
 pub const PARSER: Parser = Parser {
     check,

@@ -1,7 +1,7 @@
 //! An env file reads alike with any line ends, what it sets can be written back, and any value can be quoted.
 
 use super::Parser;
-use crate::registry::env_file::parse;
+use crate::config::env_file::parse;
 
 pub const PARSER: Parser = Parser {
     check,

@@ -1,7 +1,7 @@
 //! Of what tmux sends, the shell gets all but the answers to our fences, however it is cut.
 
 use super::{PIECES, Parser};
-use crate::servers::terminal::shell::fences::Fences;
+use crate::builtin::terminal::shell::fences::Fences;
 
 pub const PARSER: Parser = Parser {
     check,

@@ -1,7 +1,7 @@
 //! JSON reads as serde_json reads it, and a string of any UTF-16 units as the standard library decodes them.
 
 use super::{JSON_WORDS, Parser, value};
-use crate::servers::javascript::parse;
+use crate::builtin::javascript::parse;
 
 pub const PARSER: Parser = Parser {
     check,

@@ -3,7 +3,7 @@
 use vte::{Params, Perform};
 
 use super::Parser;
-use crate::servers::terminal::keys::encode;
+use crate::builtin::terminal::keys::encode;
 
 pub const PARSER: Parser = Parser {
     check: |input| String::from_utf8_lossy(input).split(' ').for_each(check),

@@ -1,7 +1,7 @@
 //! The same markers are found however a shell's output is cut, and all that is no marker is kept.
 
 use super::{PIECES, Parser};
-use crate::servers::terminal::shell::markers::{Mark, Piece, Scanner};
+use crate::builtin::terminal::shell::markers::{Mark, Piece, Scanner};
 
 pub const PARSER: Parser = Parser {
     check,

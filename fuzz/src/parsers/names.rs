@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use super::Parser;
-use crate::registry::names::{self, MAX_LEN};
-use crate::servers::terminal::name::Name;
-use crate::tool_id::ToolId;
+use crate::builtin::terminal::name::Name;
+use crate::catalog::names;
+use crate::config::prefix::{self, MAX_NAME_LEN};
+use crate::server_id::ServerId;
 
 pub const PARSER: Parser = Parser {
     check: |input| {
@@ -30,11 +31,11 @@ fn is_file_name(text: &str) -> bool {
 fn ids(words: &[&str]) {
     let mut taken = BTreeSet::new();
     for word in words {
-        let like = ToolId::like(word, "");
-        assert_eq!(word.parse().ok(), Some(like.clone()).filter(|id: &ToolId| id.as_str() == *word));
+        let like = ServerId::like(word, "");
+        assert_eq!(word.parse().ok(), Some(like.clone()).filter(|id: &ServerId| id.as_str() == *word));
         // A listed name is cut at its first `__`.
         assert!(is_file_name(like.as_str()) && !(names::prefix_of(&like) + "_").contains("__"));
-        assert!((0..3).all(|_| taken.insert(ToolId::free(word, words[0], &taken))));
+        assert!((0..3).all(|_| taken.insert(ServerId::free(word, words[0], &taken))));
     }
 }
 
@@ -47,11 +48,13 @@ fn sessions(words: &[&str]) {
 }
 
 fn listed(own: &[&str]) {
-    for (prefix, max_len) in [(String::new(), 24), (names::prefix_of(&ToolId::like(own[0], "")), MAX_LEN)] {
+    for (prefix, max_len) in
+        [(String::new(), 24), (names::prefix_of(&ServerId::like(own[0], "")), MAX_NAME_LEN)]
+    {
         let listed = names::assign(&prefix, own, max_len);
         assert_eq!(listed.iter().collect::<HashSet<_>>().len(), own.len());
         for name in &listed {
-            assert!((1..=max_len).contains(&name.len()) && name.chars().all(names::is_legal));
+            assert!((1..=max_len).contains(&name.len()) && name.chars().all(prefix::is_legal));
             assert!(name.starts_with(&names::join(&prefix, "")));
         }
         // A server may list the very name that another of its names would be given.

@@ -1,7 +1,7 @@
 //! nx-ce's frames are the same however their bytes arrive, and account for every byte before them.
 
 use super::{PIECES, Parser};
-use crate::servers::claude::nx::frames::{Decoder, Frame, encode};
+use crate::builtin::claude::nx::frames::{Decoder, Frame, encode};
 
 pub const PARSER: Parser = Parser {
     check,

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::clients::template::escape;
-use crate::registry::template::{Piece, pieces};
+use crate::config::template::{Piece, pieces};
 
 pub const PARSER: Parser = Parser {
     check,

@@ -1,8 +1,8 @@
 //! A qualified URI leads back to its tool and keeps `ui://`, and a template matches what it expands to.
 
 use super::Parser;
-use crate::registry::uri::{pattern, qualify, unqualify};
-use crate::tool_id::ToolId;
+use crate::catalog::uri::{pattern, qualify, unqualify};
+use crate::server_id::ServerId;
 
 pub const PARSER: Parser = Parser {
     check,
@@ -12,7 +12,7 @@ pub const PARSER: Parser = Parser {
 
 fn check(input: &[u8]) {
     let uri = String::from_utf8_lossy(input);
-    let id = ToolId::like(&uri, "");
+    let id = ServerId::like(&uri, "");
     let qualified = qualify(&id, &uri);
     assert_eq!(unqualify(&qualified), Some((id.as_str(), &*uri)));
     assert_eq!(qualified.starts_with("ui://"), uri.starts_with("ui://"));

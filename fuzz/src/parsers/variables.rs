@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::clients::template::{Piece, Spelling, Template, is_name};
-use crate::registry::template as entry;
+use crate::config::template as entry;
 
 pub const PARSER: Parser = Parser {
     check,

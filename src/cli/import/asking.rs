@@ -1,6 +1,8 @@
 //! What `import` says to a person and asks of one. It does neither without a terminal.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 
 use super::results::{Imported, Outcome};
 use crate::cli::output::harmless;

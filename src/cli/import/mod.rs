@@ -16,9 +16,9 @@ use crate::clients::definition::Registered;
 use crate::clients::file;
 use crate::clients::origins::Origins;
 use crate::clients::plan::{Step, plan};
+use crate::config::entry::Drift;
 use crate::fault::{Code, Result};
 use crate::receipt::{Answer, Receipt};
-use crate::registry::entry::Drift;
 use crate::state_dir::StateDir;
 
 #[derive(clap::Args)]

@@ -11,18 +11,20 @@ use crate::cli::output::Progress;
 use crate::cli::{observed, order};
 use crate::clients::definition::Definition;
 use crate::clients::shown::Shown;
+use crate::config::entry::{Drift, Entry};
 use crate::control::client;
-use crate::control::protocol::Order;
+use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
-use crate::registry::entry::{Drift, Entry};
-use crate::state_dir::{self, StateDir};
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 /// Each may be downloading a package, and all count against their own `start_timeout` meanwhile.
 const AT_ONCE: usize = 8;
 
 pub struct Job<'a> {
-    pub id: &'a ToolId,
+    pub id: &'a ServerId,
     pub definition: &'a Definition,
     pub result: &'a mut Imported,
 }
@@ -39,7 +41,7 @@ struct Added {
 /// Returns the supervisor's pid, if one was needed.
 pub async fn carry_out(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Result<Option<u32>> {
     let manager_pid = match jobs.iter().any(|job| job.definition.is_enabled) {
-        true => Some(client::summon(state).await?.greeting.pid),
+        true => Some(client::connect_or_start(state).await?.greeting.pid),
         false => None,
     };
     let (progress, total) = (Progress::new(), jobs.len());
@@ -68,8 +70,8 @@ pub async fn carry_out(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Re
     Ok(manager_pid)
 }
 
-async fn pin(state: &StateDir, id: &ToolId, entry: String, show: impl Fn()) -> Result<Added> {
-    let order = Order::Add { id: id.clone(), entry };
+async fn pin(state: &StateDir, id: &ServerId, entry: String, show: impl Fn()) -> Result<Added> {
+    let order = Operation::Add { id: id.clone(), entry };
     let answer = order::carry_out_telling(state, order, |_| show()).await?;
     observed::results(&answer)?.pop().ok_or_else(|| {
         Code::UnknownResult.fault("the supervisor gave no result", "Run `chatloop-tools status`.")
@@ -77,7 +79,7 @@ async fn pin(state: &StateDir, id: &ToolId, entry: String, show: impl Fn()) -> R
 }
 
 /// What the user has switched off is not run, not even once.
-fn write(state: &StateDir, id: &ToolId, entry: &str) -> Result<Added> {
+fn write(state: &StateDir, id: &ServerId, entry: &str) -> Result<Added> {
     Entry::parse(&state.entry(id), entry).map_err(|fault| fault.with_code(Code::InvalidArgument))?;
     state_dir::write_atomically(&state.entry(id), entry)?;
     let note = format!("To use it, run `chatloop-tools enable {id}` and `chatloop-tools pin {id}`.");

@@ -12,7 +12,7 @@ use crate::clients::plan::Step;
 use crate::clients::shown::Shown;
 use crate::fault::Fault;
 use crate::receipt::Row;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -37,7 +37,7 @@ pub enum Outcome {
 #[derive(Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Imported {
-    pub tool_id: Option<ToolId>,
+    pub tool_id: Option<ServerId>,
     pub outcome: Outcome,
     /// Null where a whole file has failed.
     pub name: Option<String>,

@@ -1,16 +1,20 @@
 //! `logs` and `events`.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::tail::Tail;
 use crate::cli::output::harmless;
+use crate::config::store;
 use crate::fault::Result;
-use crate::registry::store;
-use crate::state_dir::{self, StateDir};
-use crate::tool_id::ToolId;
+use crate::log_tail::Tail;
+use crate::server_id::ServerId;
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -44,7 +48,7 @@ impl Logs {
 }
 
 /// The log of each process that a tool has or had, the one that was written last at the end.
-pub fn files_of(state: &StateDir, id: &ToolId) -> Vec<(String, PathBuf)> {
+pub fn files_of(state: &StateDir, id: &ServerId) -> Vec<(String, PathBuf)> {
     let instances = state.instances(id);
     let folders = state_dir::names_in(&instances).map(|key| (format!("[{key}] "), instances.join(key)));
     let folders = folders.chain([(String::new(), state.tool(id))]);
@@ -54,7 +58,7 @@ pub fn files_of(state: &StateDir, id: &ToolId) -> Vec<(String, PathBuf)> {
 }
 
 impl Follow {
-    pub async fn logs(self, state: &StateDir, id: &ToolId) -> Result<()> {
+    pub async fn logs(self, state: &StateDir, id: &ServerId) -> Result<()> {
         if !store::ids(state).contains(id) {
             return Err(store::unknown(state, id));
         }

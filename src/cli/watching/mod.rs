@@ -2,6 +2,4 @@
 
 pub mod logs;
 pub mod ps;
-mod tail;
 pub mod top;
-mod traffic;

@@ -1,12 +1,16 @@
 //! `ps`: a row for each tool.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 use std::time::Duration;
 
-use super::traffic::Traffic;
-use crate::cli::observed::{self, Observed};
+use crate::audit::traffic::Traffic;
+use crate::cli::observed::{
+    Observed, {self},
+};
 use crate::fault::Result;
-use crate::process::Census;
+use crate::process::ProcessTable;
 use crate::state_dir::StateDir;
 
 pub const HEADINGS: [&str; 10] =
@@ -20,7 +24,7 @@ pub struct Row {
 }
 
 pub async fn rows(state: &StateDir, traffic: &mut Traffic) -> Result<Vec<Row>> {
-    let (tools, census) = (observed::all(state).await?, Census::take());
+    let (tools, census) = (observed::all(state).await?, ProcessTable::take());
     traffic.update();
     let row = |tool: Observed| {
         let pids: Vec<_> =

@@ -1,28 +1,38 @@
 //! `top`: the table of `ps`, live, with one tool's calls and log, and keys that act on it.
 
 use std::collections::VecDeque;
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 use std::time::Duration;
 
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use ratatui::crossterm::event::{
+    Event, KeyCode, KeyModifiers, {self},
+};
 use ratatui::layout::{Constraint, Layout};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::Line;
-use ratatui::widgets::{self, Block, Borders, Paragraph, RenderDirection, Sparkline, Table, TableState};
+use ratatui::widgets::{
+    Block, Borders, Paragraph, RenderDirection, Sparkline, Table, TableState, {self},
+};
 use ratatui::{DefaultTerminal, Frame};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::logs::{self, Logs};
-use super::ps::{self, FIRST_FIGURE, HEADINGS, Row};
-use super::traffic::Traffic;
+use super::logs::{
+    Logs, {self},
+};
+use super::ps::{
+    FIRST_FIGURE, HEADINGS, Row, {self},
+};
+use crate::audit::traffic::Traffic;
 use crate::cli::order;
 use crate::cli::output::harmless;
-use crate::control::protocol::Order;
+use crate::control::protocol::Operation;
 use crate::fault::{Code, Result};
 use crate::process::signals::Signals;
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::tool_id::ToolId;
 
 const REFRESH: Duration = Duration::from_secs(1);
 const LOG_LINES: usize = 200;
@@ -34,7 +44,7 @@ struct Top {
     traffic: Traffic,
     selected: usize,
     /// Whose log is shown, how far it has been read, and its last lines.
-    log: Option<(ToolId, Logs, VecDeque<String>)>,
+    log: Option<(ServerId, Logs, VecDeque<String>)>,
     /// What came of the last key.
     message: String,
     commands: JoinSet<String>,
@@ -93,7 +103,7 @@ impl Top {
         self.selected = self.rows.iter().position(|row| Some(&row.tool.tool_id) == id.as_ref()).unwrap_or(0);
     }
 
-    fn selected_id(&self) -> Option<ToolId> {
+    fn selected_id(&self) -> Option<ServerId> {
         Some(self.rows.get(self.selected)?.tool.tool_id.clone())
     }
 
@@ -116,15 +126,15 @@ impl Top {
             }
             // An order with no id would be for every tool.
             _ if id.is_none() => {}
-            (KeyCode::Char('s'), false) => self.order("start", Order::Start { id }),
-            (KeyCode::Char('x'), false) => self.order("stop", Order::Stop { id, forget: false }),
-            (KeyCode::Char('r'), false) => self.order("restart", Order::Restart { id }),
+            (KeyCode::Char('s'), false) => self.order("start", Operation::Start { id }),
+            (KeyCode::Char('x'), false) => self.order("stop", Operation::Stop { id, forget: false }),
+            (KeyCode::Char('r'), false) => self.order("restart", Operation::Restart { id }),
             _ => {}
         }
         true
     }
 
-    fn order(&mut self, verb: &str, order: Order) {
+    fn order(&mut self, verb: &str, order: Operation) {
         let (state, what) = (self.state.clone(), format!("{verb} {}", self.rows[self.selected].tool.tool_id));
         self.message = format!("{what} …");
         self.commands.spawn_local(async move {

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::meter::Meter;
 use crate::gateway::client::Route;
-use crate::pipe::BUDGET;
+use crate::stream::BUDGET;
 
 /// How many messages wait for a client that has no stream open. The oldest give way, and large ones do not wait.
 const MAX_BACKLOG: usize = 256;

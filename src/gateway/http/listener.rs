@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 /// Any more wait in the backlog.
 const MAX_CONNECTIONS: u32 = 4096;
 /// For the head of a request, for each piece of its body, and for the next request on a connection.
-pub const SEND_PATIENCE: Duration = Duration::from_secs(10);
+pub const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 /// An accept fails when descriptors have run out, and would fail again at once.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
@@ -32,7 +32,7 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 pub async fn serve(listener: TcpListener, router: axum::Router) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(SEND_PATIENCE);
+    http.timer(TokioTimer::new()).header_read_timeout(SEND_TIMEOUT);
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_RETRY).await;

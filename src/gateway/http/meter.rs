@@ -1,7 +1,8 @@
 //! Counts bytes for as long as anyone holds them, wherever they have been handed on to.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 

@@ -15,11 +15,11 @@ use tokio::time::timeout;
 use super::exchange::Part;
 use super::sessions::{Mailbox, Post};
 use crate::mcp::compose::{
-    self, HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_REVISION,
+    HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_REVISION, {self},
 };
 use crate::mcp::json::Object;
 use crate::mcp::revision::Era;
-use crate::pipe::SMALL;
+use crate::stream::SMALL;
 
 pub const JSON: &str = "application/json";
 pub const EVENTS: &str = "text/event-stream";

@@ -18,7 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use super::exchange::Exchange;
 use super::guard::Guard;
 use super::inspect::{Destination, inspect};
-use super::listener::SEND_PATIENCE;
+use super::listener::SEND_TIMEOUT;
 use super::meter::Meter;
 use super::response::{EVENTS, JSON, Reception, Rejection};
 use super::sessions::{Mailbox, Post, Sessions};
@@ -27,7 +27,7 @@ use crate::mcp::{MAX_MESSAGE, headers, json};
 
 pub const PATH: &str = "/mcp";
 /// For the whole of a body, however steadily it comes.
-const BODY_PATIENCE: Duration = Duration::from_secs(300);
+const BODY_TIMEOUT: Duration = Duration::from_secs(300);
 /// Of all requests that have not been answered yet.
 const MAX_HELD: usize = 4 * MAX_MESSAGE;
 
@@ -131,7 +131,7 @@ fn exchange(session: Mailbox, body: Bytes, ids: Vec<String>, streams: bool) -> R
 
 /// The body, on one line.
 async fn read(mut body: Body, held: &Meter) -> Result<Bytes, Rejection> {
-    let (mut read, deadline) = (held.count(Vec::new()), Instant::now() + BODY_PATIENCE);
+    let (mut read, deadline) = (held.count(Vec::new()), Instant::now() + BODY_TIMEOUT);
     let too_slow = |_| Rejection::new(StatusCode::REQUEST_TIMEOUT, "the body is too slow in coming");
     while !body.is_end_stream() {
         if (read.as_ref().len() as u64).saturating_add(body.size_hint().lower()) > MAX_MESSAGE as u64 {
@@ -147,7 +147,7 @@ async fn read(mut body: Body, held: &Meter) -> Result<Bytes, Rejection> {
             ));
         }
         let next =
-            timeout_at(deadline.min(Instant::now() + SEND_PATIENCE), body.frame()).await.map_err(too_slow)?;
+            timeout_at(deadline.min(Instant::now() + SEND_TIMEOUT), body.frame()).await.map_err(too_slow)?;
         let Some(frame) = next else { break };
         let frame = frame.map_err(|error| Rejection::new(StatusCode::BAD_REQUEST, error))?;
         read.extend(frame.data_ref().map_or(&[], |data| data));

@@ -13,13 +13,14 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
 use super::exchange::{Exchange, Exchanges, Part};
-use crate::control::frame::AFTERMATH;
+use crate::control::frame::CANCEL_GRACE;
 use crate::gateway::client::Sink;
 use crate::gateway::{Session, Setup, Source};
-use crate::mcp::compose::{self, INVALID_REQUEST};
-
+use crate::mcp::compose::{
+    INVALID_REQUEST, {self},
+};
 use crate::mcp::revision::Era;
-use crate::pipe::Batch;
+use crate::stream::Chunk;
 
 /// At this many, the one that has been idle longest makes room.
 const MAX_SESSIONS: usize = 4096;
@@ -142,7 +143,7 @@ impl Sessions {
             session.flush();
             // What a server still says about a call that was given up must not reach the next borrower.
             if std::mem::take(&mut session.has_recalled) {
-                usable_from = Instant::now() + AFTERMATH;
+                usable_from = Instant::now() + CANCEL_GRACE;
             }
             let is_attended = !posts.is_empty() || !session.exchanges().is_empty() || session.is_listening();
             let Table { slots, pool } = &mut *self.table();
@@ -181,7 +182,7 @@ impl Session {
         match exchange.map_or(Ok(()), |exchange| self.exchanges().open(exchange)) {
             Ok(()) => {
                 self.exchanges().is_reading = is_answered;
-                self.read_client(Batch::Lines(body));
+                self.read_client(Chunk::Lines(body));
                 self.exchanges().is_reading = false;
             }
             Err(Exchange { ids, parts, .. }) => {
@@ -194,7 +195,7 @@ impl Session {
 
     fn drop_deserted(&mut self, cancel: bool) {
         for id in self.exchanges().deserted(cancel) {
-            self.read_client(Batch::Lines(compose::cancellation(id, "the client has hung up").into()));
+            self.read_client(Chunk::Lines(compose::cancellation(id, "the client has hung up").into()));
         }
     }
 }

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use crate::config::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
-use crate::registry::read_text;
 use crate::state_dir;
 
 const TOKEN_LEN: std::ops::RangeInclusive<usize> = 16..=4096;

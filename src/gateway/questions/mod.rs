@@ -16,19 +16,23 @@ pub use self::confirming::unconfirmable;
 pub use self::parked::{Parked, is_ours, issuer, unknown_state};
 use super::Session;
 use super::calls::{Call, Stage};
+use crate::config::entry::Share;
 use crate::control::frame::{Frame, ID, Kind};
-use crate::mcp::compose::{self, INVALID_REQUEST, METHOD_NOT_FOUND};
+use crate::mcp::compose::{
+    INVALID_REQUEST, METHOD_NOT_FOUND, {self},
+};
 use crate::mcp::json::Object;
-use crate::mcp::message::{self, Message};
+use crate::mcp::message::{
+    Message, {self},
+};
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
-use crate::registry::entry::Share;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 /// Why we have sent the client a request.
 pub enum Asked {
     Relayed {
-        tool: ToolId,
+        tool: ServerId,
         question: u64,
     },
     /// `key` is the server's for the question, as JSON.
@@ -57,7 +61,7 @@ fn check_capability(capabilities: &str, method: &str, params: &Object) -> Result
 
 impl Session {
     /// A request from a server of the handshake era, which the supervisor has traced to this client.
-    pub(super) fn read_question(&mut self, tool: &ToolId, frame: &Frame) {
+    pub(super) fn read_question(&mut self, tool: &ServerId, frame: &Frame) {
         let number = self.next_number();
         let line = frame.text(&number.to_string());
         let Ok((_, Message::Request(request))) = message::parse(line.as_bytes()) else { return };
@@ -85,26 +89,26 @@ impl Session {
     }
 
     /// The answer to `roots/list` for a process that is not shared by all, if its client has no roots.
-    fn own_roots(&self, tool: &ToolId, method: &str) -> Option<String> {
+    fn own_roots(&self, tool: &ServerId, method: &str) -> Option<String> {
         let has_root = self.catalog.offer(tool).is_some_and(|offer| offer.share != Share::All);
         (has_root && method == "roots/list").then(|| compose::roots(self.caller.cwd.as_ref()))
     }
 
     /// A question and its answer are both progress.
-    fn prolong_calls_to(&mut self, tool: &ToolId) {
+    fn prolong_calls_to(&mut self, tool: &ServerId) {
         self.calls.values_mut().filter(|call| call.offer.id == *tool).for_each(Call::prolong);
     }
 
-    fn answer(&mut self, tool: &ToolId, question: u64, outcome: Result<&str, &str>) {
+    fn answer(&mut self, tool: &ServerId, question: u64, outcome: Result<&str, &str>) {
         let line = compose::response(0, outcome);
         let id = Object::parse(&line).and_then(|response| response.get("id")).expect("a response has an id");
         self.relay_answer(tool, question, &line, id);
     }
 
-    fn relay_answer(&mut self, tool: &ToolId, question: u64, line: &str, id: &str) {
+    fn relay_answer(&mut self, tool: &ServerId, question: u64, line: &str, id: &str) {
         self.prolong_calls_to(tool);
-        if let Some((outlet, _)) = self.line(tool).open() {
-            Kind::Answer.write_spliced(outlet.batch(), question, Splice::new(line).cut(id, ID));
+        if let Some((writer, _)) = self.line(tool).open() {
+            Kind::Answer.write_spliced(writer.batch(), question, Splice::new(line).cut(id, ID));
         }
     }
 
@@ -116,7 +120,7 @@ impl Session {
         }
     }
 
-    pub(super) fn read_withdrawal(&mut self, tool: &ToolId, frame: &Frame) {
+    pub(super) fn read_withdrawal(&mut self, tool: &ServerId, frame: &Frame) {
         let is_meant = |asked: &Asked| matches!(asked, Asked::Relayed { tool: t, question } if t == tool && *question == frame.number);
         for (number, _) in self.asked.extract_if(|_, asked| is_meant(asked)) {
             self.client.send(&frame.text(&number.to_string()));
@@ -135,7 +139,7 @@ impl Session {
     }
 
     /// The process that asked has gone.
-    pub(super) fn withdraw_questions_from(&mut self, tool: &ToolId) {
+    pub(super) fn withdraw_questions_from(&mut self, tool: &ServerId) {
         self.withdraw(|asked| matches!(asked, Asked::Relayed { tool: asker, .. } if asker == tool));
         self.unpark_questions(tool, None);
     }

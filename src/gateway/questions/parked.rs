@@ -6,14 +6,18 @@ use std::collections::BTreeMap;
 
 use crate::fault::{Code, Fault, Result};
 use crate::gateway::Session;
-use crate::gateway::bridge::{self, Crossing};
+use crate::gateway::bridge::{
+    Crossing, {self},
+};
 use crate::gateway::calls::{Call, Stage, Verb};
 use crate::gateway::kept::Kept;
 use crate::gateway::requests::{Incoming, invalid};
-use crate::mcp::json::{self, Object};
+use crate::mcp::json::{
+    Object, {self},
+};
 use crate::mcp::revision::meta;
 use crate::mcp::splice::Splice;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 const STATE_PREFIX: &str = "chatloop-";
 
@@ -50,7 +54,7 @@ impl Session {
     /// The newest call that can return a question, or else one whose next request will.
     ///
     /// It need not be the one that caused it. All are this client's, and an answer goes to the question.
-    pub(super) fn call_to_carry_question(&self, tool: &ToolId) -> Option<u64> {
+    pub(super) fn call_to_carry_question(&self, tool: &ServerId) -> Option<u64> {
         let can_carry =
             |call: &Call| call.offer.id == *tool && call.verb != Verb::Complete && call.is_at_server();
         let calls = self.calls.iter().filter(|(_, call)| can_carry(call));
@@ -127,7 +131,7 @@ impl Session {
     }
 
     /// Forgets one question of a tool, or all of them.
-    pub(super) fn unpark_questions(&mut self, tool: &ToolId, question: Option<u64>) {
+    pub(super) fn unpark_questions(&mut self, tool: &ServerId, question: Option<u64>) {
         for call in self.calls.values_mut().filter(|call| call.offer.id == *tool) {
             if let Stage::Parked(parked) = &mut call.stage {
                 parked.questions.retain(|&key, _| question.is_some_and(|question| question != key));

@@ -14,14 +14,16 @@ use self::listeners::Listener;
 use super::client::{Refusal, Route};
 use super::routing::routing_key;
 use super::{Session, bridge, questions};
+use crate::catalog::entry::CatalogEntry;
 use crate::control::frame::Kind;
 use crate::fault::{Code, Fault, Result};
-use crate::mcp::json::{self, Object};
+use crate::mcp::json::{
+    Object, {self},
+};
 use crate::mcp::message::Request;
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
-use crate::registry::offer::Offer;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 const MAX_SUBSCRIPTIONS: usize = 1024;
 /// How often a tool that is down is looked for, while someone is subscribed to it.
@@ -34,7 +36,7 @@ enum Holder {
 }
 
 struct Subscription {
-    offer: Arc<Offer>,
+    offer: Arc<CatalogEntry>,
     /// As the client knows it, and as the server does.
     uri: String,
     own_uri: String,
@@ -80,7 +82,7 @@ impl Session {
 
     /// A profile may have been narrowed.
     pub(super) fn end_forbidden_subscriptions(&mut self) {
-        let is_forbidden = |offer: &Arc<Offer>| !offer.has_resources || offer.asks_for_resources;
+        let is_forbidden = |offer: &Arc<CatalogEntry>| !offer.has_resources || offer.asks_for_resources;
         let catalog = self.catalog.clone();
         for number in
             self.select(|s| catalog.is_restricted() && catalog.offer(&s.offer.id).is_none_or(is_forbidden))
@@ -91,7 +93,7 @@ impl Session {
 
     fn add_subscription(
         &mut self,
-        offer: Arc<Offer>,
+        offer: Arc<CatalogEntry>,
         uri: &str,
         own_uri: &str,
         holder: Holder,
@@ -152,13 +154,13 @@ impl Session {
         self.settle(number, if error.is_empty() { Ok(()) } else { Err(Refusal::Error(error.to_owned())) });
     }
 
-    pub(super) fn subscriptions_refused(&mut self, tool: &ToolId, fault: &Fault) {
+    pub(super) fn subscriptions_refused(&mut self, tool: &ServerId, fault: &Fault) {
         for number in self.select(|subscription| subscription.offer.id == *tool) {
             self.settle(number, Err(fault.clone().into()));
         }
     }
 
-    pub(super) fn renew_subscriptions(&mut self, tool: &ToolId) {
+    pub(super) fn renew_subscriptions(&mut self, tool: &ServerId) {
         let line = self.lines.entry(tool.clone()).or_default();
         for (&number, subscription) in
             self.subscriptions.resources.iter().filter(|(_, s)| s.offer.id == *tool)

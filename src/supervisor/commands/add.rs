@@ -3,19 +3,21 @@
 use std::fs;
 
 use super::stop;
+use crate::catalog::listing::Listing;
+use crate::catalog::{Catalog, snapshot};
+use crate::config::entry::{Entry, Start};
+use crate::config::environment::Caller;
+use crate::config::{builtin, store, template};
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, Outcome, ToolResult};
-use crate::registry::catalog::Catalog;
-use crate::registry::entry::{Entry, Start};
-use crate::registry::environment::Caller;
-use crate::registry::listing::Listing;
-use crate::registry::{builtin, snapshot, store, template};
-use crate::state_dir::{self, StateDir};
+use crate::server_id::ServerId;
+use crate::state_dir::{
+    StateDir, {self},
+};
 use crate::supervisor::fleet::Fleet;
 use crate::supervisor::instance::Halt;
-use crate::tool_id::ToolId;
 
-pub async fn add(fleet: &Fleet, id: &ToolId, text: &str, caller: &Caller) -> Result<ToolResult> {
+pub async fn add(fleet: &Fleet, id: &ServerId, text: &str, caller: &Caller) -> Result<ToolResult> {
     let state = &fleet.state;
     check_free(state, id)?;
     let entry =
@@ -56,7 +58,7 @@ pub async fn add(fleet: &Fleet, id: &ToolId, text: &str, caller: &Caller) -> Res
     }
 }
 
-fn check_free(state: &StateDir, id: &ToolId) -> Result<()> {
+fn check_free(state: &StateDir, id: &ServerId) -> Result<()> {
     if !store::ids(state).contains(id) {
         return Ok(());
     }
@@ -68,7 +70,7 @@ fn check_free(state: &StateDir, id: &ToolId) -> Result<()> {
 }
 
 /// Writes both files or neither, and returns what will not be listed.
-fn write(state: &StateDir, id: &ToolId, text: &str, listing: &Listing) -> Result<Vec<String>> {
+fn write(state: &StateDir, id: &ServerId, text: &str, listing: &Listing) -> Result<Vec<String>> {
     check_free(state, id)?;
     // The entry comes last: with it, the tool exists.
     snapshot::save(state, id, listing)?;
@@ -82,7 +84,7 @@ fn write(state: &StateDir, id: &ToolId, text: &str, listing: &Listing) -> Result
     written
 }
 
-fn advice(id: &ToolId, entry: &Entry) -> Option<String> {
+fn advice(id: &ServerId, entry: &Entry) -> Option<String> {
     if entry.start == Start::Manual {
         return Some(format!("Run `chatloop-tools start {id}` to use it."));
     }
@@ -94,13 +96,13 @@ fn advice(id: &ToolId, entry: &Entry) -> Option<String> {
     })
 }
 
-fn remove_files(state: &StateDir, id: &ToolId) -> Result<()> {
+fn remove_files(state: &StateDir, id: &ServerId) -> Result<()> {
     [state.entry(id), state.snapshot(id), state.hold(id), state.login(id)]
         .iter()
         .try_for_each(|path| state_dir::remove(path))
 }
 
-pub async fn remove(fleet: &Fleet, id: &ToolId) -> Result<ToolResult> {
+pub async fn remove(fleet: &Fleet, id: &ServerId) -> Result<ToolResult> {
     let (state, before) = (&fleet.state, super::observe_known(fleet, id)?);
     if builtin::entry(id).is_some() {
         let hint = format!(
@@ -123,7 +125,7 @@ pub async fn remove(fleet: &Fleet, id: &ToolId) -> Result<ToolResult> {
 }
 
 /// All but its private HOME, which may hold the user's work.
-fn remove_folder(state: &StateDir, id: &ToolId) {
+fn remove_folder(state: &StateDir, id: &ServerId) {
     let folder = state.tool(id);
     for path in state_dir::names_in(&folder)
         .map(|name| folder.join(name))

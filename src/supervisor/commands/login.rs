@@ -1,16 +1,16 @@
 //! The supervisor's part in `login`, and `logout`.
 
 use super::pin;
+use crate::catalog::snapshot;
+use crate::config::environment::Caller;
 use crate::fault::Result;
 use crate::receipt::{Outcome, ToolResult};
-use crate::registry::environment::Caller;
-use crate::registry::snapshot;
+use crate::server_id::ServerId;
 use crate::state_dir;
 use crate::supervisor::fleet::Fleet;
-use crate::tool_id::ToolId;
 
 /// Sees whether the server takes the new tokens, and pins it if it has never been.
-pub async fn confirm(fleet: &Fleet, id: &ToolId, caller: &Caller) -> Result<ToolResult> {
+pub async fn confirm(fleet: &Fleet, id: &ServerId, caller: &Caller) -> Result<ToolResult> {
     let result = pin::compare(fleet, id, snapshot::load(&fleet.state, id)?.is_none(), caller).await?;
     let drifted = format!("It differs from its snapshot: see `chatloop-tools diff {id}`.");
     let notes = Vec::from_iter((result.outcome == Outcome::Drifted).then_some(drifted));
@@ -22,7 +22,7 @@ pub async fn confirm(fleet: &Fleet, id: &ToolId, caller: &Caller) -> Result<Tool
     })
 }
 
-pub fn logout(fleet: &Fleet, id: &ToolId) -> Result<ToolResult> {
+pub fn logout(fleet: &Fleet, id: &ServerId) -> Result<ToolResult> {
     let before = super::observe_known(fleet, id)?;
     Ok(fleet.conclude(&before, state_dir::remove(&fleet.state.login(id)).map(|()| Outcome::LoggedOut)))
 }

@@ -13,12 +13,12 @@ mod switch;
 use futures_util::future::join_all;
 
 use super::fleet::Fleet;
-use crate::control::protocol::{Command, Order};
+use crate::config::entry::Entry;
+use crate::config::store;
+use crate::control::protocol::{Command, Operation};
 use crate::fault::{Code, Result};
 use crate::receipt::{Answer, ToolResult};
-use crate::registry::entry::Entry;
-use crate::registry::store;
-use crate::tool_id::ToolId;
+use crate::server_id::ServerId;
 
 pub async fn execute(fleet: &Fleet, command: &Command) -> Answer {
     let receipt = command.receipt().by_manager(fleet.manager_pid);
@@ -33,7 +33,7 @@ pub async fn execute(fleet: &Fleet, command: &Command) -> Answer {
     };
     match (&command.request_id, &command.order) {
         // A look changes nothing, and an old one would be wrong.
-        (None, _) | (_, Order::Status { .. } | Order::Diff { .. }) => act.await,
+        (None, _) | (_, Operation::Status { .. } | Operation::Diff { .. }) => act.await,
         (Some(id), order) => {
             let answer = fleet.ledger.once(&fleet.state, id, order, act).await;
             answer.unwrap_or_else(|fault| receipt.clone().with_error(fault))
@@ -46,29 +46,29 @@ async fn results(fleet: &Fleet, command: &Command) -> Result<Vec<ToolResult>> {
         || Code::InvalidArgument.fault("the request names no caller", "Use the `chatloop-tools` command.");
     let caller = || command.caller.as_ref().ok_or_else(no_caller);
     Ok(match &command.order {
-        Order::Status { id: Some(id) } => vec![observe_known(fleet, id)?],
-        Order::Status { id: None } => fleet.ids().iter().map(|id| fleet.observe(id)).collect(),
-        Order::Start { id } => start::start(fleet, id.as_ref(), false, caller()?).await?,
-        Order::Restart { id } => start::start(fleet, id.as_ref(), true, caller()?).await?,
-        Order::Stop { id: Some(id), forget } => vec![stop::one(fleet, id, *forget).await?],
-        Order::Stop { id: None, .. } => stop::all(fleet).await,
-        Order::Shutdown => {
+        Operation::Status { id: Some(id) } => vec![observe_known(fleet, id)?],
+        Operation::Status { id: None } => fleet.ids().iter().map(|id| fleet.observe(id)).collect(),
+        Operation::Start { id } => start::start(fleet, id.as_ref(), false, caller()?).await?,
+        Operation::Restart { id } => start::start(fleet, id.as_ref(), true, caller()?).await?,
+        Operation::Stop { id: Some(id), forget } => vec![stop::one(fleet, id, *forget).await?],
+        Operation::Stop { id: None, .. } => stop::all(fleet).await,
+        Operation::Shutdown => {
             fleet.close();
             stop::all(fleet).await
         }
-        Order::Add { id, entry } => vec![add::add(fleet, id, entry, caller()?).await?],
-        Order::Remove { id } => vec![add::remove(fleet, id).await?],
-        Order::Enable { id, on_demand } => vec![switch::enable(fleet, id, *on_demand)?],
-        Order::Disable { id } => vec![switch::disable(fleet, id).await?],
-        Order::Login { id } => vec![login::confirm(fleet, id, caller()?).await?],
-        Order::Logout { id } => vec![login::logout(fleet, id)?],
-        Order::Diff { id } => vec![pin::compare(fleet, id, false, caller()?).await?],
-        Order::Pin { id } => vec![pin::compare(fleet, id, true, caller()?).await?],
+        Operation::Add { id, entry } => vec![add::add(fleet, id, entry, caller()?).await?],
+        Operation::Remove { id } => vec![add::remove(fleet, id).await?],
+        Operation::Enable { id, on_demand } => vec![switch::enable(fleet, id, *on_demand)?],
+        Operation::Disable { id } => vec![switch::disable(fleet, id).await?],
+        Operation::Login { id } => vec![login::confirm(fleet, id, caller()?).await?],
+        Operation::Logout { id } => vec![login::logout(fleet, id)?],
+        Operation::Diff { id } => vec![pin::compare(fleet, id, false, caller()?).await?],
+        Operation::Pin { id } => vec![pin::compare(fleet, id, true, caller()?).await?],
     })
 }
 
 /// A tool as a command finds it; an error if there is no such tool.
-fn observe_known(fleet: &Fleet, id: &ToolId) -> Result<ToolResult> {
+fn observe_known(fleet: &Fleet, id: &ServerId) -> Result<ToolResult> {
     match store::load(&fleet.state, id) {
         Err(fault) if fault.code == Code::UnknownTool && !fleet.is_active(id) => Err(fault),
         _ => Ok(fleet.observe(id)),

@@ -1,15 +1,16 @@
 //! `diff` and `pin`.
 
+use crate::catalog::snapshot;
+use crate::config::entry::Entry;
+use crate::config::environment::Caller;
+use crate::config::store;
 use crate::fault::{Code, Result};
 use crate::receipt::{Diff, Evidence, Outcome, ToolResult};
-use crate::registry::entry::Entry;
-use crate::registry::environment::Caller;
-use crate::registry::{snapshot, store};
+use crate::server_id::ServerId;
 use crate::supervisor::fleet::Fleet;
 use crate::supervisor::reconcile::check_schemas;
-use crate::tool_id::ToolId;
 
-pub async fn compare(fleet: &Fleet, id: &ToolId, accept: bool, caller: &Caller) -> Result<ToolResult> {
+pub async fn compare(fleet: &Fleet, id: &ServerId, accept: bool, caller: &Caller) -> Result<ToolResult> {
     let entry = super::named(store::load(&fleet.state, id))?;
     let before = fleet.observe(id);
     let diff = match look(fleet, id, entry, accept, caller).await {
@@ -27,7 +28,7 @@ pub async fn compare(fleet: &Fleet, id: &ToolId, accept: bool, caller: &Caller) 
 
 async fn look(
     fleet: &Fleet,
-    id: &ToolId,
+    id: &ServerId,
     entry: Result<Entry>,
     accept: bool,
     caller: &Caller,

@@ -2,28 +2,28 @@
 
 use futures_util::future::join_all;
 
+use crate::catalog::{Catalog, snapshot};
+use crate::config::entry::{Entry, Share, Start};
+use crate::config::environment::Caller;
+use crate::config::store;
 use crate::fault::{Code, Result};
 use crate::receipt::{Outcome, State, ToolResult};
-use crate::registry::catalog::Catalog;
-use crate::registry::entry::{Entry, Share, Start};
-use crate::registry::environment::Caller;
-use crate::registry::{snapshot, store};
+use crate::server_id::ServerId;
 use crate::state_dir;
 use crate::supervisor::fleet::Fleet;
 use crate::supervisor::instance::Halt;
 use crate::supervisor::plan::Name;
-use crate::tool_id::ToolId;
 
 pub async fn start(
     fleet: &Fleet,
-    id: Option<&ToolId>,
+    id: Option<&ServerId>,
     afresh: bool,
     caller: &Caller,
 ) -> Result<Vec<ToolResult>> {
     if let Some(id) = id.filter(|id| store::is_dormant(&fleet.state, id)) {
         store::set(&fleet.state, id, &[("enabled", true.into())])?;
     }
-    let load = |id: &ToolId| {
+    let load = |id: &ServerId| {
         super::named(store::load_enabled(&fleet.state, id)).map(|entry| (fleet.observe(id), entry))
     };
     let tools = match id {
@@ -52,7 +52,7 @@ pub async fn start(
 
 async fn start_one(
     fleet: &Fleet,
-    id: &ToolId,
+    id: &ServerId,
     entry: &Entry,
     afresh: bool,
     caller: &Caller,

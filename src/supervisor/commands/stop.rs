@@ -4,16 +4,16 @@ use std::rc::Rc;
 
 use futures_util::future::join_all;
 
+use crate::config::entry::Start;
+use crate::config::store;
 use crate::fault::Result;
 use crate::receipt::{Evidence, Outcome, State, ToolResult};
-use crate::registry::entry::Start;
-use crate::registry::store;
+use crate::server_id::ServerId;
 use crate::state_dir;
 use crate::supervisor::fleet::Fleet;
 use crate::supervisor::instance::Halt;
-use crate::tool_id::ToolId;
 
-pub async fn one(fleet: &Fleet, id: &ToolId, forget: bool) -> Result<ToolResult> {
+pub async fn one(fleet: &Fleet, id: &ServerId, forget: bool) -> Result<ToolResult> {
     let before = super::observe_known(fleet, id)?;
     let held = match store::load(&fleet.state, id) {
         Ok(entry) if entry.start == Start::OnDemand => {
@@ -54,7 +54,7 @@ pub async fn all(fleet: &Fleet) -> Vec<ToolResult> {
     results
 }
 
-fn runs_plain(fleet: &Fleet, id: &ToolId) -> bool {
+fn runs_plain(fleet: &Fleet, id: &ServerId) -> bool {
     fleet
         .instances(id)
         .iter()
@@ -67,7 +67,7 @@ pub async fn when_closing(fleet: Rc<Fleet>) {
     all(&fleet).await;
 }
 
-pub(super) async fn halt(fleet: &Fleet, id: &ToolId, halt: Halt) -> Result<()> {
+pub(super) async fn halt(fleet: &Fleet, id: &ServerId, halt: Halt) -> Result<()> {
     fleet.armed.borrow_mut().remove(id);
     join_all(fleet.instances(id).iter().map(|instance| instance.halt(halt))).await.into_iter().collect()
 }

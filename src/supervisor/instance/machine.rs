@@ -11,12 +11,14 @@ use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep_until};
 
 use super::phase::{Idle, Live, Phase};
-use super::{Halt, Handle, Order, ReplyTo, View, Wish};
+use super::{Halt, Handle, InstanceMessage, ReplyTo, View, Wish};
+use crate::config::entry::Share;
+use crate::config::store;
 use crate::fault::{Code, Result};
-use crate::process::claim::{self, Claim};
+use crate::process::claim::{
+    Claim, {self},
+};
 use crate::receipt::Evidence;
-use crate::registry::entry::Share;
-use crate::registry::store;
 use crate::state_dir::StateDir;
 use crate::supervisor::backoff::Backoff;
 use crate::supervisor::plan::{Name, Plan};
@@ -26,7 +28,7 @@ pub(super) struct Machine {
     pub state: StateDir,
     pub name: Name,
     pub phase: Phase,
-    orders: mpsc::WeakUnboundedSender<Order>,
+    orders: mpsc::WeakUnboundedSender<InstanceMessage>,
     pub wishes: Vec<Wish>,
     pub halts: Vec<ReplyTo<()>>,
     pub backoff: Backoff,
@@ -39,8 +41,8 @@ pub(super) struct Machine {
 pub(super) async fn run(
     state: StateDir,
     name: Name,
-    orders: mpsc::WeakUnboundedSender<Order>,
-    mut inbox: mpsc::UnboundedReceiver<Order>,
+    orders: mpsc::WeakUnboundedSender<InstanceMessage>,
+    mut inbox: mpsc::UnboundedReceiver<InstanceMessage>,
     shown: watch::Sender<View>,
 ) {
     let mut machine = Machine {
@@ -70,18 +72,18 @@ pub(super) async fn run(
 }
 
 impl Machine {
-    async fn obey(&mut self, order: Order) {
+    async fn obey(&mut self, order: InstanceMessage) {
         match order {
-            Order::Wish(wish) => self.consider(wish),
-            Order::Halt(halt, reply) => self.halt(halt, Some(reply)),
-            Order::Release(dependent, reply) => {
+            InstanceMessage::Wish(wish) => self.consider(wish),
+            InstanceMessage::Halt(halt, reply) => self.halt(halt, Some(reply)),
+            InstanceMessage::Release(dependent, reply) => {
                 if self.dependents.remove(&dependent) && self.dependents.is_empty() && !self.wanted {
                     self.halt(Halt::Stop, Some(reply));
                 } else {
                     let _ = reply.send(Ok(()));
                 }
             }
-            Order::Edited(entry) => {
+            InstanceMessage::Edited(entry) => {
                 if let Phase::Running { service: Service::Mcp(peer, _), drift, idle, .. } = &mut self.phase {
                     *idle = Idle::of(&entry);
                     if drift.is_some() {
@@ -89,13 +91,13 @@ impl Machine {
                     }
                 }
             }
-            Order::Report(Report::Drift(now)) => {
+            InstanceMessage::Report(Report::Drift(now)) => {
                 if let Phase::Running { service: Service::Mcp(peer, _), drift, .. } = &mut self.phase {
                     peer.refuse_calls(now.clone()).await;
                     *drift = now;
                 }
             }
-            Order::Report(report) => self.hear(report),
+            InstanceMessage::Report(report) => self.hear(report),
         }
     }
 
@@ -116,7 +118,7 @@ impl Machine {
 
     fn reporter(&self) -> impl Fn(Report) + use<> {
         let orders = self.orders.upgrade();
-        move |report| drop(orders.as_ref().map(|orders| orders.send(Order::Report(report))))
+        move |report| drop(orders.as_ref().map(|orders| orders.send(InstanceMessage::Report(report))))
     }
 
     fn halt(&mut self, halt: Halt, reply: Option<ReplyTo<()>>) {

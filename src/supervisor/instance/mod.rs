@@ -15,11 +15,13 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::plan::{Name, Plan};
 use super::relay::Peer;
 use super::run::{Report, Service};
+use crate::catalog::listing::Listing;
+use crate::config::entry::Entry;
 use crate::fault::{Code, Fault, Result};
-use crate::process::claim::{self, Claim};
+use crate::process::claim::{
+    Claim, {self},
+};
 use crate::receipt::{Evidence, State};
-use crate::registry::entry::Entry;
-use crate::registry::listing::Listing;
 use crate::state_dir::StateDir;
 
 type ReplyTo<T> = oneshot::Sender<Result<T>>;
@@ -53,7 +55,7 @@ enum Wish {
     },
 }
 
-enum Order {
+enum InstanceMessage {
     Wish(Wish),
     Halt(Halt, ReplyTo<()>),
     /// A dependent no longer needs it.
@@ -87,7 +89,7 @@ impl View {
 pub struct Handle {
     pub name: Name,
     state: StateDir,
-    orders: mpsc::UnboundedSender<Order>,
+    orders: mpsc::UnboundedSender<InstanceMessage>,
     view: watch::Receiver<View>,
 }
 
@@ -119,7 +121,7 @@ impl Handle {
         }
     }
 
-    fn order<T, F: FnOnce(ReplyTo<T>) -> Order>(
+    fn order<T, F: FnOnce(ReplyTo<T>) -> InstanceMessage>(
         &self,
         order: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
@@ -131,43 +133,43 @@ impl Handle {
 
     /// Whether it was this order that started the process.
     pub fn start(&self, plan: Rc<Plan>) -> impl Future<Output = Result<bool>> + use<> {
-        self.order(|reply| Order::Wish(Wish::Start { plan, dependent: None, led: false, reply }))
+        self.order(|reply| InstanceMessage::Wish(Wish::Start { plan, dependent: None, led: false, reply }))
     }
 
     /// Keeps it running until `dependent` releases it.
     pub fn start_for(&self, dependent: &Name, plan: Rc<Plan>) -> impl Future<Output = Result<bool>> + use<> {
         let dependent = Some(dependent.clone());
-        self.order(|reply| Order::Wish(Wish::Start { plan, dependent, led: false, reply }))
+        self.order(|reply| InstanceMessage::Wish(Wish::Start { plan, dependent, led: false, reply }))
     }
 
     fn release(&self, dependent: Name) -> impl Future<Output = Result<()>> + use<> {
-        self.order(|reply| Order::Release(dependent, reply))
+        self.order(|reply| InstanceMessage::Release(dependent, reply))
     }
 
     pub fn attach(&self, plan: Result<Rc<Plan>>) -> impl Future<Output = Result<Peer>> + use<> {
-        self.order(|reply| Order::Wish(Wish::Attach { plan, reply }))
+        self.order(|reply| InstanceMessage::Wish(Wish::Attach { plan, reply }))
     }
 
     /// What it offers now: asked of the running process, or of one that is started for the purpose.
     pub fn inspect(&self, plan: Result<Rc<Plan>>) -> impl Future<Output = Result<Listing>> + use<> {
-        self.order(|reply| Order::Wish(Wish::Inspect { plan, reply }))
+        self.order(|reply| InstanceMessage::Wish(Wish::Inspect { plan, reply }))
     }
 
     /// Resolves when its whole tree has gone, and those of the tools that ran only for it.
     pub fn halt(&self, halt: Halt) -> impl Future<Output = Result<()>> + use<> {
-        self.order(move |reply| Order::Halt(halt, reply))
+        self.order(move |reply| InstanceMessage::Halt(halt, reply))
     }
 
     /// Hands over the settings that apply to a running process.
     pub fn edited(&self, entry: &Entry) {
-        let _ = self.orders.send(Order::Edited(entry.clone().into()));
+        let _ = self.orders.send(InstanceMessage::Edited(entry.clone().into()));
     }
 
     /// Its snapshot is now what it offers.
     pub async fn pinned(&self) {
         let mut view = self.view.clone();
         view.mark_unchanged();
-        let _ = self.orders.send(Order::Report(Report::Drift(None)));
+        let _ = self.orders.send(InstanceMessage::Report(Report::Drift(None)));
         let _ = view.changed().await;
     }
 }

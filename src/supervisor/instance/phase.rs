@@ -7,10 +7,10 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::{ReplyTo, View};
+use crate::catalog::listing::Listing;
+use crate::config::entry::{Entry, Start};
 use crate::fault::Fault;
 use crate::receipt::{Evidence, State};
-use crate::registry::entry::{Entry, Start};
-use crate::registry::listing::Listing;
 use crate::supervisor::plan::Plan;
 use crate::supervisor::run::Service;
 

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Unanswered;
-use crate::control::frame::AFTERMATH;
+use crate::control::frame::CANCEL_GRACE;
 
 pub type ClientId = u64;
 
@@ -76,7 +76,8 @@ impl Calls {
             waiter.client().is_some_and(|(c, n)| c == client && call.is_none_or(|call| call == n))
         };
         let ids: Vec<_> = self.open.extract_if(|_, waiter| is_meant(waiter)).map(|(id, _)| id).collect();
-        self.cancelled.drain(..self.cancelled.partition_point(|cancelled| now - cancelled.at >= AFTERMATH));
+        self.cancelled
+            .drain(..self.cancelled.partition_point(|cancelled| now - cancelled.at >= CANCEL_GRACE));
         self.cancelled.extend(ids.iter().map(|&id| Cancelled { id, client, at: now }));
         ids
     }
@@ -96,7 +97,7 @@ impl Calls {
 
     /// Whose call has made the server say something that names no call.
     pub fn owner(&self, now: Instant) -> Owner {
-        let recent = self.cancelled.iter().filter(|cancelled| now - cancelled.at < AFTERMATH);
+        let recent = self.cancelled.iter().filter(|cancelled| now - cancelled.at < CANCEL_GRACE);
         let open = self.open.values().filter_map(|waiter| Some(waiter.client()?.0));
         let mut suspects = open.chain(recent.map(|cancelled| cancelled.client));
         match suspects.next() {
@@ -164,7 +165,7 @@ mod tests {
         let cancelled = calls.open(Waiter::Client { client: 1, call: 0 });
         calls.open(Waiter::Client { client: 2, call: 0 });
         calls.cancel(1, Some(0), now);
-        assert_eq!((calls.owner(now), calls.owner(now + AFTERMATH)), (Owner::Unclear, Owner::Only(2)));
+        assert_eq!((calls.owner(now), calls.owner(now + CANCEL_GRACE)), (Owner::Unclear, Owner::Only(2)));
         calls.close(cancelled);
         assert_eq!(calls.owner(now), Owner::Only(2));
     }

@@ -6,8 +6,9 @@ use super::Relay;
 use super::calls::{ClientId, Waiter};
 use crate::control::frame::{Frame, Kind};
 use crate::fault::{Code, Fault};
+use crate::io::Writer;
 use crate::mcp::revision::Era;
-use crate::pipe::{BUDGET, Outlet};
+use crate::stream::BUDGET;
 
 impl Relay {
     pub(super) fn read_client(&mut self, client: ClientId, frame: &Frame) {
@@ -44,7 +45,7 @@ impl Relay {
     }
 
     fn obstacle(&self) -> Option<Fault> {
-        if self.stdin.as_ref().is_some_and(Outlet::is_full) {
+        if self.stdin.as_ref().is_some_and(Writer::is_full) {
             let message =
                 format!("{} has not read the last {} MiB that it was sent", self.name.id, BUDGET >> 20);
             return Some(

@@ -4,15 +4,19 @@ use tokio::time::Instant;
 
 use super::calls::{ClientId, Owner, Waiter};
 use super::{Question, Relay, Unanswered};
+use crate::config::entry::Share;
 use crate::control::frame::{EXTRA, ID, Kind};
 use crate::fault::{Code, Fault};
 use crate::mcp::compose;
 use crate::mcp::json::Object;
-use crate::mcp::message::{self, Flaw, Message, Request};
-use crate::mcp::salvage::{self, Remains};
+use crate::mcp::message::{
+    Flaw, Message, Request, {self},
+};
+use crate::mcp::salvage::{
+    Remains, {self},
+};
 use crate::mcp::splice::Splice;
-use crate::pipe::{BUDGET, Batch};
-use crate::registry::entry::Share;
+use crate::stream::{BUDGET, Chunk};
 
 const MAX_QUESTIONS: usize = 256;
 
@@ -22,13 +26,13 @@ pub(super) fn our_id(id: &str) -> Option<u64> {
 }
 
 impl Relay {
-    pub(super) fn read_server(&mut self, batch: Batch) {
+    pub(super) fn read_server(&mut self, batch: Chunk) {
         match batch {
-            Batch::Overlong { head, tail } => {
+            Chunk::Overlong { head, tail } => {
                 self.log.write(&head);
                 self.give_up_on(Remains::of_ends(&head, &tail), &Flaw::TooLong);
             }
-            Batch::Lines(lines) => message::lines(&lines).for_each(|line| self.read_line(line)),
+            Chunk::Lines(lines) => message::lines(&lines).for_each(|line| self.read_line(line)),
         }
     }
 
@@ -72,8 +76,8 @@ impl Relay {
                     reply.cut(&members[..0], EXTRA);
                 }
                 self.last_work = Instant::now();
-                match self.outlet(client).filter(|outlet| outlet.has_room_for(line.len())) {
-                    Some(outlet) => Kind::Reply.write_spliced(outlet.batch(), call, &reply),
+                match self.writer(client).filter(|writer| writer.has_room_for(line.len())) {
+                    Some(writer) => Kind::Reply.write_spliced(writer.batch(), call, &reply),
                     None => self.fail(client, call, &Fault::unread(&self.name.id, BUDGET)),
                 }
             }
@@ -123,9 +127,9 @@ impl Relay {
             "notifications/progress" => {
                 let Some(token) = params.get("progressToken") else { return };
                 if let Some((client, call)) = our_id(token).and_then(|id| self.calls.get(id)?.client())
-                    && let Some(outlet) = self.outlet(client).filter(|outlet| !outlet.is_full())
+                    && let Some(writer) = self.writer(client).filter(|writer| !writer.is_full())
                 {
-                    Kind::Progress.write_spliced(outlet.batch(), call, Splice::new(line).cut(token, ID));
+                    Kind::Progress.write_spliced(writer.batch(), call, Splice::new(line).cut(token, ID));
                 }
             }
             "notifications/cancelled" => {
@@ -161,9 +165,9 @@ impl Relay {
     fn read_cancellation(&mut self, line: &str, id: &str) {
         let withdrawn = self.questions.extract_if(|_, question| question.id == id).next();
         if let Some((number, Question { client, .. })) = withdrawn
-            && let Some(outlet) = self.outlet(client)
+            && let Some(writer) = self.writer(client)
         {
-            Kind::Withdrawn.write_spliced(outlet.batch(), number, Splice::new(line).cut(id, ID));
+            Kind::Withdrawn.write_spliced(writer.batch(), number, Splice::new(line).cut(id, ID));
         }
     }
 
@@ -201,10 +205,10 @@ impl Relay {
 
     fn ask(&mut self, client: ClientId, request: &Request) {
         let number = self.calls.next_id();
-        let Some(outlet) = self.outlet(client).filter(|outlet| !outlet.is_full()) else {
+        let Some(writer) = self.writer(client).filter(|writer| !writer.is_full()) else {
             return self.refuse_question(request.id, "the client has gone or is not reading");
         };
-        Kind::Question.write_spliced(outlet.batch(), number, Splice::new(request.line).cut(request.id, ID));
+        Kind::Question.write_spliced(writer.batch(), number, Splice::new(request.line).cut(request.id, ID));
         self.questions.insert(number, Question { client, id: request.id.to_owned() });
     }
 }

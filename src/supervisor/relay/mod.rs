@@ -1,6 +1,6 @@
 //! Switches messages between one process and the gateways that are attached to it.
 //!
-//! A relay has the process's input, every client's outlet and the tables between them; its [`readers`] feed it.
+//! A relay has the process's input, every client's writer and the tables between them; its [`readers`] feed it.
 //! It never waits for a peer, so no peer can hold up another. It reads envelopes and swaps ids, nothing more.
 
 mod calls;
@@ -29,22 +29,24 @@ pub use self::peer::{Peer, Unanswered};
 use self::topics::Topics;
 use super::handshake;
 use super::plan::Name;
-use super::tool_log::{self, ToolLog};
-use crate::control::connection::Connection;
+use super::tool_log::{
+    ToolLog, {self},
+};
+use crate::catalog::listing::ServerInfo;
 use crate::control::frame::Kind;
 use crate::control::protocol::Reply;
 use crate::fault::{Code, Fault};
+use crate::io::connection::Connection;
+use crate::io::{Reader, Writer};
 use crate::mcp::revision::Era;
 use crate::mcp::{MAX_MESSAGE, compose, json};
-use crate::pipe::{Inlet, Outlet};
 use crate::process::tree::Pipes;
-use crate::registry::listing::Server;
 
 /// How long a gateway gets to read its last frames.
-const FAREWELL: Duration = Duration::from_secs(60);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(60);
 
 struct Client {
-    outlet: Outlet,
+    writer: Writer,
     reader: AbortHandle,
 }
 
@@ -61,9 +63,9 @@ struct Relay {
     signals: Arc<Signals>,
     log: ToolLog,
     /// `None` once it takes no more.
-    stdin: Option<Outlet>,
+    stdin: Option<Writer>,
     /// Known once the handshake is over.
-    server: Option<Server>,
+    server: Option<ServerInfo>,
     clients: FxHashMap<ClientId, Client>,
     /// How many have ever attached.
     client_count: ClientId,
@@ -80,9 +82,9 @@ struct Relay {
 
 pub fn spawn(name: Name, root: Option<PathBuf>, pipes: Pipes, log: ToolLog) -> io::Result<Peer> {
     let (stdout, stderr) =
-        (Inlet::new(pipes.stdout, MAX_MESSAGE)?, Inlet::new(pipes.stderr, tool_log::MAX_LINE)?);
+        (Reader::new(pipes.stdout, MAX_MESSAGE)?, Reader::new(pipes.stderr, tool_log::MAX_LINE)?);
     let (peer, inbox) = Peer::new(root.is_some());
-    let stdin = Some(Outlet::new(pipes.stdin)?);
+    let stdin = Some(Writer::new(pipes.stdin)?);
     let relay = |itself: &Weak<_>| {
         RefCell::new(Relay {
             name,
@@ -117,7 +119,7 @@ impl Relay {
             }
             Event::Tell(line) => self.tell_server(&line),
             Event::Introduced(server) => self.introduced(server),
-            Event::HasReadAll(reply) => drop(reply.send(self.stdin.as_ref().is_none_or(Outlet::is_consumed))),
+            Event::HasReadAll(reply) => drop(reply.send(self.stdin.as_ref().is_none_or(Writer::is_consumed))),
             Event::CloseIfIdle(limit, reply) => {
                 let is_busy =
                     self.calls.has_clients() || !self.questions.is_empty() || !self.topics.is_empty();
@@ -137,7 +139,7 @@ impl Relay {
         self.server.as_ref().map_or(Era::Handshake, |server| server.era)
     }
 
-    fn introduced(&mut self, server: Server) {
+    fn introduced(&mut self, server: ServerInfo) {
         let changing = ["tools", "prompts", "resources"].into_iter();
         let changing = changing.filter(|list| server.capabilities[list]["listChanged"] == true);
         let filter: Vec<_> = changing.map(|list| format!(r#""{list}ListChanged":true"#)).collect();
@@ -154,10 +156,10 @@ impl Relay {
     fn attach(&mut self, mut connection: Connection) {
         connection.send(&Reply::Attached(self.era()));
         self.client_count += 1;
-        let (id, Connection { inlet, outlet }) = (self.client_count, connection);
+        let (id, Connection { reader, writer }) = (self.client_count, connection);
         let relay = self.itself.upgrade().expect("it is being borrowed");
-        let reader = spawn_local(readers::read_line(relay, id, inlet));
-        self.clients.insert(id, Client { outlet, reader: reader.abort_handle() });
+        let reader = spawn_local(readers::read_line(relay, id, reader));
+        self.clients.insert(id, Client { writer, reader: reader.abort_handle() });
         self.signals.clients.store(self.clients.len(), Relaxed);
         self.last_work = Instant::now();
     }
@@ -167,7 +169,7 @@ impl Relay {
         let Some(client) = self.clients.remove(&id) else { return };
         self.signals.clients.store(self.clients.len(), Relaxed);
         client.reader.abort();
-        client.outlet.abandon();
+        client.writer.abandon();
         for request in self.calls.cancel(id, None, Instant::now()) {
             self.tell_server(&compose::cancellation(request, "the client has gone"));
         }
@@ -183,16 +185,16 @@ impl Relay {
         }
     }
 
-    fn outlet(&mut self, client: ClientId) -> Option<&mut Outlet> {
+    fn writer(&mut self, client: ClientId) -> Option<&mut Writer> {
         if self.written_to.last() != Some(&client) {
             self.written_to.push(client);
         }
-        self.clients.get_mut(&client).map(|client| &mut client.outlet)
+        self.clients.get_mut(&client).map(|client| &mut client.writer)
     }
 
     fn tell_client(&mut self, client: ClientId, kind: Kind, number: u64, body: &str) {
-        if let Some(outlet) = self.outlet(client).filter(|outlet| kind != Kind::Notice || !outlet.is_full()) {
-            kind.write(outlet.batch(), number, body);
+        if let Some(writer) = self.writer(client).filter(|writer| kind != Kind::Notice || !writer.is_full()) {
+            kind.write(writer.batch(), number, body);
         }
     }
 
@@ -201,7 +203,7 @@ impl Relay {
     }
 
     fn tell_server(&mut self, line: &str) {
-        if let Some(stdin) = self.stdin.as_mut().filter(|stdin| !stdin.is_hopeless()) {
+        if let Some(stdin) = self.stdin.as_mut().filter(|stdin| !stdin.should_disconnect()) {
             stdin.line(line);
         }
     }
@@ -222,9 +224,9 @@ impl Relay {
 
     fn flush(&mut self) {
         while let Some(id) = self.written_to.pop() {
-            let Some(Client { outlet, .. }) = self.clients.get_mut(&id) else { continue };
-            outlet.flush();
-            if outlet.is_hopeless() {
+            let Some(Client { writer, .. }) = self.clients.get_mut(&id) else { continue };
+            writer.flush();
+            if writer.should_disconnect() {
                 self.detach(id);
             }
         }
@@ -258,11 +260,11 @@ impl Relay {
             self.fail(client, call, &fault);
         }
         self.hang_up();
-        for (_, Client { mut outlet, reader }) in self.clients.drain() {
+        for (_, Client { mut writer, reader }) in self.clients.drain() {
             reader.abort();
-            Kind::Closed.write(outlet.batch(), 0, "");
-            outlet.flush();
-            tokio::spawn(outlet.close(FAREWELL));
+            Kind::Closed.write(writer.batch(), 0, "");
+            writer.flush();
+            tokio::spawn(writer.close(DRAIN_TIMEOUT));
         }
         tail
     }

@@ -1,14 +1,15 @@
 //! The handle by which the rest of the supervisor talks to a relay, and through it to its server.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc, oneshot};
 
-use crate::control::connection::Connection;
+use crate::catalog::listing::ServerInfo;
 use crate::fault::Fault;
-use crate::registry::listing::Server;
+use crate::io::connection::Connection;
 
 /// Whoever has an event for a relay that is behind just waits.
 const QUEUE: usize = 4;
@@ -22,7 +23,7 @@ pub(super) enum Event {
     Attach(Box<Connection>),
     Ask { method: &'static str, params: String, reply: oneshot::Sender<Result<String, Unanswered>> },
     Tell(String),
-    Introduced(Server),
+    Introduced(ServerInfo),
     Refuse(Option<Fault>),
     HasReadAll(oneshot::Sender<bool>),
     CloseIfIdle(Duration, oneshot::Sender<Option<Duration>>),
@@ -87,7 +88,7 @@ impl Peer {
         self.send(Event::Tell(line)).await;
     }
 
-    pub async fn introduced(&self, server: Server) {
+    pub async fn introduced(&self, server: ServerInfo) {
         self.send(Event::Introduced(server)).await;
     }
 

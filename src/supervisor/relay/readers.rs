@@ -13,13 +13,14 @@ use super::Relay;
 use super::calls::ClientId;
 use super::peer::Event;
 use crate::control::frame::{self};
-use crate::pipe::{Batch, Inlet};
+use crate::io::Reader;
+use crate::stream::Chunk;
 
 /// Reads the process's two streams and the relay's inbox, until it is told that the process has ended.
 pub(super) async fn run(
     relay: Rc<RefCell<Relay>>,
-    mut stdout: Inlet,
-    mut stderr: Inlet,
+    mut stdout: Reader,
+    mut stderr: Reader,
     mut inbox: mpsc::Receiver<Event>,
 ) {
     let (stop, stopped) = oneshot::channel::<()>();
@@ -52,7 +53,7 @@ pub(super) async fn run(
     drop(stop);
     let stdout = reader.await.expect("a panic ends the process");
     let mut relay = relay.borrow_mut();
-    relay.read_server(Batch::Lines(stdout.remainder()));
+    relay.read_server(Chunk::Lines(stdout.remainder()));
     relay.log.write(&stderr.remainder());
     let _ = reply.send(relay.end(&how));
 }
@@ -64,8 +65,8 @@ fn step(relay: &RefCell<Relay>, act: impl FnOnce(&mut Relay)) {
 }
 
 /// Reads one gateway's line to its end.
-pub(super) async fn read_line(relay: Rc<RefCell<Relay>>, client: ClientId, mut inlet: Inlet) {
-    while let Some(frames) = inlet.frames(frame::whole).await {
+pub(super) async fn read_line(relay: Rc<RefCell<Relay>>, client: ClientId, mut reader: Reader) {
+    while let Some(frames) = reader.frames(frame::whole).await {
         step(&relay, |relay| frame::frames(&frames).for_each(|frame| relay.read_client(client, &frame)));
     }
     step(&relay, |relay| relay.detach(client));

@@ -14,14 +14,19 @@ use super::plan::{Name, Plan};
 use super::probe::Proof;
 use super::relay::Peer;
 use super::tool_log::ToolLog;
+use crate::catalog::listing::{Listing, ServerInfo};
+use crate::catalog::snapshot;
+use crate::config::environment;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json::Object;
 use crate::mcp::revision::Era;
 use crate::process::claim::Claim;
-use crate::process::tree::{self, Tree};
-use crate::registry::listing::{Listing, Server};
-use crate::registry::{environment, snapshot};
-use crate::state_dir::{self, StateDir};
+use crate::process::tree::{
+    Tree, {self},
+};
+use crate::state_dir::{
+    StateDir, {self},
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -33,7 +38,7 @@ pub enum Purpose {
 /// What a process that is up has to offer.
 #[derive(Clone)]
 pub enum Service {
-    Mcp(Peer, Server),
+    Mcp(Peer, ServerInfo),
     Plain(Proof),
 }
 

@@ -11,12 +11,15 @@ use regex::Regex;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::{Attended, Cause, Report, Run, Service};
-use crate::pipe::{Batch, Inlet};
+use crate::config::ready::Ready;
+use crate::io::Reader;
 use crate::process::tree::{Pipes, Tree};
 use crate::receipt::Evidence;
-use crate::registry::ready::Ready;
+use crate::stream::Chunk;
 use crate::supervisor::probe::{Proof, probe};
-use crate::supervisor::tool_log::{self, ToolLog};
+use crate::supervisor::tool_log::{
+    ToolLog, {self},
+};
 
 const PROBE_PAUSE: Duration = Duration::from_millis(10);
 
@@ -59,21 +62,21 @@ impl<R: Fn(Report)> Run<R> {
 struct Output {
     /// Held open: some programs take its end for an order to stop.
     _stdin: OwnedFd,
-    streams: [Option<Inlet>; 2],
+    streams: [Option<Reader>; 2],
     log: ToolLog,
 }
 
 impl Output {
     fn new(pipes: Pipes, log: ToolLog) -> io::Result<Self> {
-        let inlet = |fd| Inlet::new(fd, tool_log::MAX_LINE).map(Some);
-        Ok(Self { _stdin: pipes.stdin, streams: [inlet(pipes.stdout)?, inlet(pipes.stderr)?], log })
+        let reader = |fd| Reader::new(fd, tool_log::MAX_LINE).map(Some);
+        Ok(Self { _stdin: pipes.stdin, streams: [reader(pipes.stdout)?, reader(pipes.stderr)?], log })
     }
 
     /// Logs the next lines of either stream, and returns them. Cancel safe.
     async fn read(&mut self) -> Bytes {
-        async fn next(stream: &mut Option<Inlet>) -> Batch {
-            if let Some(inlet) = stream
-                && let Some(batch) = inlet.lines().await
+        async fn next(stream: &mut Option<Reader>) -> Chunk {
+            if let Some(reader) = stream
+                && let Some(batch) = reader.lines().await
             {
                 return batch;
             }

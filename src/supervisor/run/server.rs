@@ -7,20 +7,24 @@ use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::{Attended, Cause, Purpose, Report, Run, Service};
+use crate::catalog::listing::{Listing, ServerInfo};
+use crate::config::entry::Share;
 use crate::mcp::revision::Era;
 use crate::process::tree::{Pipes, Tree};
-use crate::registry::entry::Share;
-use crate::registry::listing::{Listing, Server};
-use crate::supervisor::handshake::{self, Failure};
+use crate::supervisor::handshake::{
+    Failure, {self},
+};
 use crate::supervisor::lists::full_listing;
 use crate::supervisor::reconcile::reconcile;
-use crate::supervisor::relay::{self, Peer};
+use crate::supervisor::relay::{
+    Peer, {self},
+};
 use crate::supervisor::tool_log::ToolLog;
 
 /// How long a probe may go unanswered once the server has read it.
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A process that exits closes its pipes a moment before its keeper can say so.
-const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 /// The least time between two listings of a server that keeps announcing changes.
 const RELIST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -85,12 +89,12 @@ impl<R: Fn(Report)> Run<R> {
         let conversation = async {
             // A server whose era is known is slow rather than deaf, and gets longer. HTTP answers everything.
             let limit = self.plan.entry.start_timeout.0;
-            let patience = match (&self.plan.entry.url, era) {
+            let time_limit = match (&self.plan.entry.url, era) {
                 (Some(_), _) => limit,
                 (None, Some(_)) => limit / 4,
-                (None, None) => PROBE_PATIENCE.min(limit / 8),
+                (None, None) => PROBE_TIMEOUT.min(limit / 8),
             };
-            let server = handshake::introduce(peer, era.unwrap_or(Era::Stateless), patience).await?;
+            let server = handshake::introduce(peer, era.unwrap_or(Era::Stateless), time_limit).await?;
             let mut listing = full_listing(peer, &server).await?;
             // Some servers add tools once they know what their client can do.
             if peer.list_changed().now_or_never().is_some() {
@@ -110,7 +114,7 @@ impl<R: Fn(Report)> Run<R> {
         }
     }
 
-    async fn follow_changes(&self, peer: &Peer, server: &Server) -> Cause {
+    async fn follow_changes(&self, peer: &Peer, server: &ServerInfo) -> Cause {
         loop {
             peer.list_changed().await;
             if let Ok(Ok(listing)) =
@@ -129,6 +133,6 @@ impl<R: Fn(Report)> Run<R> {
 async fn demise(tree: &mut Tree, peer: &Peer) -> String {
     tokio::select! {
         how = tree.exit() => how,
-        () = peer.cut_off() => timeout(EXIT_PATIENCE, tree.exit()).await.unwrap_or("closed its stdin or stdout".into()),
+        () = peer.cut_off() => timeout(EXIT_TIMEOUT, tree.exit()).await.unwrap_or("closed its stdin or stdout".into()),
     }
 }

@@ -1,0 +1,190 @@
+//! A record of every call: who called what, how long it took and how it ended. Never what it said.
+//!
+//! A call only adds to a list. A thread turns that into lines of `audit.jsonl`, which all gateways share.
+
+pub mod traffic;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::fault::Code;
+use crate::log_file::LogFile;
+use crate::mcp::json;
+use crate::server_id::ServerId;
+
+const CAP: u64 = 8 << 20;
+/// Records are written after this long, or once there are this many.
+const DELAY: Duration = Duration::from_millis(200);
+const BATCH: usize = 1024;
+/// With this many waiting, calls wait for the disk.
+const MAX_WAITING: usize = 64 * BATCH;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    Ok,
+    /// The server says that it has failed.
+    Error,
+    Cancelled,
+    Failed(Code),
+}
+
+pub struct Record {
+    /// As JSON, like `name`.
+    pub client: Arc<str>,
+    /// `None` for a call that names nothing that is listed.
+    pub tool: Option<ServerId>,
+    pub method: &'static str,
+    /// A resource has none: its URI is an argument.
+    pub name: Option<Arc<str>>,
+    pub began: Instant,
+    pub ended: Instant,
+    pub outcome: Outcome,
+}
+
+struct Shared {
+    log: Mutex<LogFile>,
+    waiting: Mutex<Vec<Record>>,
+    filled: Condvar,
+}
+
+/// Dropping it writes what is left.
+pub struct Audit {
+    shared: Arc<Shared>,
+    writer: Once,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a panic ends the process")
+}
+
+impl Audit {
+    pub fn new(path: PathBuf) -> Self {
+        Self {
+            shared: Shared {
+                log: LogFile::new(path, CAP).into(),
+                waiting: Mutex::default(),
+                filled: Condvar::new(),
+            }
+            .into(),
+            writer: Once::new(),
+        }
+    }
+
+    pub fn add(&self, record: Record) {
+        let mut waiting = locked(&self.shared.waiting);
+        waiting.push(record);
+        let count = waiting.len();
+        drop(waiting);
+        if count >= MAX_WAITING {
+            self.shared.write();
+        } else if count == 1 || count == BATCH {
+            self.writer.call_once(|| {
+                let shared = self.shared.clone();
+                // Without a thread, the limit above and the drop still write everything.
+                let _ = std::thread::Builder::new().spawn(move || shared.keep_writing());
+            });
+            self.shared.filled.notify_one();
+        }
+    }
+}
+
+impl Drop for Audit {
+    fn drop(&mut self) {
+        self.shared.write();
+    }
+}
+
+impl Shared {
+    fn keep_writing(&self) {
+        while let Ok(waiting) = self.filled.wait_while(locked(&self.waiting), |waiting| waiting.is_empty()) {
+            drop(self.filled.wait_timeout_while(waiting, DELAY, |waiting| waiting.len() < BATCH));
+            self.write();
+        }
+    }
+
+    fn write(&self) {
+        // Held throughout, so that the last writer waits for the one before it.
+        let mut log = locked(&self.log);
+        let records = std::mem::take(&mut *locked(&self.waiting));
+        records.chunks(BATCH / 4).for_each(|records| log.append(lines(records).as_bytes()));
+    }
+}
+
+impl Record {
+    /// Whether their lines differ only in how long the call took.
+    fn is_like(&self, earlier: &Self) -> bool {
+        self.ended - earlier.ended < Duration::from_millis(1)
+            && (&self.client, &self.tool, self.method, &self.name, self.outcome)
+                == (&earlier.client, &earlier.tool, earlier.method, &earlier.name, earlier.outcome)
+    }
+
+    /// Its line, before and after how long it took.
+    fn around_duration(&self, time: SystemTime, pid: u32) -> (String, String) {
+        let Self { client, method, .. } = self;
+        let time = humantime::format_rfc3339_millis(time);
+        let (tool, name) = (json::text(&self.tool), self.name.as_deref().unwrap_or("null"));
+        let outcome = match self.outcome {
+            Outcome::Ok => "OK",
+            Outcome::Error => "ERROR",
+            Outcome::Cancelled => "CANCELLED",
+            Outcome::Failed(code) => &code.to_string(),
+        };
+        let caller = format!(r#"{{"version":1,"time":"{time}","pid":{pid},"client":{client}"#);
+        (
+            format!(r#"{caller},"tool":{tool},"method":"{method}","name":{name},"micros":"#),
+            format!(",\"outcome\":\"{outcome}\"}}\n"),
+        )
+    }
+}
+
+/// Like records share their text: at the gateway's full rate, serialising each would cost a tenth of it.
+fn lines(mut records: &[Record]) -> String {
+    let (now, clock, pid) = (Instant::now(), SystemTime::now(), std::process::id());
+    let mut text = String::with_capacity(200 * records.len());
+    while let Some(first) = records.first() {
+        let (head, tail) = first.around_duration(clock - (now - first.ended), pid);
+        let (alike, rest) = records.split_at(records.iter().take_while(|it| it.is_like(first)).count());
+        for record in alike {
+            let micros = (record.ended - record.began).as_micros() as u64;
+            text.extend([&head, itoa::Buffer::new().format(micros), &tail]);
+        }
+        records = rest;
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn calls_that_end_together_each_keep_their_own_facts() {
+        let ended = Instant::now();
+        let record = |name: &str, micros, outcome| Record {
+            client: json::text("me").into(),
+            tool: "files".parse().ok(),
+            method: "tools/call",
+            name: Some(json::text(name).into()),
+            began: ended - Duration::from_micros(micros),
+            ended,
+            outcome,
+        };
+        let text = lines(&[
+            record("read", 1, Outcome::Ok),
+            record("read", 2, Outcome::Ok),
+            record("write", 3, Outcome::Ok),
+            record("write", 4, Outcome::Error),
+        ]);
+        let facts = text.lines().map(|line| {
+            let line: Value = serde_json::from_str(line).unwrap();
+            json!([line["name"], line["micros"], line["outcome"]])
+        });
+        assert_eq!(
+            facts.collect::<Value>(),
+            json!([["read", 1, "OK"], ["read", 2, "OK"], ["write", 3, "OK"], ["write", 4, "ERROR"]])
+        );
+    }
+}

@@ -1,0 +1,134 @@
+//! From a run's options to the CLI's command line. Prompts and schemas go over its input instead,
+//! where other users cannot read them and no length limit applies.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::transcript;
+use crate::builtin::claude::mode::Mode;
+use crate::builtin::claude::schema::Schema;
+use crate::builtin::claude::session::SessionId;
+use crate::builtin::claude::setup::Setup;
+use crate::builtin::javascript::without_nulls;
+use crate::fault::Result;
+use crate::mcp::origin::DEPTH_VARIABLE;
+use crate::process::agent::Program;
+
+const STREAMING: &str = "--print --input-format=stream-json --output-format=stream-json --verbose \
+    --include-partial-messages --permission-prompt-tool=stdio";
+
+/// What a conversation holds before the run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum History {
+    /// Its earlier turns, if there have been any.
+    IfAny,
+    /// Its earlier turns; it is an error if there are none.
+    Required,
+    /// The turns of another conversation, which stays as it is.
+    CopyOf(SessionId),
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Options {
+    /// With its links resolved.
+    pub cwd: PathBuf,
+    pub model: Option<String>,
+    pub mode: Mode,
+    pub effort: Option<&'static str>,
+    /// In place of the CLI's own.
+    pub system_prompt: Option<String>,
+    pub appended_prompt: Option<String>,
+    /// The only skills that Claude may use; `None` for all.
+    pub skills: Option<Vec<String>>,
+    pub schema: Option<Schema>,
+    pub max_turns: Option<NonZeroU32>,
+    /// Besides those that the person denies.
+    pub denied_tools: Vec<String>,
+    pub is_ephemeral: bool,
+    /// How many agents stand above the caller.
+    pub depth: u32,
+}
+
+impl Options {
+    /// What the person has chosen, and nothing else.
+    pub fn new(setup: &Setup, cwd: PathBuf) -> Self {
+        let (model, mode) = (setup.flags.model.clone(), setup.flags.permission_mode);
+        Self { cwd, model, mode, depth: setup.depth, ..Self::default() }
+    }
+
+    /// Whether a process that was started with these can take a run with `other`. It can change its
+    /// model, and its mode except to or from a bypass.
+    pub fn can_become(&self, other: &Self) -> bool {
+        let bypasses = |options: &Self| options.mode == Mode::BypassPermissions;
+        bypasses(self) == bypasses(other)
+            && *other == Self { model: other.model.clone(), mode: other.mode, ..self.clone() }
+    }
+
+    /// The `initialize` request, if there is anything to say in it.
+    pub(super) fn introduction(&self) -> Option<Value> {
+        let request = without_nulls(json!({
+            "systemPrompt": self.system_prompt.as_ref().map(|prompt| [prompt]),
+            "appendSystemPrompt": self.appended_prompt,
+            "skills": self.skills,
+            "jsonSchema": self.schema.as_ref().map(Schema::for_cli),
+        }));
+        (request != json!({})).then_some(request)
+    }
+}
+
+/// The skills that a list of names stands for.
+pub fn skills(names: Vec<String>) -> Option<Vec<String>> {
+    let names: Vec<_> =
+        names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+    (names != ["all"]).then_some(names)
+}
+
+/// Where a new process takes its history from. The conversation's lock must be held.
+pub(super) fn source(setup: &Setup, session: SessionId, history: History) -> Option<SessionId> {
+    match history {
+        History::Required => Some(session),
+        _ if transcript::find(setup, session).is_some() => Some(session),
+        History::IfAny => None,
+        History::CopyOf(original) => Some(original),
+    }
+}
+
+pub(super) fn program(
+    setup: &Setup,
+    options: &Options,
+    session: SessionId,
+    source: Option<SessionId>,
+) -> Result<Program> {
+    let mut args: Vec<_> = STREAMING.split(' ').map(String::from).collect();
+    // Given always: a settings file may name a bolder default.
+    args.push(format!("--permission-mode={}", options.mode));
+    if !Mode::Auto.is_within(setup.flags.permission_mode) {
+        // Or `plan`, which any caller and Claude itself may choose, would let a classifier grant permissions.
+        args.push(r#"--settings={"useAutoModeDuringPlan":false}"#.into());
+    }
+    // Without a terminal, the CLI runs a directory's hooks and MCP servers without asking.
+    args.extend((!setup.trusts(&options.cwd)).then(|| "--setting-sources=user".into()));
+    args.extend(source.map(|source| format!("--resume={source}")));
+    if source != Some(session) {
+        args.extend(source.map(|_| "--fork-session".into()));
+        args.push(format!("--session-id={session}"));
+    }
+    if source.is_some() && (options.system_prompt.is_some() || options.appended_prompt.is_some()) {
+        // Or the CLI would keep to the system prompt of the first turn.
+        args.push("--system-prompt-snapshot=off".into());
+    }
+    args.extend(options.is_ephemeral.then(|| "--no-session-persistence".into()));
+    args.extend(options.model.iter().map(|model| format!("--model={model}")));
+    args.extend(options.effort.map(|effort| format!("--effort={effort}")));
+    let max_turns = options.max_turns.into_iter().chain(setup.flags.max_turns).min();
+    args.extend(max_turns.map(|turns| format!("--max-turns={turns}")));
+    let denied = setup.flags.deny_tool.iter().chain(&options.denied_tools);
+    args.extend(denied.map(|tool| format!("--disallowedTools={tool}")));
+
+    let mut env = setup.env.clone();
+    env.insert(DEPTH_VARIABLE.into(), options.depth.saturating_add(1).to_string());
+    env.insert("PWD".into(), options.cwd.to_string_lossy().into());
+    Ok(Program { command: setup.executable()?, args, cwd: options.cwd.clone(), env })
+}

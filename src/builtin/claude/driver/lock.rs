@@ -1,0 +1,57 @@
+//! One process for each conversation, across all fronts and processes. The CLI has no lock of its own,
+//! and of two that resume one conversation, one's turns are lost.
+//!
+//! The keeper shares the lock, and deletes the file once the whole tree has gone. A waiter makes the
+//! file one byte long, which asks an idle holder to let go.
+
+use std::fs::{
+    File, {self},
+};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::builtin::claude::session::SessionId;
+use crate::fault::{Code, Fault, Result};
+use crate::lock;
+
+const RETRY: Duration = Duration::from_millis(20);
+const TIMEOUT: Duration = Duration::from_secs(3600);
+
+pub struct Lock {
+    pub file: File,
+    pub path: PathBuf,
+}
+
+impl Lock {
+    /// Waits for the turn of whoever holds it. Cancel safe.
+    pub async fn take(folder: &Path, session: SessionId) -> Result<Self> {
+        let (path, give_up) = (folder.join(format!("locks/{session}")), Instant::now() + TIMEOUT);
+        while Instant::now() < give_up {
+            match try_take(&path)? {
+                Some(file) => return Ok(Self { file, path }),
+                None => sleep(RETRY).await,
+            }
+        }
+        let message = format!("another process has been working in the conversation {session} for an hour");
+        Err(Code::Busy.fault(message, "Wait for it to end, or fork the conversation."))
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.len() > 0)
+    }
+}
+
+fn try_take(path: &Path) -> Result<Option<File>> {
+    let Some(file) = lock::try_file(path)? else {
+        // It fails if the holder has just gone.
+        let _ = File::options().write(true).open(path).and_then(|held| held.set_len(1));
+        return Ok(None);
+    };
+    let ours =
+        file.set_len(0).and_then(|()| file.metadata()).map_err(|error| Fault::io("lock", path, error))?;
+    // The last holder may have deleted the file between our opening and our locking it.
+    Ok(fs::metadata(path).is_ok_and(|named| named.ino() == ours.ino()).then_some(file))
+}

@@ -1,0 +1,194 @@
+//! One live process of the Claude CLI: starting it, trading lines with it, and ending it.
+//!
+//! It knows nothing of runs or fronts.
+
+pub mod about;
+pub mod launch;
+mod lock;
+pub mod message;
+pub mod transcript;
+pub mod wire;
+
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use self::launch::{History, Options};
+pub use self::lock::Lock;
+use self::wire::Line;
+use super::session::SessionId;
+use super::setup::Setup;
+use crate::fault::{Code, Fault, Result};
+use crate::io::{Reader, Writer};
+use crate::process::agent::{Agent, Program, Stop};
+use crate::process::keeper::Exit;
+use crate::secrets::{Secrets, is_named_as_secret};
+
+const MAX_LINE: usize = 128 << 20;
+const STDERR_KEPT: usize = 2 << 10;
+/// How long the pipes of a process that has ended are read, in case that others hold them open.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+pub struct Cli {
+    agent: Agent,
+    input: Writer,
+    output: Reader,
+    stderr: JoinHandle<String>,
+    lock: Lock,
+    exit: watch::Sender<Option<Exit>>,
+    /// As they are now: Claude can change its own mode.
+    options: Options,
+    /// Whether it started with earlier turns.
+    pub is_resumed: bool,
+}
+
+/// How a process ended.
+pub struct Ended {
+    pub exit: Exit,
+    stderr: String,
+}
+
+impl Cli {
+    pub async fn start(
+        setup: &Setup,
+        options: &Options,
+        session: SessionId,
+        history: History,
+        lock: Lock,
+    ) -> Result<Self> {
+        let source = launch::source(setup, session, history);
+        let program = launch::program(setup, options, session, source);
+        let program = program.inspect_err(|_| drop(std::fs::remove_file(&lock.path)))?;
+        let mut cli = Self::spawn(program, lock, options.clone()).await?;
+        cli.is_resumed = source.is_some();
+        if let Some(introduction) = options.introduction() {
+            cli.send(&wire::request("initialize", introduction));
+        }
+        Ok(cli)
+    }
+
+    async fn spawn(program: Program, lock: Lock, options: Options) -> Result<Self> {
+        let command = program.command.clone();
+        let unusable = |error| {
+            let message = format!("{} could not be run: {error}", command.display());
+            Code::StartFailed.fault(message, "Check that it runs in a terminal.")
+        };
+        let secrets = program.env.iter().filter(|(name, _)| is_named_as_secret(name));
+        let secrets = secrets.map(|(_, value)| value.clone()).collect();
+        let (agent, pipes) = Agent::start(program, &lock.file, &lock.path).await.map_err(unusable)?;
+        Ok(Self {
+            agent,
+            input: Writer::new(pipes.stdin).map_err(unusable)?,
+            output: Reader::new(pipes.stdout, MAX_LINE).map_err(unusable)?,
+            stderr: tokio::spawn(tail(pipes.stderr, secrets)),
+            lock,
+            exit: watch::Sender::new(None),
+            options,
+            is_resumed: false,
+        })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.agent.pid()
+    }
+
+    /// It is set once the whole tree has gone.
+    pub fn exit(&self) -> watch::Receiver<Option<Exit>> {
+        self.exit.subscribe()
+    }
+
+    /// Whether another process waits for the conversation.
+    pub fn is_wanted(&self) -> bool {
+        self.lock.is_wanted()
+    }
+
+    pub fn send(&mut self, line: &Value) {
+        self.input.line(&line.to_string());
+        self.input.flush();
+    }
+
+    /// `None` once the process has ended. Cancel safe.
+    pub async fn next(&mut self) -> Option<Line> {
+        let bytes = tokio::select! {
+            biased;
+            bytes = self.output.line() => bytes,
+            _ = self.agent.exit() => timeout(LAST_WORDS, self.output.line()).await.ok()?,
+        };
+        let line = Line::read(&bytes?);
+        if let Line::Status { mode: Some(mode), .. } = line {
+            self.options.mode = mode;
+        }
+        Some(line)
+    }
+
+    /// Asks between turns; `None` if the process ends first.
+    async fn request(&mut self, subtype: &str, request: Value) -> Option<Result<Value, String>> {
+        self.send(&wire::request(subtype, request));
+        loop {
+            match self.next().await? {
+                Line::Reply { request, outcome } if request == subtype => return Some(outcome),
+                _ => {}
+            }
+        }
+    }
+
+    /// Readies an idle process for a run with these options, and says whether that could be done.
+    pub async fn adapt(&mut self, options: &Options) -> bool {
+        if !self.options.can_become(options) {
+            return false;
+        }
+        let changes = [
+            (self.options.model != options.model, "set_model", json!({"model": options.model})),
+            (self.options.mode != options.mode, "set_permission_mode", json!({"mode": options.mode})),
+        ];
+        for (differs, subtype, request) in changes {
+            if differs && !matches!(self.request(subtype, request).await, Some(Ok(_))) {
+                return false;
+            }
+        }
+        (self.options.model, self.options.mode) = (options.model.clone(), options.mode);
+        true
+    }
+
+    /// Returns when nothing is left of its tree.
+    pub async fn stop(self, how: Stop) -> Ended {
+        self.input.abandon();
+        let exit = self.agent.stop(how).await;
+        self.exit.send_replace(Some(exit));
+        let stderr = timeout(LAST_WORDS, self.stderr).await.ok().and_then(Result::ok);
+        Ended { exit, stderr: stderr.unwrap_or_default() }
+    }
+}
+
+impl Ended {
+    /// For an end that we had not asked for.
+    pub fn fault(self) -> Fault {
+        let hint = match self.exit {
+            _ if self.stderr.contains("root/sudo") => {
+                "Run it as a user other than root, or without the bypass."
+            }
+            Exit::Status(_) => "Its last output may say why. The conversation can be continued.",
+            Exit::Signal(_) => "The run may have acted. The conversation can be continued.",
+        };
+        let message = format!("the Claude CLI {} before it had answered", self.exit);
+        Code::Crashed.fault(message, hint).with_stderr(self.stderr)
+    }
+}
+
+/// Drains a pipe, and returns the end of what came, without secrets.
+async fn tail(pipe: OwnedFd, secrets: Vec<String>) -> String {
+    let Ok(mut pipe) = Receiver::from_owned_fd(pipe) else { return String::new() };
+    // Twice as much is read as is shown, so that what is shown has no secret that was cut in two.
+    let mut kept = Vec::with_capacity(4 * STDERR_KEPT);
+    while pipe.read_buf(&mut kept).await.is_ok_and(|len| len > 0) {
+        kept.drain(..kept.len().saturating_sub(2 * STDERR_KEPT));
+    }
+    let text = Secrets::new(&secrets).redact(&String::from_utf8_lossy(&kept));
+    text[text.ceil_char_boundary(text.len().saturating_sub(STDERR_KEPT))..].trim().to_owned()
+}

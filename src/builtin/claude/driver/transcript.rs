@@ -1,0 +1,45 @@
+//! The CLI's own record of a conversation. It is only ever read.
+
+use std::fs::File;
+use std::io::{
+    BufRead, BufReader, {self},
+};
+use std::path::{Path, PathBuf};
+
+use super::message::Message;
+use crate::builtin::claude::session::SessionId;
+use crate::builtin::claude::setup::Setup;
+use crate::builtin::javascript;
+use crate::state_dir::names_in;
+
+pub enum Row {
+    User(Message),
+    Assistant(Message),
+    /// In US dollars, of the conversation so far. It is written when a process ends.
+    Cost(f64),
+}
+
+/// It is filed under the directory of the first turn, and written only once there has been one.
+pub fn find(setup: &Setup, session: SessionId) -> Option<PathBuf> {
+    let in_home = || Some(Path::new(setup.variable("HOME")?).join(".claude"));
+    let projects = setup.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(in_home)?.join("projects");
+    let mut candidates =
+        names_in(&projects).map(|project| projects.join(format!("{project}/{session}.jsonl")));
+    candidates.find(|path| path.is_file())
+}
+
+/// What was said in the conversation itself, without broken rows and the CLI's own bookkeeping.
+pub fn rows(path: &Path) -> io::Result<impl Iterator<Item = Row> + use<>> {
+    let lines = BufReader::new(File::open(path)?).split(b'\n').map_while(Result::ok);
+    Ok(lines.filter_map(|line| {
+        let row = javascript::parse(&line).ok()?;
+        let asides = ["isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage"];
+        match row["type"].as_str()? {
+            _ if asides.iter().any(|aside| row[aside] == true) => None,
+            "user" => Some(Row::User(Message::read(&row["message"]))),
+            "assistant" => Some(Row::Assistant(Message::read(&row["message"]))),
+            "cost-state" => row["totalCostUSD"].as_f64().map(Row::Cost),
+            _ => None,
+        }
+    }))
+}

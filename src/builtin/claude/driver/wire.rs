@@ -1,0 +1,179 @@
+//! The CLI's stream-json lines, in both directions. Its output grows with every release, so whatever is
+//! unknown or of another type than expected is passed over and never an error.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::message::{Message, Tokens, ToolCall, Voice};
+use crate::builtin::claude::mode::Mode;
+use crate::builtin::javascript::{
+    items, text, {self},
+};
+
+/// Why a request to the API failed.
+#[derive(Clone, Debug, Default)]
+pub struct ApiError {
+    pub kind: String,
+    pub status: Option<u64>,
+}
+
+/// The end of a turn.
+#[derive(Debug)]
+pub struct Report {
+    pub is_error: bool,
+    /// The answer, or what went wrong.
+    pub text: String,
+    /// The most specific of the CLI's words for how it ended.
+    pub reason: String,
+    pub output: Option<Value>,
+    pub tokens: Tokens,
+    pub cost: f64,
+    pub turns: u64,
+    pub denied: Vec<ToolCall>,
+    /// The prompts that it answers; `None` if it does not say.
+    pub prompts: Option<Vec<String>>,
+}
+
+#[derive(Debug)]
+pub enum Line {
+    /// A turn begins, or its mode or its occupation changes.
+    Status {
+        mode: Option<Mode>,
+        is_compacting: bool,
+        /// Whether the model has the tool for a structured answer, if the line lists its tools.
+        has_schema: Option<bool>,
+    },
+    MessageStart(Message),
+    Delta(Voice, String),
+    Usage(Value),
+    MessageStop,
+    /// The stream broke, and the message will come again from its start.
+    Abandoned,
+    Assistant(Message),
+    User(Message),
+    Failed(ApiError),
+    Retry {
+        error: ApiError,
+        attempt: u64,
+        delay: Duration,
+    },
+    Compacted,
+    CanUseTool {
+        request: String,
+        call: ToolCall,
+    },
+    /// A request that we have not offered to answer.
+    Unsupported {
+        request: String,
+    },
+    Withdrawn {
+        request: String,
+    },
+    Reply {
+        request: String,
+        outcome: Result<Value, String>,
+    },
+    Result(Box<Report>),
+    /// Only a sign of life, as is all that a subagent does.
+    Other,
+}
+
+impl Report {
+    fn read(line: &Value) -> Self {
+        let errors = || items(&line["errors"]).iter().map(text).collect::<Vec<_>>().join("; ");
+        let reasons = ["startup_failure_reason", "api_error", "terminal_reason", "subtype"];
+        // The other costs add up over the whole conversation.
+        let models = line["model_usage_since_last_result"].as_object().into_iter().flatten();
+        let denial = |denial| ToolCall::read(denial, ["tool_use_id", "tool_name", "tool_input"]);
+        let prompts = &line["user_message_uuids"];
+        Self {
+            is_error: line["is_error"] == true,
+            text: line["result"].as_str().map_or_else(errors, String::from),
+            reason: reasons.iter().find_map(|key| line[key].as_str()).unwrap_or_default().into(),
+            output: line.get("structured_output").filter(|output| !output.is_null()).cloned(),
+            tokens: Tokens::default().updated(&line["usage"]),
+            cost: models.filter_map(|(_, usage)| usage["costUSD"].as_f64()).fold(0.0, |sum, cost| sum + cost),
+            turns: line["num_turns"].as_u64().unwrap_or(0),
+            denied: items(&line["permission_denials"]).iter().map(denial).collect(),
+            prompts: (prompts.is_array() || line["origin"]["kind"] == "task-notification")
+                .then(|| items(prompts).iter().map(text).collect()),
+        }
+    }
+}
+
+impl Line {
+    pub fn read(bytes: &[u8]) -> Self {
+        let line = javascript::parse(bytes).unwrap_or_default();
+        let error = |status: &str| ApiError { kind: text(&line["error"]), status: line[status].as_u64() };
+        let (request, response) = (text(&line["request_id"]), &line["response"]);
+        match (line["type"].as_str().unwrap_or_default(), line["subtype"].as_str().unwrap_or_default()) {
+            ("control_request", _) if line["request"]["subtype"] == "can_use_tool" => Self::CanUseTool {
+                request,
+                call: ToolCall::read(&line["request"], ["tool_use_id", "tool_name", "input"]),
+            },
+            ("control_request", _) => Self::Unsupported { request },
+            ("control_cancel_request", _) => Self::Withdrawn { request },
+            ("control_response", _) => Self::Reply {
+                request: text(&response["request_id"]),
+                outcome: match response["subtype"] == "success" {
+                    true => Ok(response["response"].clone()),
+                    false => Err(text(&response["error"])),
+                },
+            },
+            _ if !line["parent_tool_use_id"].is_null() => Self::Other,
+            ("stream_event", _) if line["abandoned_blocks"].is_object() => Self::Abandoned,
+            ("stream_event", _) => Self::read_event(&line["event"]),
+            ("assistant", _) if line["is_api_error_message"] == true => {
+                Self::Failed(error("api_error_status"))
+            }
+            ("assistant", _) => Self::Assistant(Message::read(&line["message"])),
+            ("user", _) => Self::User(Message::read(&line["message"])),
+            ("result", _) => Self::Result(Report::read(&line).into()),
+            ("system", "init" | "status") => Self::Status {
+                mode: line["permissionMode"].as_str().and_then(Mode::named),
+                is_compacting: line["status"] == "compacting",
+                has_schema: line["tools"].as_array().map(|tools| tools.contains(&"StructuredOutput".into())),
+            },
+            ("system", "api_retry") => Self::Retry {
+                error: error("error_status"),
+                attempt: line["attempt"].as_u64().unwrap_or(1),
+                delay: Duration::from_millis(line["retry_delay_ms"].as_f64().unwrap_or(0.0) as u64),
+            },
+            ("system", "compact_boundary") => Self::Compacted,
+            _ => Self::Other,
+        }
+    }
+
+    fn read_event(event: &Value) -> Self {
+        let delta = &event["delta"];
+        match (event["type"].as_str().unwrap_or_default(), delta["type"].as_str()) {
+            ("message_start", _) => Self::MessageStart(Message::read(&event["message"])),
+            (_, Some("text_delta")) => Self::Delta(Voice::Text, text(&delta["text"])),
+            (_, Some("thinking_delta")) => Self::Delta(Voice::Thinking, text(&delta["thinking"])),
+            ("message_delta", _) => Self::Usage(event["usage"].clone()),
+            ("message_stop", _) => Self::MessageStop,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// `client_composed` keeps it text. Otherwise `/clear` would run, and `@file` would attach any file
+/// without asking.
+pub fn prompt(id: &str, text: &str) -> Value {
+    json!({"type": "user", "uuid": id, "client_composed": true, "message": {"role": "user", "content": text}})
+}
+
+/// The subtype serves as the id, since no two of a kind are ever open.
+pub fn request(subtype: &str, mut request: Value) -> Value {
+    request["subtype"] = subtype.into();
+    json!({"type": "control_request", "request_id": subtype, "request": request})
+}
+
+pub fn reply(request: &str, outcome: Result<Value, &str>) -> Value {
+    let response = match outcome {
+        Ok(response) => json!({"subtype": "success", "request_id": request, "response": response}),
+        Err(error) => json!({"subtype": "error", "request_id": request, "error": error}),
+    };
+    json!({"type": "control_response", "response": response})
+}

@@ -1,0 +1,150 @@
+//! The runs that calls can ask about. A run outlives the call that began it, so a task of its own folds
+//! its events into a view, which any number of calls can watch.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::shown::{Shown, Subject};
+use crate::builtin::claude::driver::message::Voice;
+use crate::builtin::claude::runs::event::{Event, Outcome};
+use crate::builtin::claude::runs::question::{Answer, Question};
+use crate::builtin::claude::runs::{Remote, Run};
+use crate::builtin::claude::session::SessionId;
+use crate::fault::{Code, Result};
+
+const MAX_ENDED: usize = 256;
+/// How much of the latest text is kept of a run that is not done.
+const TAIL: usize = 4 << 10;
+/// How long a question waits for a call to take it to the person, and for the answer.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Default)]
+pub struct View {
+    pub tail: String,
+    /// What it is doing when it is not writing.
+    pub activity: Option<String>,
+    pub questions: Vec<Question>,
+    /// Whether the first of them has gone to a client.
+    pub is_posed: bool,
+    pub outcome: Option<Outcome>,
+    pub pid: Option<u32>,
+    pub is_resumed: Option<bool>,
+}
+
+impl View {
+    /// Says whether anything has changed.
+    fn fold(&mut self, event: Event) -> bool {
+        match event {
+            Event::Began { pid, is_resumed } => {
+                (self.pid, self.is_resumed) = (Some(pid), Some(is_resumed));
+            }
+            Event::Delta(Voice::Text, words) => {
+                self.tail += &words;
+                self.tail.drain(..self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL)));
+                self.activity = None;
+            }
+            Event::Delta(Voice::Thinking, _) => self.activity = Some("thinking".into()),
+            Event::ToolStart(call) => self.activity = Some(format!("using {}", call.name)),
+            Event::Retrying(why) => self.activity = Some(why),
+            Event::Asked(question) => self.questions.push(question),
+            Event::Withdrawn(id) => self.forget(&id),
+            Event::Ended(outcome) => {
+                (self.outcome, self.activity) = (Some(*outcome), None);
+                self.questions.clear();
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn forget(&mut self, question: &str) {
+        self.is_posed &= self.questions.first().is_some_and(|first| first.id != question);
+        self.questions.retain(|open| open.id != question);
+    }
+}
+
+#[derive(Clone)]
+pub struct Tracked {
+    pub id: String,
+    pub session: SessionId,
+    pub name: Option<String>,
+    /// The start of the prompt.
+    pub subject: String,
+    pub view: watch::Sender<View>,
+    pub remote: Remote,
+}
+
+impl Tracked {
+    pub fn has_ended(&self) -> bool {
+        self.view.borrow().outcome.is_some()
+    }
+
+    /// The question is gone from the view at once, so that nobody is asked it again.
+    pub fn answer(&self, question: String, answer: Answer) {
+        self.view.send_modify(|view| view.forget(&question));
+        self.remote.answer(question, answer);
+    }
+
+    async fn track(self, mut run: Run, can_ask: bool) {
+        while !self.has_ended() {
+            let first_question = self.view.borrow().questions.first().map(|question| question.id.clone());
+            let event = match first_question {
+                Some(question) => timeout(ANSWER_TIMEOUT, run.next()).await.map_err(|_| question),
+                None => Ok(run.next().await),
+            };
+            match event {
+                Ok(Event::Asked(question)) if !can_ask => self.answer(question.id, Answer::NobodyToAsk),
+                Ok(event) => drop(self.view.send_if_modified(|view| view.fold(event))),
+                // A call that is cancelled while its client is being asked just never comes back.
+                Err(_) if self.view.borrow().is_posed => self.remote.cancel(),
+                Err(question) => self.answer(question, Answer::NobodyToAsk),
+            }
+        }
+    }
+}
+
+/// The oldest first.
+#[derive(Default)]
+pub struct Board(VecDeque<Tracked>);
+
+impl Board {
+    /// `can_ask` is whether the client that began the run can put a question to its person.
+    pub fn add(
+        &mut self,
+        run: Run,
+        session: SessionId,
+        name: Option<String>,
+        subject: String,
+        can_ask: bool,
+    ) -> Tracked {
+        let view = watch::Sender::new(View::default());
+        let id = format!("run-{:012x}", fastrand::u64(..1 << 48));
+        let tracked = Tracked { id, session, name, subject, view, remote: run.remote.clone() };
+        tokio::spawn(tracked.clone().track(run, can_ask));
+        let mut excess = self.0.iter().filter(|run| run.has_ended()).count().saturating_sub(MAX_ENDED);
+        self.0.retain(|run| {
+            let goes = excess > 0 && run.has_ended();
+            excess -= usize::from(goes);
+            !goes
+        });
+        self.0.push_back(tracked.clone());
+        tracked
+    }
+
+    pub fn get(&self, id: &str) -> Result<Tracked> {
+        self.0.iter().find(|run| run.id == id).cloned().ok_or_else(|| {
+            let hint =
+                "`list` shows the runs. A restart forgets them, but their conversations can be continued.";
+            Code::InvalidArgument.fault(format!("there is no run `{id:.40}`"), hint)
+        })
+    }
+
+    /// All that are open and the last `ended` others, the newest first.
+    pub fn listed(&self, ended: usize) -> Vec<Shown<Subject>> {
+        let (over, open): (Vec<_>, Vec<_>) = self.0.iter().rev().partition(|run| run.has_ended());
+        open.into_iter().chain(over.into_iter().take(ended)).map(Tracked::listed).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! Named conversations: a file for each, which says what the name stands for and how it was last run.
+//! The turns themselves are in the CLI's transcript.
+
+use std::fs::{
+    File, {self},
+};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::builtin::claude::session::SessionId;
+use crate::builtin::javascript;
+use crate::fault::{Code, Fault, Result};
+use crate::mcp::json;
+use crate::state_dir;
+
+const VERSION: u32 = 1;
+const MAX_NAME: usize = 200;
+/// Beyond this, the name that was used longest ago is forgotten.
+const MAX_NAMES: usize = 1000;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Named {
+    version: u32,
+    pub name: String,
+    pub session_id: SessionId,
+    #[serde(flatten)]
+    pub habits: Habits,
+}
+
+/// What a later query need not say again. A schema and a permission mode hold for one run only.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Habits {
+    pub cwd: Option<PathBuf>,
+    pub model: Option<String>,
+    pub system_prompt: Option<String>,
+    pub skills: Option<Vec<String>>,
+}
+
+impl Habits {
+    pub fn or(self, earlier: Self) -> Self {
+        Self {
+            cwd: self.cwd.or(earlier.cwd),
+            model: self.model.or(earlier.model),
+            system_prompt: self.system_prompt.or(earlier.system_prompt),
+            skills: self.skills.or(earlier.skills),
+        }
+    }
+}
+
+impl Named {
+    pub fn new(name: String, session_id: SessionId, habits: Habits) -> Self {
+        Self { version: VERSION, name, session_id, habits }
+    }
+}
+
+#[derive(Clone)]
+pub struct Names(PathBuf);
+
+impl Names {
+    pub fn new(folder: &Path) -> Self {
+        Self(folder.join("conversations"))
+    }
+
+    /// A hash, so that any text can be a name and no two share a file where case is ignored.
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.join(hex::encode(&Sha256::digest(name)[..16]) + ".json")
+    }
+
+    pub fn get(&self, name: &str) -> Result<Option<Named>> {
+        if name.len() > MAX_NAME {
+            return Err(Code::InvalidArgument
+                .fault(format!("the name is longer than {MAX_NAME} bytes"), "Shorten it."));
+        }
+        read(&self.path(name))
+    }
+
+    /// Stores it if it is new or has changed, and marks it as used.
+    pub async fn put(&self, named: Named) -> Result<()> {
+        let (path, folder) = (self.path(&named.name), self.0.clone());
+        if read(&path)?.is_some_and(|stored| stored == named) {
+            let touched = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+            return touched.map_err(|error| Fault::io("write", &path, error));
+        }
+        // It waits for the disk, which no run should.
+        let store = move || {
+            state_dir::write_atomically(&path, &(json::text(&named) + "\n"))?;
+            state_dir::all_but_newest(&folder, MAX_NAMES).iter().try_for_each(|old| state_dir::remove(old))
+        };
+        tokio::task::spawn_blocking(store).await.expect("a panic ends the process")
+    }
+
+    /// The last used first.
+    pub fn all(&self) -> impl Iterator<Item = Named> + use<> {
+        state_dir::all_but_newest(&self.0, 0).into_iter().rev().filter_map(|path| read(&path).ok()?)
+    }
+}
+
+fn read(path: &Path) -> Result<Option<Named>> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.map_err(|error| Fault::io("read", path, error))?,
+    };
+    let named = javascript::parse(&bytes).and_then(serde_json::from_value::<Named>).ok();
+    named.filter(|named| named.version == VERSION).map(Some).ok_or_else(|| {
+        let message = format!("{} is broken, or was written by a later version", path.display());
+        Code::InvalidConfig.fault(message, "Delete it to use the name anew.")
+    })
+}

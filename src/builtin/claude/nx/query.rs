@@ -1,0 +1,167 @@
+//! `query`: one prompt in, one line of JSON out.
+
+use std::collections::VecDeque;
+use std::io::{
+    IsTerminal, Read, Write, {self},
+};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Choices;
+use crate::builtin::claude::driver::message::{ToolCall, Voice};
+use crate::builtin::claude::runs::event::{Event, Outcome, Status};
+use crate::builtin::claude::runs::question::{Answer, Question};
+use crate::builtin::claude::runs::{
+    Job, MAX_PROMPT, Run, Runs, causes, {self},
+};
+use crate::builtin::claude::session::SessionId;
+use crate::fault::{Code, Fault, Result};
+use crate::mcp::json;
+use crate::process::signals::Signals;
+use crate::stderr::log;
+
+#[derive(clap::Args)]
+pub struct Query {
+    /// What Claude is to do, or - to read that from standard input
+    #[arg(value_name = "PROMPT", allow_hyphen_values = true, value_parser = no_flag)]
+    words: Option<String>,
+    #[arg(hide = true)]
+    stray: Vec<String>,
+    /// The same as PROMPT
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Continue the conversation with this `sessionId`
+    #[arg(long, value_name = "ID")]
+    resume: Option<String>,
+    /// With --resume: continue a copy, and leave the original as it is
+    #[arg(long)]
+    fork: bool,
+    /// Keep no record of the conversation, so that it cannot be resumed
+    #[arg(long, value_name = "BOOL", hide_possible_values = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    no_persist: Option<bool>,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Printed {
+    text: String,
+    session_id: SessionId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parsed_output: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    denied: Vec<ToolCall>,
+}
+
+impl Query {
+    pub async fn run(self) -> Result<()> {
+        let mut words: Vec<_> = self.words.into_iter().chain(self.stray).collect();
+        // nx-ce wants a value after every flag, so scripts write `--no-persist true`.
+        if let Some(at) = words.iter().position(|word| word == "true").filter(|_| self.no_persist.is_some()) {
+            words.remove(at);
+        }
+        let mut prompts = self.prompt.into_iter().chain(words);
+        let (prompt, surplus) = (prompts.next(), prompts.next());
+        if let Some(surplus) = surplus {
+            let message = format!("there is a prompt, and `{surplus:.100}` besides");
+            return Err(Code::InvalidArgument.fault(message, "Give one prompt, in quotes."));
+        }
+        let prompt = match prompt {
+            Some(dash) if dash == "-" => read_prompt()?,
+            Some(prompt) => prompt,
+            None => return Err(Code::InvalidArgument.fault("there is no prompt", "Write `query 'PROMPT'`.")),
+        };
+        let (session, history) =
+            runs::conversation(self.resume.map(|id| id.parse()).transpose()?, self.fork)?;
+        let (setup, mut options) = self.choices.resolve()?;
+        options.is_ephemeral = self.no_persist == Some(true);
+        let (runs, signals) = (Runs::new(setup), Signals::listen());
+        let run = runs.submit(Job { session, history, prompt, options, keep_warm: Duration::ZERO }).await?;
+        let (text, outcome) = follow(run, signals).await;
+        let printed = print(session, text, outcome);
+        runs.close().await;
+        printed
+    }
+}
+
+/// A prompt may begin with a dash, as a list does, but a mistyped flag must not pass for one.
+fn no_flag(word: &str) -> Result<String, String> {
+    let name = word.split('=').next().unwrap_or_default();
+    let is_flag = name.starts_with('-') && name != "-" && !name.contains(char::is_whitespace);
+    if is_flag {
+        Err("there is no such flag; if it is the prompt, give it with --prompt".into())
+    } else {
+        Ok(word.into())
+    }
+}
+
+fn read_prompt() -> Result<String> {
+    let text = io::read_to_string(io::stdin().take(MAX_PROMPT as u64 + 4)).map_err(|error| {
+        let hint = format!("Send at most {} MiB of UTF-8.", MAX_PROMPT >> 20);
+        Code::InvalidArgument.fault(format!("the prompt cannot be read: {error}"), hint)
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// Returns all of the run's text, which is what nx-ce prints, and not only its last message.
+async fn follow(mut run: Run, mut signals: Signals) -> (String, Outcome) {
+    let has_person = io::stdin().is_terminal() && io::stderr().is_terminal();
+    let (mut text, mut questions, mut asking) = (String::new(), VecDeque::<Question>::new(), None);
+    loop {
+        if asking.is_none() {
+            let ask = |question: Question| move || (ask(&question).unwrap_or(Answer::Declined), question.id);
+            asking = questions.pop_front().map(ask).map(tokio::task::spawn_blocking);
+        }
+        tokio::select! {
+            event = run.next() => match event {
+                Event::Block(Voice::Text, words) => text += &words,
+                Event::Asked(question) if has_person => questions.push_back(question),
+                Event::Asked(question) => run.remote.answer(question.id, Answer::NobodyToAsk),
+                Event::Ended(outcome) => return (text, *outcome),
+                _ => {}
+            },
+            Some(Ok((answer, question))) = async { Some(asking.as_mut()?.await) } => {
+                asking = None;
+                run.remote.answer(question, answer);
+            }
+            () = signals.next() => run.remote.cancel(),
+        }
+    }
+}
+
+/// Asks at the terminal; `None` is a no.
+fn ask(question: &Question) -> Option<Answer> {
+    let reply = |prompt: String| {
+        // The words are the model's, and must not command the terminal.
+        write!(io::stderr(), "{}", prompt.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")).ok()?;
+        Some(io::stdin().lines().next()?.ok()?.trim().to_owned()).filter(|reply| !reply.is_empty())
+    };
+    let choices = question.choices();
+    if choices.is_empty() {
+        let reply = reply(format!("{}\n{} [y/N] ", question.details(), question.title()))?;
+        return matches!(reply.to_lowercase().as_str(), "y" | "yes").then_some(Answer::Allow(Vec::new()));
+    }
+    let chosen =
+        choices.iter().map(|choice| reply(format!("{} [{}] ", choice.question, choice.options.join(" / "))));
+    chosen.collect::<Option<_>>().map(Answer::Allow)
+}
+
+fn print(session_id: SessionId, text: String, outcome: Outcome) -> Result<()> {
+    for call in &outcome.denied {
+        log(format!("warning: Claude was denied a use of {}; see --permission-mode", call.name));
+    }
+    match outcome.status {
+        Status::Done => {}
+        Status::Failed(fault) => return Err(fault),
+        Status::Cancelled => {
+            return Err(causes::cancelled("the run was cancelled", outcome.was_sent, session_id));
+        }
+    }
+    let printed = Printed { text, session_id, parsed_output: outcome.output, denied: outcome.denied };
+    writeln!(io::stdout(), "{}", json::text(&printed))
+        .map_err(|error| Fault::io("write to", "standard output".as_ref(), error))
+}

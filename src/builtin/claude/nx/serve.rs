@@ -1,0 +1,236 @@
+//! `serve`: one warm conversation behind nx-ce's frames. Every query ends in one `done` or one `error`.
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::Choices;
+use super::frames::{
+    Decoder, Frame, MAX_FRAME, {self},
+};
+use super::instance::Instance;
+use crate::builtin::claude::driver::launch::{History, Options};
+use crate::builtin::claude::driver::message::Voice;
+use crate::builtin::claude::runs::event::{Event, Outcome, Status};
+use crate::builtin::claude::runs::question::Answer;
+use crate::builtin::claude::runs::{Job, Run, Runs, causes};
+use crate::builtin::claude::session::SessionId;
+use crate::builtin::claude::streams::Streams;
+use crate::builtin::javascript;
+use crate::fault::{Code, Fault, Result};
+use crate::mcp::json::{
+    Object, {self},
+};
+use crate::process::signals::Signals;
+use crate::stderr::log;
+
+/// Of text in one frame. Escapes can make it six times as long.
+const MAX_TEXT: usize = 1 << 20;
+const MAX_ID: usize = 1 << 10;
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// Of this instance and its state file
+    #[arg(long, default_value = "default")]
+    name: String,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+/// As its sender wrote it.
+type Id = Option<Box<RawValue>>;
+
+#[derive(Serialize)]
+struct Outgoing<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: &'a Id,
+    #[serde(flatten)]
+    body: Value,
+}
+
+struct Server {
+    streams: Streams,
+    instance: Instance,
+    runs: Runs,
+    session: SessionId,
+    options: Options,
+    /// In the order in which they run.
+    open: VecDeque<(Id, Run)>,
+}
+
+enum End {
+    Input,
+    Signal,
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<()> {
+        let (setup, options) = self.choices.resolve()?;
+        let (signals, streams) = (Signals::listen(), Streams::open(MAX_FRAME)?);
+        let instance = Instance::claim(&self.name, options.model.as_deref())?;
+        let session = instance.session().unwrap_or_else(SessionId::random);
+        let mut server =
+            Server { streams, instance, runs: Runs::new(setup), session, options, open: VecDeque::new() };
+        let end = server.serve(signals).await;
+        server.runs.close().await;
+        while let Some((_, run)) = server.open.front_mut() {
+            let event = run.next().await;
+            server.relay(event);
+        }
+        server.streams.close().await;
+        match end? {
+            End::Input => server.instance.remove(),
+            // As with nx-ce, the next `serve` then resumes.
+            End::Signal => Ok(()),
+        }
+    }
+}
+
+impl Server {
+    async fn serve(&mut self, mut signals: Signals) -> Result<End> {
+        let mut decoder = Decoder::new(MAX_FRAME);
+        loop {
+            tokio::select! {
+                biased;
+                () = signals.next() => return Ok(End::Signal),
+                Some(event) = async { Some(self.open.front_mut()?.1.next().await) } => self.relay(event),
+                bytes = self.streams.input.frames(<[u8]>::len) => match bytes {
+                    Some(bytes) => decoder.feed(&bytes),
+                    None if decoder.is_within_frame() => {
+                        self.fail(&None, &malformed("the input has ended within a frame"));
+                        return Ok(End::Input);
+                    }
+                    None => return Ok(End::Input),
+                },
+            }
+            while let Some(frame) = decoder.next_frame() {
+                match id_of(&frame) {
+                    Ok(id) => self.read(&id, frame).await.unwrap_or_else(|fault| self.fail(&id, &fault)),
+                    Err(fault) => self.fail(&None, &fault),
+                }
+            }
+            self.streams.flush()?;
+        }
+    }
+
+    async fn read(&mut self, id: &Id, frame: Frame) -> Result<()> {
+        let message = match frame {
+            Frame::Whole(bytes) => javascript::parse(&bytes),
+            Frame::Oversized(len) => return Err(too_large(len)),
+        };
+        let mut message =
+            message.map_err(|error| malformed(format!("a frame is not JSON in UTF-8: {error}")))?;
+        let prompt = message.get_mut("prompt").map(Value::take);
+        match (message["type"].as_str(), prompt) {
+            (Some("ping"), _) => self.send(id, json!({"type": "pong", "sessionId": self.instance.session()})),
+            (Some("query"), Some(Value::String(prompt))) => {
+                let (options, keep_warm) = (self.options.clone(), self.runs.setup.flags.keep_warm);
+                let job = Job { session: self.session, history: History::IfAny, prompt, options, keep_warm };
+                self.open.push_back((id.clone(), self.runs.submit(job).await?));
+            }
+            (Some("query"), _) => return Err(malformed("a query has no text as its `prompt`")),
+            _ => {
+                return Err(malformed(format!(
+                    "a frame has the unknown `type` {:.40}",
+                    message["type"].to_string()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// An event of the first open run.
+    fn relay(&mut self, event: Event) {
+        let Some((id, run)) = self.open.pop_front() else { return };
+        match event {
+            Event::Began { .. } => {
+                if let Err(fault) = self.instance.record(self.session) {
+                    log(format!("warning: this would not be resumed after a crash: {fault}"));
+                }
+            }
+            Event::Block(voice, words) => self.say(&id, voice, &words),
+            Event::ToolStart(call) => {
+                self.send(
+                    &id,
+                    json!({"type": "tool_use", "name": call.name, "input": call.input, "toolUseId": call.id}),
+                );
+            }
+            Event::Asked(question) => run.remote.answer(question.id, Answer::NobodyToAsk),
+            Event::Ended(outcome) => return self.conclude(&id, *outcome),
+            _ => {}
+        }
+        self.open.push_front((id, run));
+    }
+
+    fn say(&mut self, id: &Id, voice: Voice, mut words: &str) {
+        let kind = if voice == Voice::Text { "text" } else { "thinking" };
+        while !words.is_empty() {
+            let content;
+            (content, words) = words.split_at(words.floor_char_boundary(MAX_TEXT));
+            self.send(id, json!({"type": kind, "content": content}));
+        }
+    }
+
+    fn conclude(&mut self, id: &Id, outcome: Outcome) {
+        match outcome.status {
+            Status::Done => {
+                let mut done = json!({"type": "done", "sessionId": self.session});
+                if let Some(output) = outcome.output {
+                    done["parsedOutput"] = output;
+                }
+                if !outcome.denied.is_empty() {
+                    done["denied"] = json!(outcome.denied);
+                }
+                self.send(id, done);
+            }
+            Status::Failed(fault) => self.fail(id, &fault),
+            Status::Cancelled => {
+                let message = "the query was cancelled, since `serve` is ending";
+                self.fail(id, &causes::cancelled(message, outcome.was_sent, self.session));
+            }
+        }
+    }
+
+    fn fail(&mut self, id: &Id, fault: &Fault) {
+        self.send(id, json!({"type": "error", "content": fault.to_string(), "code": fault.code}));
+    }
+
+    fn send(&mut self, id: &Id, body: Value) {
+        let mut outgoing = Outgoing { id, body };
+        let mut text = json::text(&outgoing);
+        if text.len() > MAX_FRAME {
+            // The reader would lose its place. Only what the model has written can be so large.
+            for key in ["input", "parsedOutput", "denied"] {
+                outgoing.body.get_mut(key).map(Value::take);
+            }
+            outgoing.body["truncated"] = true.into();
+            text = json::text(&outgoing);
+        }
+        frames::encode(text.as_bytes(), self.streams.output.batch());
+    }
+}
+
+/// A query must not run if its answers could not say which one they are for.
+fn id_of(frame: &Frame) -> Result<Id> {
+    let Frame::Whole(bytes) = frame else { return Ok(None) };
+    let text = str::from_utf8(bytes).unwrap_or_default().trim_start_matches('\u{feff}');
+    match Object::parse(text).and_then(|frame| frame.get("id")) {
+        Some(id) if id.len() > MAX_ID => {
+            Err(malformed(format!("a frame's `id` is longer than {MAX_ID} bytes")))
+        }
+        id => Ok(id.and_then(|id| RawValue::from_string(id.into()).ok())),
+    }
+}
+
+fn malformed(what: impl Display) -> Fault {
+    let hint = r#"Send {"id","type":"query","prompt"} or {"type":"ping"}, after its length in four bytes."#;
+    Code::InvalidArgument.fault(what.to_string(), hint)
+}
+
+fn too_large(len: usize) -> Fault {
+    let message = format!("message too large: a frame of {len} bytes is skipped");
+    Code::PromptTooLarge.fault(message, format!("Send at most {} MiB.", MAX_FRAME >> 20))
+}

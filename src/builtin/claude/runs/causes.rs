@@ -1,0 +1,94 @@
+//! The CLI's many ways to fail, each as one fault that names its cause and its fix.
+
+use std::time::Duration;
+
+use humantime::format_duration;
+
+use crate::builtin::claude::driver::wire::{ApiError, Report};
+use crate::builtin::claude::session::{
+    SessionId, {self},
+};
+use crate::fault::{Code, Fault};
+
+pub fn not_logged_in() -> Fault {
+    let hint = "Run `claude auth login`, or set ANTHROPIC_API_KEY for whatever starts this.";
+    Code::NotLoggedIn.fault("the Claude CLI is not logged in", hint)
+}
+
+pub fn stalled(silence: Duration) -> Fault {
+    Code::Timeout.fault(
+        format!("Claude was silent for {}, so the run was interrupted", format_duration(silence)),
+        "The conversation can be continued. `--idle-timeout` sets how long the model may be silent.",
+    )
+}
+
+/// For a front whose protocol has no word for it but an error.
+pub fn cancelled(message: impl Into<String>, was_sent: bool, session: SessionId) -> Fault {
+    match was_sent {
+        true => {
+            Code::UnknownResult.fault(message, format!("It may have acted. Its conversation is {session}."))
+        }
+        false => Code::ToolUnavailable.fault(message, "Its prompt was not sent, so it is safe to repeat."),
+    }
+}
+
+pub fn refused_options(why: &str) -> Fault {
+    let message = format!("the Claude CLI has refused the system prompt, skills or schema: {why:.300}");
+    Code::InvalidArgument.fault(message, "Correct or simplify them, or update it with `claude update`.")
+}
+
+pub fn is_about_credentials(error: &ApiError) -> bool {
+    error.status == Some(401) || error.kind == "authentication_failed"
+}
+
+pub fn of_request(error: &ApiError) -> Fault {
+    let later = "Try again later. `--retry-for` sets how long a request is retried.";
+    let (code, what, hint) = match (error.status, error.kind.as_str()) {
+        _ if is_about_credentials(error) => (
+            Code::NotLoggedIn,
+            "the API has rejected the key or login",
+            "Correct ANTHROPIC_API_KEY for whatever starts this, or run `claude auth login`.",
+        ),
+        (Some(429), _) | (_, "rate_limit") => (Code::RateLimited, "the API's rate limit is reached", later),
+        (Some(529), _) | (_, "overloaded") => (Code::ApiError, "the API is overloaded", later),
+        (_, "model_not_found") => {
+            (Code::UnknownModel, "the API does not offer this model", "Name another model, or `default`.")
+        }
+        (_, "billing_error") => (Code::ApiError, "the account cannot be billed", "Check its credit."),
+        (Some(500..), _) => (Code::ApiError, "the API has failed", later),
+        (Some(_), _) => (Code::ApiError, "the API has refused the request", "Change what it objects to."),
+        (None, _) => (
+            Code::ApiError,
+            "the API cannot be reached, or its stream broke off",
+            "Check the network, the proxy and ANTHROPIC_BASE_URL, then try again.",
+        ),
+    };
+    code.fault(error.status.map_or(what.into(), |status| format!("{what} (HTTP {status})")), hint)
+}
+
+/// `error` is the last that the API gave in this turn.
+pub fn of_turn(report: &Report, error: Option<&ApiError>) -> Fault {
+    let fault = match (report.reason.as_str(), error) {
+        ("no_credential", _) => return not_logged_in(),
+        ("resume_target_not_found", _) => session::unknown("the conversation is unknown"),
+        ("max_turns" | "error_max_turns", _) => Code::TurnLimit
+            .fault("the run has reached its turn limit", "Continue the conversation, or raise the limit."),
+        ("prompt_too_long" | "blocking_limit", _) => Code::PromptTooLarge.fault(
+            "the prompt and the conversation are too long for the model",
+            "Shorten the prompt, or start a new conversation.",
+        ),
+        (reason, _) if reason.contains("structured_output") => Code::SchemaMismatch.fault(
+            "Claude has found no answer that fits the schema",
+            "Simplify it, or explain it in the prompt.",
+        ),
+        (_, Some(error)) => of_request(error),
+        (reason, None) => Code::Crashed.fault(
+            format!("the Claude CLI has given up the run ({reason})"),
+            "It may have acted. Try again.",
+        ),
+    };
+    match report.text.trim().trim_end_matches('.') {
+        "" => fault,
+        said => Fault { message: format!("{}: {said:.1000}", fault.message), ..fault },
+    }
+}

@@ -1,0 +1,193 @@
+//! The task that owns one conversation's process. It takes runs one at a time, and between them keeps
+//! the process warm until that is no longer worth it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
+
+use super::event::{Event, Order, Outcome, Status};
+use super::turn::Turn;
+use super::{Job, causes, question};
+use crate::builtin::claude::driver::wire::Report;
+use crate::builtin::claude::driver::{Cli, Lock};
+use crate::builtin::claude::setup::Setup;
+use crate::process::agent::Stop;
+
+/// From the interrupt to TERM. With the second from there to KILL, a cancelled run ends within 3 s.
+const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
+/// For a change of model or mode. A new process is the way out.
+const ADAPT_TIMEOUT: Duration = Duration::from_secs(10);
+const LOCK_CHECK: Duration = Duration::from_millis(200);
+
+/// A run, and the lines to its front.
+pub struct Ticket {
+    pub job: Job,
+    pub events: mpsc::UnboundedSender<Event>,
+    pub orders: mpsc::UnboundedReceiver<Order>,
+}
+
+impl Ticket {
+    /// A front that has stopped listening has cancelled the run.
+    pub fn tell(&self, event: Event) {
+        let _ = self.events.send(event);
+    }
+}
+
+/// `None` if the run is cancelled first, which is the only order that can come before its turn.
+async fn unless_cancelled<T>(
+    orders: &mut mpsc::UnboundedReceiver<Order>,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    tokio::select! {
+        biased;
+        _ = orders.recv() => None,
+        done = work => Some(done),
+    }
+}
+
+/// `finished` is called after each run, with the way to hand this task the next.
+pub async fn converse(setup: Arc<Setup>, first: Ticket, finished: impl Fn(oneshot::Sender<Ticket>)) {
+    let (mut conversation, mut next) = (Conversation { setup, cli: None }, Some(first));
+    while let Some(mut ticket) = next {
+        let outcome = match conversation.ready(&mut ticket).await {
+            Ok(cli) => conversation.run(cli, &mut ticket).await,
+            Err(status) => status.into(),
+        };
+        let (handover, successor) = oneshot::channel();
+        finished(handover);
+        ticket.tell(Event::Ended(outcome.into()));
+        let keep_warm = ticket.job.keep_warm;
+        drop(ticket);
+        next = conversation.linger(successor, keep_warm).await;
+    }
+}
+
+struct Conversation {
+    setup: Arc<Setup>,
+    /// The process, while it is idle.
+    cli: Option<Cli>,
+}
+
+enum TurnEnd {
+    Reported(Box<Report>),
+    Exited,
+    IgnoredInterrupt,
+}
+
+impl Conversation {
+    /// The warm process if it will do, or else a new one that resumes the conversation.
+    async fn ready(&mut self, ticket: &mut Ticket) -> Result<Cli, Status> {
+        let job = &ticket.job;
+        if let Some(mut cli) = self.cli.take() {
+            let adapted = timeout(ADAPT_TIMEOUT, cli.adapt(&job.options));
+            let adapted = unless_cancelled(&mut ticket.orders, adapted).await;
+            if adapted == Some(Ok(true)) {
+                cli.is_resumed = true;
+                return Ok(cli);
+            }
+            cli.stop(Stop::Gently).await;
+            if adapted.is_none() {
+                return Err(Status::Cancelled);
+            }
+        }
+        let lock = unless_cancelled(&mut ticket.orders, Lock::take(&self.setup.folder, job.session));
+        let lock = lock.await.ok_or(Status::Cancelled)?.map_err(Status::Failed)?;
+        let cli = Cli::start(&self.setup, &job.options, job.session, job.history, lock);
+        let cli = cli.await.map_err(Status::Failed)?;
+        ticket.tell(Event::Spawned { pid: cli.pid(), exit: cli.exit() });
+        Ok(cli)
+    }
+
+    async fn run(&mut self, mut cli: Cli, ticket: &mut Ticket) -> Outcome {
+        let mut turn =
+            Turn::new(&ticket.job.prompt, ticket.job.options.schema.clone(), self.setup.flags.retry_for);
+        turn.events.push(Event::Began { pid: cli.pid(), is_resumed: cli.is_resumed });
+        let (report, exit) = match self.drive(&mut cli, &mut turn, ticket).await {
+            // An interrupt spares a command that has left its shell, and only the end of the tree does not.
+            TurnEnd::Reported(report) if turn.stopping.is_some() && turn.has_used_tools => {
+                (Some(report), Some(cli.stop(Stop::AtOnce).await.exit))
+            }
+            // It has failed to start, and is about to exit.
+            TurnEnd::Reported(report) if report.is_error && report.turns == 0 => {
+                (Some(report), Some(cli.stop(Stop::Gently).await.exit))
+            }
+            TurnEnd::Reported(report) => {
+                self.cli = Some(cli);
+                (Some(report), None)
+            }
+            TurnEnd::IgnoredInterrupt => (None, Some(cli.stop(Stop::AtOnce).await.exit)),
+            TurnEnd::Exited => {
+                let ended = cli.stop(Stop::Gently).await;
+                let exit = ended.exit;
+                turn.stopping.get_or_insert(Status::Failed(ended.fault()));
+                (None, Some(exit))
+            }
+        };
+        let outcome = turn.conclude(report);
+        turn.events.into_iter().for_each(|event| ticket.tell(event));
+        Outcome { was_sent: true, exit, ..outcome }
+    }
+
+    async fn drive(&self, cli: &mut Cli, turn: &mut Turn, ticket: &mut Ticket) -> TurnEnd {
+        let mut give_up = None;
+        loop {
+            turn.lines.drain(..).for_each(|line| cli.send(&line));
+            turn.events.drain(..).for_each(|event| ticket.tell(event));
+            if turn.stopping.is_some() {
+                give_up.get_or_insert(Instant::now() + INTERRUPT_TIMEOUT);
+            }
+            let time_limit = turn.time_limit(self.setup.flags.idle_timeout).filter(|_| give_up.is_none());
+            tokio::select! {
+                biased;
+                () = sleep_until(give_up.unwrap_or_else(Instant::now)), if give_up.is_some() => {
+                    return TurnEnd::IgnoredInterrupt;
+                }
+                order = ticket.orders.recv(), if give_up.is_none() => {
+                    turn.obey(order.unwrap_or(Order::Cancel));
+                }
+                line = cli.next() => match line.map(|line| turn.read(line)) {
+                    Some(Some(report)) => return TurnEnd::Reported(report),
+                    Some(None) => {}
+                    None => return TurnEnd::Exited,
+                },
+                () = sleep(time_limit.unwrap_or_default()), if time_limit.is_some() => {
+                    turn.stop(Status::Failed(causes::stalled(time_limit.unwrap_or_default())));
+                }
+            }
+        }
+    }
+
+    /// Waits for the next run. The process is retired when its time is up, when another wants the
+    /// conversation, and when the pool lets go of it.
+    async fn linger(
+        &mut self,
+        mut successor: oneshot::Receiver<Ticket>,
+        keep_warm: Duration,
+    ) -> Option<Ticket> {
+        if let Some(cli) = &mut self.cli {
+            let (retire_at, mut lock_check) = (Instant::now() + keep_warm, interval(LOCK_CHECK));
+            loop {
+                tokio::select! {
+                    biased;
+                    line = cli.next() => match line {
+                        Some(line) => question::refusal(line).iter().for_each(|reply| cli.send(reply)),
+                        None => break,
+                    },
+                    ticket = &mut successor => match ticket {
+                        Ok(ticket) => return Some(ticket),
+                        Err(_) => break,
+                    },
+                    _ = lock_check.tick() => if cli.is_wanted() { break },
+                    () = sleep_until(retire_at) => break,
+                }
+            }
+        }
+        successor.close();
+        if let Some(cli) = self.cli.take() {
+            cli.stop(Stop::Gently).await;
+        }
+        successor.try_recv().ok()
+    }
+}

@@ -1,0 +1,40 @@
+//! Whether the CLI may go on repeating a request to the API. Left to itself, it tries even a wrong key for
+//! three minutes.
+
+use std::time::Duration;
+
+use super::causes;
+use crate::builtin::claude::driver::wire::ApiError;
+use crate::fault::Result;
+
+#[derive(Default)]
+pub struct Retries {
+    /// For the waits of one request, in all.
+    budget: Duration,
+    spent: Duration,
+    /// The wait before the next attempt.
+    pub pause: Duration,
+    /// Why the CLI has given the current request up.
+    pub last_error: Option<ApiError>,
+}
+
+impl Retries {
+    pub fn new(budget: Duration) -> Self {
+        Self { budget, ..Self::default() }
+    }
+
+    pub fn succeeded(&mut self) {
+        *self = Self::new(self.budget);
+    }
+
+    /// Says in words why there is another attempt, or why the run must end instead.
+    pub fn allow(&mut self, error: &ApiError, attempt: u64, delay: Duration) -> Result<String> {
+        let fault = causes::of_request(error);
+        // Its first retry may be with a login that it has just refreshed.
+        if causes::is_about_credentials(error) && attempt > 1 || delay > self.budget - self.spent {
+            return Err(fault);
+        }
+        (self.spent, self.pause) = (self.spent + delay, delay);
+        Ok(format!("{}; trying again in {:.1} s", fault.message, delay.as_secs_f64()))
+    }
+}

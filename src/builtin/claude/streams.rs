@@ -1,0 +1,47 @@
+//! A front's standard streams.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use crate::fault::{Code, Fault, Result};
+use crate::io::stdio::{
+    Loan, {self},
+};
+use crate::io::{Reader, Writer};
+
+/// How long the peer has to read our last words.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+
+fn unusable(error: io::Error) -> Fault {
+    Code::IoError.fault(format!("stdio cannot be used: {error}"), "Connect it to the program that it serves.")
+}
+
+pub struct Streams {
+    pub input: Reader,
+    pub output: Writer,
+    loan: Loan,
+}
+
+impl Streams {
+    pub fn open(max_line: usize) -> Result<Self> {
+        let (input, output, loan) = stdio::borrow().map_err(unusable)?;
+        let input = Reader::new(input, max_line).map_err(unusable)?;
+        Ok(Self { input, output: Writer::new(output).map_err(unusable)?, loan })
+    }
+
+    /// Sends what has been written. It is an error if the peer has gone, or no longer reads.
+    pub fn flush(&mut self) -> Result<()> {
+        self.output.flush();
+        match self.output.should_disconnect() {
+            true => Err(unusable(io::Error::other("nobody reads standard output"))),
+            false => Ok(()),
+        }
+    }
+
+    pub async fn close(mut self) {
+        self.output.close(DRAIN_TIMEOUT).await;
+        let _ = timeout(DRAIN_TIMEOUT, self.loan.flush()).await;
+    }
+}

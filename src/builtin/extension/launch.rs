@@ -1,0 +1,119 @@
+//! Runs the extension's command for one action. However that ends, nothing of its process tree is left.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::sync::Semaphore;
+use tokio::time::sleep;
+
+use super::action::Order;
+use super::failure::Failure;
+use crate::config::environment::Caller;
+use crate::fault::Code;
+use crate::process::agent::{Agent, Program, Stop};
+use crate::process::keeper::Exit;
+use crate::process::tree::Pipes;
+
+/// In UTF-16 units, as the npm package counts.
+const MAX_OUTPUT: usize = 9 << 20;
+const MAX_AT_ONCE: usize = 32;
+
+pub struct Launcher {
+    command: Vec<String>,
+    timeout: Duration,
+    turns: Semaphore,
+}
+
+pub struct Output {
+    pub exit: Exit,
+    pub stdout: Vec<u8>,
+}
+
+impl Launcher {
+    pub fn new(command: Vec<String>, timeout: Duration) -> Self {
+        Self { command, timeout, turns: Semaphore::new(MAX_AT_ONCE) }
+    }
+
+    pub async fn run(&self, order: &Order, cancelled: impl Future<Output = ()>) -> Result<Output, Failure> {
+        let busy = |_| Failure::before(Code::Busy, format!("{MAX_AT_ONCE} actions are under way"));
+        let _turn = self.turns.try_acquire().map_err(busy)?;
+        let (mut agent, pipes) = self.start(order).await.map_err(|error| {
+            let what = format!(
+                "`{}` cannot be run: {error}. Install it, or change `args` in the entry",
+                self.command[0]
+            );
+            Failure::before(Code::ToolUnavailable, what)
+        })?;
+        // Its keeper ends whatever it leaves behind, so its output does end.
+        let finish =
+            async { Ok(Output { stdout: converse(pipes, &order.input).await?, exit: agent.exit().await }) };
+        let output = tokio::select! {
+            output = finish => output,
+            () = sleep(self.timeout) => {
+                let limit = humantime::format_duration(self.timeout);
+                let what = format!("The extension's command was ended after {limit}");
+                Err(Failure::after("RESULT_TIMEOUT", what))
+            }
+            () = cancelled => Err(Failure::after(Code::UnknownResult, "The call was cancelled")),
+        };
+        agent.stop(Stop::AtOnce).await;
+        output
+    }
+
+    async fn start(&self, order: &Order) -> io::Result<(Agent, Pipes)> {
+        let program = Program {
+            command: self.command[0].clone().into(),
+            args: [&self.command[1..], &order.words].concat(),
+            cwd: std::env::temp_dir(),
+            env: Caller::this_process().env,
+        };
+        // A keeper wants a file to hold, and deletes it last. Nobody else needs to look at this one.
+        let (file, path) = tempfile::NamedTempFile::new()?.keep()?;
+        Agent::start(program, &file, &path).await.inspect_err(|_| drop(std::fs::remove_file(&path)))
+    }
+}
+
+/// Gives the command its input, and returns its output. Its standard error goes to the tool's log.
+async fn converse(pipes: Pipes, input: &str) -> Result<Vec<u8>, Failure> {
+    let unusable =
+        |error| Failure::after(Code::IoError, format!("The command's output cannot be read: {error}"));
+    let mut stdout = Receiver::from_owned_fd(pipes.stdout).map_err(unusable)?;
+    let mut stderr = Receiver::from_owned_fd(pipes.stderr).map_err(unusable)?;
+    tokio::spawn(async move { tokio::io::copy(&mut stderr, &mut tokio::io::stderr()).await });
+    // A command that reads none of it says why in its receipt.
+    let (stdin, input) = (Sender::from_owned_fd(pipes.stdin), input.to_owned());
+    tokio::spawn(async move { stdin?.write_all(input.as_bytes()).await });
+
+    let (mut bytes, mut units) = (Vec::new(), 0);
+    while let len @ 1.. = stdout.read_buf(&mut bytes).await.map_err(unusable)? {
+        units += utf16_len(&bytes[bytes.len() - len..]);
+        // The second holds for text that has passed the first. It bounds what is no UTF-8.
+        if units > MAX_OUTPUT || bytes.len() > 3 * MAX_OUTPUT {
+            let what = format!("The extension's command printed more than {MAX_OUTPUT} characters");
+            return Err(Failure::after(Code::ResultTooLarge, what));
+        }
+    }
+    Ok(bytes)
+}
+
+/// Each character is counted at its first byte, so the text may be cut anywhere.
+fn utf16_len(utf8: &[u8]) -> usize {
+    utf8.iter().map(|&byte| usize::from(!matches!(byte, 0x80..0xc0)) + usize::from(byte >= 0xf0)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn units_are_counted_wherever_the_text_is_cut(text: String, piece in 1..5_usize) {
+            let units: usize = text.as_bytes().chunks(piece).map(utf16_len).sum();
+            prop_assert_eq!(units, text.encode_utf16().count());
+        }
+    }
+}

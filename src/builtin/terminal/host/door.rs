@@ -1,0 +1,115 @@
+//! The session's socket. Requests are handed on in the order in which their askers connected.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use interprocess::local_socket::traits::tokio::Listener as _;
+use interprocess::os::unix::uds_local_socket::tokio::Listener;
+use serde::de::IgnoredAny;
+use tokio::sync::mpsc::{
+    UnboundedReceiver, UnboundedSender, {self},
+};
+use tokio::task::{JoinHandle, JoinSet};
+use tokio::time::{sleep, timeout};
+
+use super::calls::Call;
+use crate::builtin::terminal::protocol::{Envelope, Reply, Request, VERSION};
+use crate::fault::{Code, Result};
+use crate::io::connection::{Connection, listen};
+use crate::state_dir;
+
+/// How long an asker may take to write its request, or to read its reply.
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// After a failure to accept, as when descriptors have run out.
+const RETRY: Duration = Duration::from_millis(100);
+
+pub enum Knock {
+    Request(Call, Request),
+    Cancel(u64),
+}
+
+pub struct Door {
+    pub knocks: UnboundedReceiver<Knock>,
+    socket: PathBuf,
+    porter: JoinHandle<()>,
+}
+
+impl Door {
+    pub fn open(socket: PathBuf) -> Result<Self> {
+        let listener = listen(&socket)?;
+        let (sender, knocks) = mpsc::unbounded_channel();
+        Ok(Self { knocks, socket, porter: tokio::task::spawn_local(admit(listener, sender)) })
+    }
+
+    /// From here on the name is free for another session.
+    pub fn shut(&mut self) {
+        let _ = state_dir::remove(&self.socket);
+        self.knocks.close();
+        while self.knocks.try_recv().is_ok() {}
+    }
+
+    /// Returns once the last replies have been written.
+    pub async fn see_off(self) {
+        let _ = timeout(TIMEOUT, self.porter).await;
+    }
+}
+
+async fn admit(listener: Listener, knocks: UnboundedSender<Knock>) {
+    let mut guests = JoinSet::new();
+    for id in 0.. {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            () = knocks.closed() => break,
+        };
+        let Ok(mut connection) = accepted.and_then(Connection::new) else {
+            sleep(RETRY).await;
+            continue;
+        };
+        let Ok(Some(line)) = timeout(TIMEOUT, connection.reader.line()).await else { continue };
+        match parse(&line) {
+            Ok(Envelope { wait, request, .. }) => {
+                let (sender, replies) = mpsc::unbounded_channel();
+                let _ = knocks.send(Knock::Request(Call::new(id, wait, sender), request));
+                guests.spawn_local(attend(id, connection, replies, knocks.clone()));
+            }
+            Err(fault) => connection.send(&Reply::Failed(fault)),
+        }
+        while guests.try_join_next().is_some() {}
+    }
+    drop(listener);
+    guests.join_all().await;
+}
+
+fn parse(line: &[u8]) -> Result<Envelope<Request>> {
+    let envelope = serde_json::from_slice::<Envelope<_>>(line).ok();
+    envelope.filter(|envelope| envelope.version == VERSION).ok_or_else(|| {
+        let theirs =
+            serde_json::from_slice(line).map_or(0, |envelope: Envelope<IgnoredAny>| envelope.version);
+        Code::IncompatibleVersion.fault(
+            format!("the session is from another build (protocol {VERSION}, asked in {theirs})"),
+            "`close` it and open it again.",
+        )
+    })
+}
+
+async fn attend(
+    id: u64,
+    mut connection: Connection,
+    mut replies: UnboundedReceiver<Reply>,
+    knocks: UnboundedSender<Knock>,
+) {
+    loop {
+        tokio::select! {
+            reply = replies.recv() => match reply {
+                Some(reply) => connection.send(&reply),
+                None => return connection.writer.close(TIMEOUT).await,
+            },
+            line = connection.reader.line() => {
+                if line.is_some() {
+                    let _ = knocks.send(Knock::Cancel(id));
+                }
+                return;
+            }
+        }
+    }
+}

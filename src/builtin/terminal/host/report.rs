@@ -1,0 +1,126 @@
+//! A job as its caller is told of it: the fields, and in words what to do next.
+
+use std::ops::Range;
+
+use crate::builtin::terminal::name::Name;
+use crate::builtin::terminal::protocol::{Excerpt, Outcome, Reason, Report, Status};
+use crate::builtin::terminal::shell::Shell;
+use crate::builtin::terminal::shell::job::{Ending, Kind};
+use crate::builtin::terminal::shell::silence::Waiting;
+use crate::fault::{Code, Fault, Result};
+
+const NEXT_RUN: &str =
+    "The next `run` starts a new shell in the same directory, without this one's variables.";
+
+/// Of the session, rather than of its last command.
+pub fn status(shell: &Shell) -> Status {
+    match shell.silence.waiting {
+        _ if shell.has_ended() => Status::SessionEnded,
+        _ if shell.is_idle() => Status::Ready,
+        Some(_) => Status::WaitingForInput,
+        None => Status::Running,
+    }
+}
+
+pub fn report(session: &Name, shell: &Shell, excerpt: Excerpt, mut notes: Vec<String>) -> Result<Report> {
+    let (status, exit_code, reason) = match shell.job.ending {
+        None => (status(shell), None, None),
+        Some(Ending::Failed(ref fault)) => return Err(fault.clone()),
+        Some(Ending::Launched) => (Status::Exited, Some(0), None),
+        Some(Ending::Exited(code)) => (Status::Exited, Some(code), None),
+        Some(Ending::Interrupted { reason, code }) => (Status::Interrupted, code, Some(reason)),
+        Some(Ending::Destroyed { reason }) => (Status::Interrupted, None, Some(reason)),
+        Some(Ending::ShellEnded { code, .. }) => (Status::SessionEnded, Some(code), None),
+        Some(Ending::Closed) => (Status::SessionEnded, None, None),
+    };
+    let is_unknown = reason.is_some()
+        || matches!(shell.job.ending, Some(Ending::ShellEnded { is_certain: false, .. } | Ending::Closed));
+    notes.extend(advice(shell));
+    Ok(Report {
+        session: session.clone(),
+        status,
+        exit_code,
+        excerpt,
+        outcome: is_unknown.then_some(Outcome::Unknown),
+        reason,
+        guess: shell.silence.waiting == Some(Waiting::Probably),
+        session_destroyed: matches!(shell.job.ending, Some(Ending::Destroyed { .. })),
+        note: notes.join(" "),
+    })
+}
+
+pub fn advice(shell: &Shell) -> Option<String> {
+    let cause = |reason| match reason {
+        Reason::Timeout => "It reached `timeoutMs`",
+        Reason::IdleTimeout => "It was silent for `idleTimeoutMs`",
+        Reason::Cancelled => "The call was cancelled",
+        Reason::Lost => "The shell lost track of it",
+    };
+    Some(match (&shell.job.ending, shell.silence.waiting) {
+        (None, _) if shell.output.modes().full_screen => {
+            "A full-screen program is in front: see it with `screen`, and work it with `send`.".into()
+        }
+        (None, None) => "It goes on: `read` waits for more, and `send` with keys [\"C-c\"] stops it.".into(),
+        (None, Some(Waiting::Certainly)) => "Answer with `send`.".into(),
+        (None, Some(Waiting::Probably)) => {
+            "Its last line looks like a prompt: answer with `send`, or `read` with `waitMs` to wait on."
+                .into()
+        }
+        (Some(Ending::Launched), _) => "The shell is ready.".into(),
+        (Some(Ending::Exited(_) | Ending::Failed(_)), _) => return None,
+        (Some(Ending::Interrupted { reason, .. }), _) => {
+            format!("{}, so it got Ctrl-C. It may have acted in part. The shell is usable.", cause(*reason))
+        }
+        (Some(Ending::Destroyed { reason }), _) => format!(
+            "{}, and the shell did not come back after Ctrl-C, so the session was destroyed. {NEXT_RUN}",
+            cause(*reason)
+        ),
+        (Some(Ending::ShellEnded { is_certain: true, .. }), _) => format!("The shell has exited. {NEXT_RUN}"),
+        (Some(Ending::ShellEnded { .. }), _) => {
+            format!(
+                "The way to the shell has closed, and the command may have acted or still run. {NEXT_RUN}"
+            )
+        }
+        (Some(Ending::Closed), _) => "The session was closed.".into(),
+    })
+}
+
+/// For the next command's result, if the one before it ended with nobody listening.
+pub fn untold(shell: &Shell) -> Option<String> {
+    let how = match shell.job.ending.as_ref().filter(|_| !shell.job.is_told)? {
+        Ending::Exited(code) => format!("exited with code {code}"),
+        Ending::ShellEnded { code, .. } => return Some(format!("The last shell exited with code {code}.")),
+        Ending::Interrupted { .. } | Ending::Destroyed { .. } => "was interrupted".into(),
+        Ending::Launched | Ending::Failed(_) | Ending::Closed => return None,
+    };
+    let what =
+        if shell.job.kind == Kind::Typed { "A command typed at the prompt" } else { "The previous command" };
+    Some(format!("{what} {how}; its output begins at offset {}.", shell.output.start()))
+}
+
+/// For the result of a command that has just begun, since a plain `read` will not go back before it.
+pub fn unread(shell: &Shell) -> Option<String> {
+    let Range { start, end } = Some(shell.output.passed_over()).filter(|range| !range.is_empty())?;
+    Some(format!("{} characters of earlier output are unread: `read` from offset {start}.", end - start))
+}
+
+/// Why a command that waited for a launch is refused. A shell that is only in the wrong place will take it.
+pub fn not_launched(shell: &Shell, fault: &Fault) -> Fault {
+    if shell.has_ended() {
+        return fault.clone();
+    }
+    let hint = format!("Repeat it to run in {}, or begin it with a `cd`.", shell.launch.directory());
+    Fault { hint, ..fault.clone() }
+}
+
+pub fn busy(session: &Name, shell: &Shell) -> Fault {
+    let (why, first) = match shell.silence.waiting {
+        Some(Waiting::Certainly) => ("a program waits for input", "Answer or leave it with `send`"),
+        Some(Waiting::Probably) => ("a program seems to wait for input", "Answer or leave it with `send`"),
+        None => ("an earlier command still runs", "Wait for it with `read`"),
+    };
+    Code::SessionBusy.fault(
+        format!("session {session} is busy, so nothing was typed: {why}"),
+        format!("{first}, stop it with keys [\"C-c\"], `close` the session, or name another `session`."),
+    )
+}

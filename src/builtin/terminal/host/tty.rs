@@ -1,0 +1,67 @@
+//! The two terminals of a host: the pane that tmux gave it, and the one that it gives a shell.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::process::Command;
+
+use rustix::termios::{
+    InputModes, OptionalActions, {self},
+};
+use tokio::io::unix::AsyncFd;
+
+use crate::builtin::terminal::launch::Launch;
+use crate::process::pane::{Pty, watch};
+
+/// Every system's terminfo has it, and tmux understands it.
+const TERM: &str = "screen-256color";
+/// With these, an agent's own tmux commands would reach our server.
+const TMUX_VARIABLES: [&str; 4] = ["TMUX", "TMUX_PANE", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
+
+/// Our standard streams, passing every byte as it is.
+pub fn pane() -> io::Result<AsyncFd<OwnedFd>> {
+    let pane = io::stdin().as_fd().try_clone_to_owned()?;
+    let mut settings = termios::tcgetattr(&pane)?;
+    settings.make_raw();
+    termios::tcsetattr(&pane, OptionalActions::Now, &settings)?;
+    watch(pane)
+}
+
+pub fn for_shell(pane: &OwnedFd) -> io::Result<Pty> {
+    let pty = Pty::open()?;
+    let mut settings = termios::tcgetattr(&pty.slave)?;
+    // Ctrl-S would freeze the shell without a sign.
+    settings.input_modes = settings.input_modes.difference(InputModes::IXON).union(InputModes::IUTF8);
+    termios::tcsetattr(&pty.slave, OptionalActions::Now, &settings)?;
+    copy_size(pane, &pty)?;
+    Ok(pty)
+}
+
+pub fn copy_size(pane: &OwnedFd, pty: &Pty) -> io::Result<()> {
+    Ok(termios::tcsetwinsize(&pty.master, termios::tcgetwinsize(pane)?)?)
+}
+
+pub fn command(launch: &Launch) -> Command {
+    let wanted = launch.cwd.as_deref().filter(|cwd| launch.is_direct() && cwd.starts_with('/'));
+    let mut places = wanted.into_iter().chain([launch.origin.as_str()]);
+    let cwd = places.find(|place| Path::new(place).is_dir()).unwrap_or("/");
+    let mut command = Command::new(&launch.words[0]);
+    command.args(&launch.words[1..]).current_dir(cwd).envs([("PWD", cwd), ("TERM", TERM), ("HISTFILE", "")]);
+    for name in TMUX_VARIABLES {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// Appends what can be read now, up to about `limit` bytes. Says whether that was all.
+pub fn read_available(fd: impl AsFd, buffer: &mut Vec<u8>, limit: usize) -> bool {
+    // No terminal hands over more at a time.
+    let mut piece = [0; 4096];
+    while buffer.len() < limit {
+        match rustix::io::read(&fd, &mut piece) {
+            Ok(0) | Err(_) => return true,
+            Ok(len) => buffer.extend_from_slice(&piece[..len]),
+        }
+    }
+    false
+}

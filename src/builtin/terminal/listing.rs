@@ -1,0 +1,62 @@
+//! The tools as a model is told of them. The snapshot in `snapshots/` must match.
+
+use rmcp::model::{Tool, ToolAnnotations};
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+use super::arguments::{
+    Named, Nothing, {self},
+};
+
+pub fn tools() -> Vec<Tool> {
+    let looks = ToolAnnotations::new().read_only(true);
+    vec![
+        tool::<arguments::Run>(
+            "run",
+            "Run a command or script in a persistent shell: directory, variables and functions last between \
+             calls. Returns `exitCode` and `output` (stdout and stderr). On status `running`, continue with \
+             `read`; on `waiting_for_input`, answer with `send`. Give a server a `session` of its own.",
+        ),
+        tool::<arguments::Open>(
+            "open",
+            "Open a shell on another machine or in a container, or a local one with a chosen `cwd` or shell. \
+             A live session of that name is reused.",
+        ),
+        tool::<arguments::Read>(
+            "read",
+            "Wait for a running command's further output, or page through earlier output.",
+        )
+        .annotate(looks.clone()),
+        tool::<arguments::Send>(
+            "send",
+            "Type into the running program, and return what follows, as `run` does.",
+        ),
+        tool::<Named>("screen", "Show the session's screen, for full-screen programs.")
+            .annotate(looks.clone()),
+        tool::<Nothing>("list", "List the sessions.").annotate(looks),
+        tool::<Named>("close", "End a session and every process that it started."),
+    ]
+}
+
+/// Its schema is without what costs a model context and tells it nothing.
+fn tool<Arguments: JsonSchema>(name: &'static str, description: &'static str) -> Tool {
+    let trim = RecursiveTransform(|schema: &mut Schema| {
+        for key in ["title", "format", "default"] {
+            schema.remove(key);
+        }
+        for key in ["type", "enum"] {
+            if let Some(Value::Array(choices)) = schema.get_mut(key) {
+                choices.retain(|choice| !choice.is_null() && choice != "null");
+                if let ([only], "type") = (choices.clone().as_slice(), key) {
+                    schema.insert(key.into(), only.clone());
+                }
+            }
+        }
+    });
+    let settings = SchemaSettings::draft2020_12().with(|settings| settings.meta_schema = None);
+    let mut schema = settings.with_transform(trim).into_generator().into_root_schema_for::<Arguments>();
+    schema.ensure_object().entry("properties").or_insert(json!({}));
+    Tool::new(name, description, schema.ensure_object().clone())
+}

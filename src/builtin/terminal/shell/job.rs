@@ -1,0 +1,114 @@
+//! The one thing that a shell is doing, or did last.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::builtin::terminal::protocol::{Limits, Reason};
+use crate::fault::Fault;
+
+/// How long a shell has, after Ctrl-C, to prove that it is back.
+const PROOF_WITHIN: Duration = Duration::from_secs(5);
+/// A Ctrl-C that falls between two processes is lost, so there is a second one.
+const REPEAT_AFTER: Duration = Duration::from_millis(2500);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// Starting the shell, and taking it to its directory.
+    Launch,
+    Command,
+    /// A line that was entered at the prompt, by a person or through `send`.
+    Typed,
+}
+
+#[derive(Clone, Debug)]
+pub enum Ending {
+    Launched,
+    Failed(Fault),
+    Exited(i32),
+    Interrupted {
+        reason: Reason,
+        code: Option<i32>,
+    },
+    Destroyed {
+        reason: Reason,
+    },
+    /// A shell that said no farewell may be alive yet, behind a connection that broke.
+    ShellEnded {
+        code: i32,
+        is_certain: bool,
+    },
+    Closed,
+}
+
+pub struct Interrupt {
+    pub reason: Reason,
+    at: Instant,
+    is_repeated: bool,
+}
+
+/// What time alone calls for.
+pub enum Due {
+    Interrupt(Reason),
+    RepeatCtrlC,
+    Destroy(Reason),
+}
+
+pub struct Job {
+    pub kind: Kind,
+    began: Instant,
+    limits: Limits,
+    pub interrupt: Option<Interrupt>,
+    /// Ctrl-C is the last thing that was typed.
+    pub after_ctrl_c: bool,
+    /// Where its output stood when the shell said that it exits.
+    pub farewell: Option<u64>,
+    pub ending: Option<Ending>,
+    /// A caller has been given its ending.
+    pub is_told: bool,
+}
+
+impl Job {
+    pub fn new(kind: Kind, limits: Limits) -> Self {
+        Self {
+            kind,
+            began: Instant::now(),
+            limits,
+            interrupt: None,
+            after_ctrl_c: false,
+            farewell: None,
+            ending: None,
+            is_told: false,
+        }
+    }
+
+    pub fn interrupt(&mut self, reason: Reason) {
+        self.interrupt = Some(Interrupt { reason, at: Instant::now(), is_repeated: false });
+    }
+
+    pub fn note_repeat(&mut self) {
+        self.interrupt.iter_mut().for_each(|interrupt| interrupt.is_repeated = true);
+    }
+
+    /// Its ending, now that the shell is back.
+    pub fn ending_with(&self, code: Option<i32>) -> Ending {
+        match &self.interrupt {
+            Some(interrupt) => Ending::Interrupted { reason: interrupt.reason, code },
+            None => Ending::Exited(code.unwrap_or(128 + libc::SIGINT)),
+        }
+    }
+
+    pub fn next(&self, silent_since: Instant) -> Option<(Instant, Due)> {
+        match &self.interrupt {
+            _ if self.ending.is_some() => None,
+            Some(Interrupt { at, is_repeated: false, .. }) => Some((*at + REPEAT_AFTER, Due::RepeatCtrlC)),
+            Some(Interrupt { at, reason, .. }) => Some((*at + PROOF_WITHIN, Due::Destroy(*reason))),
+            None => {
+                let wall_clock = self.limits.wall_clock.map(|limit| (self.began + limit, Reason::Timeout));
+                let silence = self.limits.silence.map(|limit| (silent_since + limit, Reason::IdleTimeout));
+                let (at, reason) = wall_clock.into_iter().chain(silence).min_by_key(|(at, _)| *at)?;
+                Some((at, Due::Interrupt(reason)))
+            }
+        }
+    }
+}

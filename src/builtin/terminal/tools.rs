@@ -1,0 +1,146 @@
+//! The MCP server: each tool is one request to a session's host.
+
+use std::time::Duration;
+
+use rmcp::ServerHandler;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorData, JsonObject, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerConfig,
+};
+use rmcp::service::{RequestContext, RoleServer};
+use serde_json::json;
+
+use super::arguments::{
+    Named, parse, wait, {self},
+};
+use super::driver::{Config, Driver};
+use super::launch::Launch;
+use super::name::Name;
+use super::protocol::{Open, Reply, Request};
+use super::sessions::{Asked, Sessions};
+use super::{listing, tmux};
+use crate::builtin::rmcp::{failure, info, origin, structured};
+use crate::fault::{Code, Result};
+
+type Context = RequestContext<RoleServer>;
+
+/// How long tmux may take to catch up before its screen is shown as it is.
+const DRAWN_WITHIN: Duration = Duration::from_secs(3);
+
+pub struct Terminal {
+    pub sessions: Sessions,
+    /// After which a shell that was not named is closed.
+    pub idle: Duration,
+}
+
+impl ServerHandler for Terminal {
+    fn get_info(&self) -> ServerConfig {
+        info("terminal")
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(listing::tools()))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let result = self.call(&call.name, call.arguments.unwrap_or_default(), &context).await;
+        Ok(result.unwrap_or_else(|fault| failure(&fault)).into())
+    }
+}
+
+impl Terminal {
+    async fn call(&self, tool: &str, arguments: JsonObject, context: &Context) -> Result<CallToolResult> {
+        let (origin, sessions) = (origin(&context.meta), &self.sessions);
+        let named = |session: &Option<String>| match session.as_deref() {
+            None | Some("") => Ok(Name::of_caller(&origin)),
+            Some(name) => name.parse(),
+        };
+        let close_when_idle = |name: &Name| (*name == Name::of_caller(&origin)).then_some(self.idle);
+        let asked = match tool {
+            "run" => {
+                let run: arguments::Run = parse(arguments)?;
+                let (name, wait) = (named(&run.session)?, wait(run.wait_ms));
+                let open = || {
+                    let launch = Launch::new(Driver::Local, None, Config::default(), origin.cwd.clone())?;
+                    let launch = launch.starting_in(Some(origin.cwd.clone()))?;
+                    Ok(Open { launch, is_placed: false, close_when_idle: close_when_idle(&name) })
+                };
+                sessions.run(&name, run.request()?, wait, open).await?
+            }
+            "open" => {
+                let arguments::Open { session, driver, target, config, cwd } = parse(arguments)?;
+                let (name, config) = (named(&session)?, config.unwrap_or_default());
+                let is_placed = driver.is_some() || config != Config::default();
+                let launch = Launch::new(driver.unwrap_or_default(), target, config, origin.cwd.clone())?;
+                let open = Open {
+                    launch: launch.starting_in(cwd)?,
+                    is_placed,
+                    close_when_idle: close_when_idle(&name),
+                };
+                sessions.open(&name, open, wait(None)).await?
+            }
+            "read" => {
+                let read: arguments::Read = parse(arguments)?;
+                let (name, wait) = (named(&read.session)?, wait(read.wait_ms));
+                sessions.ask(&name, read.request(), wait).await?
+            }
+            "send" => {
+                let send: arguments::Send = parse(arguments)?;
+                let (name, wait) = (named(&send.session)?, wait(send.wait_ms));
+                sessions.ask(&name, send.request()?, wait).await?
+            }
+            "screen" => {
+                let name = named(&parse::<Named>(arguments)?.session)?;
+                sessions.ask(&name, Request::Draw, DRAWN_WITHIN).await?.last().await?;
+                let (screen, [row, column]) = tmux::screen(&sessions.places, &name).await?;
+                return Ok(structured(
+                    &json!({"session": name, "screen": screen, "cursor": {"row": row, "column": column}}),
+                ));
+            }
+            "list" => return Ok(structured(&json!({"sessions": sessions.list().await}))),
+            "close" => {
+                return Ok(structured(&sessions.close(&named(&parse::<Named>(arguments)?.session)?).await?));
+            }
+            _ => {
+                return Err(
+                    Code::UnknownTool.fault(format!("there is no tool {tool:.100}"), "List the tools.")
+                );
+            }
+        };
+        relay(asked, context).await
+    }
+}
+
+/// Passes progress on to the client, and its cancellation on to the host.
+async fn relay(mut asked: Asked, context: &Context) -> Result<CallToolResult> {
+    let mut count = 0.0;
+    loop {
+        let reply = tokio::select! {
+            reply = asked.next() => reply?,
+            () = context.ct.cancelled() => {
+                asked.cancel().await;
+                return Err(Code::UnknownResult.fault("the call was cancelled", "`read` has its output."));
+            }
+        };
+        match (reply, context.meta.get_progress_token()) {
+            (Reply::Progress(tail), Some(token)) => {
+                count += 1.0;
+                let _ = context
+                    .peer
+                    .notify_progress(ProgressNotificationParam::new(token, count).with_message(tail))
+                    .await;
+            }
+            (Reply::Opened(opened), _) => return Ok(structured(&opened)),
+            (Reply::Report(report), _) => return Ok(structured(&report)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Which calls a cancellation ends.
+//!
+//! Chats reuse ids, so an id names a call only together with its session. A cancellation that has none
+//! is ignored: it could end the call of another chat.
+
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::broadcast::{self};
+
+use crate::mcp::json;
+
+const MAX_UNHEARD: usize = 256;
+
+#[derive(Clone)]
+struct Cancellation {
+    session: String,
+    /// `None` for every call of the session.
+    id: Option<String>,
+}
+
+pub struct Chats(broadcast::Sender<Cancellation>);
+
+impl Chats {
+    pub fn new() -> Self {
+        Self(broadcast::Sender::new(MAX_UNHEARD))
+    }
+
+    pub fn cancel(&self, session: Option<&str>, id: Option<&str>) {
+        if let Some(session) = session {
+            // It fails only if no call is open.
+            let _ = self.0.send(Cancellation { session: session.into(), id: id.map(Into::into) });
+        }
+    }
+
+    /// Resolves if this call is cancelled from now on.
+    pub async fn cancelled(&self, session: Option<&str>, id: &str) {
+        let Some(session) = session else { return std::future::pending().await };
+        let mut cancellations = self.0.subscribe();
+        let is_meant = |heard: Result<Cancellation, RecvError>| {
+            heard.is_ok_and(|heard| {
+                heard.session == session && heard.id.is_none_or(|of| json::is_same(&of, id))
+            })
+        };
+        while !is_meant(cancellations.recv().await) {}
+    }
+}

@@ -1,0 +1,122 @@
+//! Which gateway a request goes to.
+//!
+//! All chats share one, which is told that they cannot be asked anything. A stateless request may say
+//! that it can. A gateway would put a server's question to any such call of its client, so each of
+//! these gets a gateway to itself, and its answers go back to the same one.
+
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::Variables;
+use super::gateway::{Gateway, Heard};
+use crate::fault::{Code, Result};
+use crate::mcp::compose;
+use crate::mcp::json::Object;
+use crate::mcp::message::{
+    Message, Request, {self},
+};
+use crate::mcp::revision::{STATELESS, meta};
+use crate::process::tree::out_of_resources;
+
+/// Gateways that wait for their next call. Past this many, the one that has waited longest ends.
+const MAX_SPARE: usize = 4;
+/// Gateways whose chat has been asked a question, and how long each waits for the answer.
+const MAX_ASKING: usize = 32;
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+pub struct Lease {
+    pub gateway: Rc<Gateway>,
+    is_private: bool,
+}
+
+/// A gateway, and the `requestState` with which its chat will come back.
+type Asking = (Rc<str>, Rc<Gateway>);
+
+pub struct Gateways {
+    variables: Variables,
+    shared: RefCell<Rc<Gateway>>,
+    spare: RefCell<Vec<Rc<Gateway>>>,
+    asking: Rc<RefCell<Vec<Asking>>>,
+}
+
+impl Gateways {
+    /// Returns once the shared one answers.
+    pub async fn start(variables: Variables) -> Result<Self> {
+        let shared = start_shared(&variables).map_err(out_of_resources)?;
+        let ping = compose::request(0, "ping", "{}");
+        let Ok((_, Message::Request(ping))) = message::parse(ping.as_bytes()) else {
+            unreachable!("it is one")
+        };
+        if !matches!(shared.call(&ping).next().await, Heard::Response(_)) {
+            let hint = "Run `chatloop-tools mcp --profile tunnel` to see why.";
+            return Err(Code::StartFailed.fault("the tunnel's gateway does not start", hint));
+        }
+        Ok(Self { variables, shared: shared.into(), spare: RefCell::default(), asking: Rc::default() })
+    }
+
+    /// A private one that is not given back ends, and with it whatever its server might still say.
+    pub fn lease(&self, request: &Request) -> io::Result<Lease> {
+        if !may_be_asked(request) {
+            let mut shared = self.shared.borrow_mut();
+            if !shared.is_usable() {
+                *shared = start_shared(&self.variables)?;
+            }
+            return Ok(Lease { gateway: shared.clone(), is_private: false });
+        }
+        let (state, mut asking) = (request.params.string("requestState"), self.asking.borrow_mut());
+        let asker = asking.iter().position(|(given, _)| Some(&**given) == state.as_deref());
+        let waiting = asker.map(|at| asking.remove(at).1).or_else(|| self.spare.borrow_mut().pop());
+        let gateway = waiting
+            .filter(|gateway| gateway.is_usable())
+            .map_or_else(|| Gateway::start(&self.variables), Ok)?;
+        Ok(Lease { gateway, is_private: true })
+    }
+
+    pub fn take_back(&self, lease: Lease, response: &str) {
+        if !lease.is_private {
+            return;
+        }
+        let Some(state) = request_state(response) else {
+            return push_bounded(&mut self.spare.borrow_mut(), lease.gateway, MAX_SPARE);
+        };
+        push_bounded(&mut self.asking.borrow_mut(), (state.clone(), lease.gateway), MAX_ASKING);
+        let asking = self.asking.clone();
+        tokio::task::spawn_local(async move {
+            sleep(ANSWER_TIMEOUT).await;
+            asking.borrow_mut().retain(|(given, _)| !Rc::ptr_eq(given, &state));
+        });
+    }
+}
+
+/// With a handshake of ours, since a chat's may have gone to an earlier process or may never come.
+fn start_shared(variables: &Variables) -> io::Result<Rc<Gateway>> {
+    let gateway = Gateway::start(variables)?;
+    gateway.send(&compose::request(0, "initialize", &compose::hello("{}")));
+    gateway.send(&compose::notification("notifications/initialized", "{}"));
+    Ok(gateway)
+}
+
+fn may_be_asked(request: &Request) -> bool {
+    let meta = request.params.object("_meta").unwrap_or_default();
+    let capabilities = meta.object(meta::CAPABILITIES).unwrap_or_default();
+    matches!(request.method.as_ref(), "tools/call" | "prompts/get" | "resources/read")
+        && meta.string(meta::VERSION).as_deref() == Some(STATELESS)
+        && ["elicitation", "sampling", "roots"].iter().any(|kind| capabilities.get(kind).is_some())
+}
+
+fn request_state(response: &str) -> Option<Rc<str>> {
+    let result = Object::parse(response)?.object("result")?;
+    result
+        .string("requestState")
+        .filter(|_| result.string("resultType").as_deref() == Some("input_required"))
+        .map(Rc::from)
+}
+
+fn push_bounded<T>(oldest_first: &mut Vec<T>, item: T, max: usize) {
+    oldest_first.push(item);
+    oldest_first.drain(..oldest_first.len().saturating_sub(max));
+}

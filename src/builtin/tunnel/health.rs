@@ -1,0 +1,95 @@
+//! `health.sock`: that the tunnel runs, and whether the service has lately heard from it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use serde_json::{Value, json};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+use crate::fault::{Code, Fault, Result};
+use crate::io::connection::Address;
+use crate::receipt::Connection;
+use crate::state_dir;
+use crate::stderr::log;
+
+/// How long readiness waits for the first poll, so that the receipt of `start` can tell of a wrong key.
+const FIRST_POLL_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub enum Contact {
+    NotYet,
+    Heard(Instant),
+    Failed(String),
+}
+
+impl Contact {
+    fn page(&self, max_age: Duration) -> Value {
+        let reason = match self {
+            Self::Heard(when) if when.elapsed() <= max_age => {
+                return json!({"connection": Connection::Verified});
+            }
+            Self::Heard(when) => format!("no poll has succeeded for {} s", when.elapsed().as_secs()),
+            Self::NotYet => "the first poll has not been answered yet".into(),
+            Self::Failed(why) => why.clone(),
+        };
+        json!({"connection": Connection::Unverified, "reason": reason})
+    }
+}
+
+/// Its socket is removed when it is dropped.
+pub struct Health {
+    socket: PathBuf,
+    contact: watch::Sender<Contact>,
+    max_age: Duration,
+}
+
+impl Health {
+    /// Fails if another tunnel has the socket. Two of them would each get some of the commands.
+    pub async fn new(folder: &Path, max_age: Duration) -> Result<Self> {
+        let socket = folder.join("health.sock");
+        state_dir::create_private(folder)?;
+        let address = Address::of(&socket).map_err(|error| Fault::io("use", &socket, error))?;
+        if UnixStream::connect(&address.path).await.is_ok() {
+            let message = format!("another tunnel listens on {}", socket.display());
+            return Err(Code::Busy.fault(message, "Stop it with whatever started it."));
+        }
+        state_dir::remove(&socket)?;
+        Ok(Self { socket, contact: watch::Sender::new(Contact::NotYet), max_age })
+    }
+
+    /// Logs only a change, so that a long outage is one line.
+    pub fn record(&self, contact: Contact) {
+        match (&*self.contact.borrow(), &contact) {
+            (Contact::NotYet | Contact::Failed(_), Contact::Heard(_)) => log("connected"),
+            (Contact::Failed(before), Contact::Failed(now)) if before == now => {}
+            (_, Contact::Failed(why)) => log(format!("not connected: {why}")),
+            _ => {}
+        }
+        self.contact.send_replace(contact);
+    }
+
+    /// Returns only if it cannot listen.
+    pub async fn serve(&self) -> Result<()> {
+        let (mut contact, max_age) = (self.contact.subscribe(), self.max_age);
+        let _ = timeout(FIRST_POLL_TIMEOUT, contact.wait_for(|contact| !matches!(contact, Contact::NotYet)))
+            .await;
+        let readyz =
+            async move || ([(CONTENT_TYPE, "application/json")], contact.borrow().page(max_age).to_string());
+        let pages = Router::new().route("/readyz", get(readyz)).route("/healthz", get(async || "live"));
+        let serve = async {
+            let listener = UnixListener::bind(&Address::of(&self.socket)?.path)?;
+            axum::serve(listener, pages).await
+        };
+        serve.await.map_err(|error| Fault::io("listen on", &self.socket, error))
+    }
+}
+
+impl Drop for Health {
+    fn drop(&mut self) {
+        let _ = state_dir::remove(&self.socket);
+    }
+}

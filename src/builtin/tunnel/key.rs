@@ -1,0 +1,116 @@
+//! The key that the service wants: where it is found, where it is stored, and who must not have it.
+
+use std::path::{Path, PathBuf};
+
+use reqwest::header::HeaderValue;
+
+use super::Variables;
+use super::profile::{
+    Profile, {self},
+};
+use super::yaml::{
+    Reference, {self},
+};
+use crate::fault::{Code, Result};
+use crate::state_dir;
+
+/// The user sets this one. The entry copies it to `VARIABLE`, over whatever was inherited there.
+const USERS_VARIABLE: &str = "CHAT_LOOP_TUNNEL_CONTROL_PLANE_API_KEY";
+const VARIABLE: &str = "CONTROL_PLANE_API_KEY";
+const ADMIN_VARIABLE: &str = "OPENAI_ADMIN_KEY";
+pub const MAX_LEN: usize = 4096;
+/// A shorter one could be part of another value by chance.
+const DISTINCT_LEN: usize = 12;
+
+pub fn default_path(variables: &Variables) -> PathBuf {
+    yaml::home(variables).join(".chat-loop/tunnel/keys/chat-loop.key")
+}
+
+/// It has no `Debug` and no `Display`.
+pub struct Key {
+    secret: String,
+    /// Where it came from, in words.
+    pub place: String,
+    /// The file that holds it, if one does.
+    pub file: Option<PathBuf>,
+}
+
+impl Key {
+    pub fn new(text: &str, place: String) -> Result<Self> {
+        let secret = text.trim_start_matches('\u{feff}').trim().to_owned();
+        if !(1..=MAX_LEN).contains(&secret.len()) || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let hint =
+                "A key is one word of letters, digits, `_` and `-`. Copy it again, with nothing around it.";
+            return Err(Code::InvalidConfig.fault(format!("what is in {place} is no key"), hint));
+        }
+        Ok(Self { secret, place, file: None })
+    }
+
+    /// The variable wins, as in OpenAI's client. The stored key serves unless the profile names a file.
+    pub fn find(profile: &Profile, variables: &Variables) -> Result<Self> {
+        let stored = default_path(variables).to_string_lossy().into_owned();
+        let written = profile.api_key.as_deref().map(Reference::of);
+        let fallback = (!matches!(written, Some(Reference::File(_)))).then_some(Reference::File(&stored));
+        let mut searched = Vec::new();
+        for reference in [Some(Reference::Variable(VARIABLE)), written, fallback].into_iter().flatten() {
+            let place = match reference {
+                Reference::Variable(VARIABLE) => Reference::Variable(USERS_VARIABLE).place(variables),
+                other => other.place(variables),
+            };
+            let file = match reference {
+                Reference::Variable(_) => None,
+                Reference::File(path) => Some(yaml::locate(path, variables)),
+                Reference::Literal(_) => Some(profile::path(variables)),
+            };
+            match reference.resolve(variables)? {
+                Some(text) => return Ok(Self { file, ..Self::new(&text, place)? }),
+                None => searched.push(place),
+            }
+        }
+        searched.dedup();
+        let message = format!("the tunnel has no key: there is none in {}", searched.join(" or in "));
+        Err(Code::NotLoggedIn.fault(message, "Run `chatloop-tools tunnel auth`."))
+    }
+
+    pub fn bearer(&self) -> HeaderValue {
+        let mut value = HeaderValue::from_str(&format!("Bearer {}", self.secret)).expect("it is printable");
+        value.set_sensitive(true);
+        value
+    }
+
+    fn is_in(&self, text: &str) -> bool {
+        text.trim() == self.secret || self.secret.len() >= DISTINCT_LEN && text.contains(&self.secret)
+    }
+
+    /// The environment for a gateway, and so for the tools that it starts.
+    pub fn withhold(&self, profile: &Profile, mut variables: Variables) -> Variables {
+        if let Some(Reference::Variable(name)) = profile.api_key.as_deref().map(Reference::of) {
+            variables.remove(name);
+        }
+        let names = [USERS_VARIABLE, VARIABLE, ADMIN_VARIABLE];
+        variables.retain(|name, value| !names.contains(&name.as_str()) && !self.is_in(value));
+        variables
+    }
+
+    pub fn store(&self, path: &Path) -> Result<()> {
+        state_dir::write_atomically(path, &format!("{}\n", self.secret))
+    }
+}
+
+/// The file in which `find` would look. One that the user keeps elsewhere may serve other programs too,
+/// so it is replaced only by `force`.
+pub fn storage(profile: Option<&Profile>, variables: &Variables, force: bool) -> Result<PathBuf> {
+    let path = match profile.and_then(|profile| profile.api_key.as_deref()).map(Reference::of) {
+        Some(Reference::File(path)) => yaml::locate(path, variables),
+        _ => default_path(variables),
+    };
+    if path.exists() && !path.starts_with(yaml::home(variables).join(".chat-loop")) && !force {
+        let message = format!(
+            "{} takes its key from {}, which exists already",
+            profile::path(variables).display(),
+            path.display()
+        );
+        return Err(Code::InvalidArgument.fault(message, "Add `--force` to replace that file."));
+    }
+    Ok(path)
+}

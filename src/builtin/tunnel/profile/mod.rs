@@ -1,0 +1,166 @@
+//! The tunnel's profile, in the format of OpenAI's tunnel-client: where the service is, and who we are to it.
+
+mod draft;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Certificate, Proxy};
+use url::{Host, Url};
+
+pub use self::draft::Draft;
+use super::Variables;
+use super::yaml::{
+    Section, {self},
+};
+use crate::config::text_file::read_text;
+use crate::fault::{Code, Result};
+
+const DEFAULT_BASE_URL: &str = "https://api.openai.com";
+const POLL_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_POLL_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_ACTIVE: usize = 32;
+
+/// It may hold secrets, so it has no `Debug`.
+pub struct Profile {
+    pub id: String,
+    /// Of this tunnel at the service.
+    pub url: Url,
+    /// As it is written.
+    pub api_key: Option<String>,
+    pub headers: HeaderMap,
+    pub proxy: Option<Proxy>,
+    pub certificates: Vec<Certificate>,
+    pub poll_timeout: Duration,
+    pub max_active: usize,
+    /// Sentences on what it says that has no effect here.
+    pub notes: Vec<String>,
+}
+
+pub fn path(variables: &Variables) -> PathBuf {
+    yaml::home(variables).join(".chat-loop/tunnel/profiles/chat-loop.yaml")
+}
+
+impl Profile {
+    pub fn load(variables: &Variables) -> Result<Self> {
+        let path = path(variables);
+        let missing = || {
+            let hint = "Create a tunnel at OpenAI, then run `chatloop-tools tunnel init --tunnel-id ID`.";
+            Code::ProfileNotFound.fault(format!("there is no tunnel profile {}", path.display()), hint)
+        };
+        Self::parse(&path, &read_text(&path, yaml::MAX_LEN)?.ok_or_else(missing)?, variables)
+    }
+
+    fn parse(path: &Path, text: &str, variables: &Variables) -> Result<Self> {
+        let mut top = Section::parse(path, text, variables)?;
+        top.read("config_version", "1, which is the format that this build reads", |n| {
+            (n == "1").then_some(())
+        })?;
+        let (mut plane, mut mcp) = (top.section("control_plane")?, top.section("mcp")?);
+
+        let id = plane.read("tunnel_id", "`tunnel_` and then letters and digits", |id| {
+            is_id(id).then(|| id.to_owned())
+        })?;
+        let base = plane.read("base_url", "an https:// URL, or http:// on loopback", base_url)?;
+        let prefix = plane.read("url_path", "a path such as /gateway", |path| {
+            (path.starts_with('/') && !path.contains(['?', '#'])).then(|| path.to_owned())
+        })?;
+        let poll_timeout = plane.read("poll_timeout", "a time such as 30s, up to 10m", |text| {
+            humantime::parse_duration(text).ok().filter(|&time| !time.is_zero() && time <= MAX_POLL_TIMEOUT)
+        })?;
+        let max_active = mcp.read("max_concurrent_requests", "from 1 to 1024", |text| {
+            text.parse().ok().filter(|count| (1..=1024).contains(count))
+        })?;
+        let proxy = |section: &mut Section| section.read("http_proxy", "a URL", |url| Proxy::all(url).ok());
+        let (proxy, certificates) = (proxy(&mut plane)?.or(proxy(&mut top)?), certificates(&mut top)?);
+        let (api_key, headers) = (plane.written("api_key")?, headers(&mut plane)?);
+        if plane.written("client_cert")?.is_some() {
+            let hint = "Run OpenAI's own client as an entry, as docs/tunnel.md shows.";
+            return Err(plane.invalid("client_cert", "is not supported", hint));
+        }
+
+        let mut notes = Vec::from_iter(foreign_target(&mut mcp));
+        let no_id = plane.invalid("tunnel_id", "is missing", "Add the id that OpenAI shows for the tunnel.");
+        let ignored = [top.finish()?, plane.finish()?, mcp.finish()?].concat().join(", ");
+        notes
+            .extend((!ignored.is_empty()).then(|| format!("These settings have no effect here: {ignored}.")));
+
+        let id = id.ok_or(no_id)?;
+        let mut url = base.unwrap_or_else(|| DEFAULT_BASE_URL.parse().expect("it is a URL"));
+        // As in OpenAI's client, a path in the base URL does not count.
+        url.set_path(&format!("{}/v1/tunnels/{id}/", prefix.unwrap_or_default().trim_end_matches('/')));
+        let (poll_timeout, max_active) =
+            (poll_timeout.unwrap_or(POLL_TIMEOUT), max_active.unwrap_or(MAX_ACTIVE));
+        Ok(Self { id, url, api_key, headers, proxy, certificates, poll_timeout, max_active, notes })
+    }
+}
+
+fn is_id(text: &str) -> bool {
+    let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    text.strip_prefix("tunnel_").is_some_and(|rest| !rest.is_empty() && rest.bytes().all(is_legal))
+}
+
+/// The key must not cross a network in the clear.
+fn base_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| url.scheme() == "https" || url.scheme() == "http" && is_loopback(url))
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    }
+}
+
+fn certificates(top: &mut Section) -> Result<Vec<Certificate>> {
+    let Some(pem) = top.file("ca_bundle")? else { return Ok(Vec::new()) };
+    let certificates = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
+    certificates.ok_or_else(|| top.invalid("ca_bundle", "holds no certificate", "Name a file in PEM format."))
+}
+
+fn headers(plane: &mut Section) -> Result<HeaderMap> {
+    let value = |section: &mut Section, key: &str| {
+        section.read(key, "one line of text", |text| HeaderValue::from_str(text).ok())
+    };
+    let (mut headers, mut extra) = (HeaderMap::new(), plane.section("extra_headers")?);
+    for key in extra.keys() {
+        let name = HeaderName::try_from(&key)
+            .map_err(|_| extra.invalid(&key, "is no name of a header", "Use letters, digits and hyphens."))?;
+        headers.extend(value(&mut extra, &key)?.map(|value| (name, value)));
+    }
+    let organization = HeaderName::from_static("openai-organization");
+    headers.extend(value(plane, "organization_id")?.map(|value| (organization, value)));
+    Ok(headers)
+}
+
+/// A note, if the profile names something to serve that is not this program.
+fn foreign_target(mcp: &mut Section) -> Option<String> {
+    let is_ours = |target: &serde_json::Value| {
+        let command = target["command"].as_str().unwrap_or_default();
+        command.contains("chatloop-tools") || command.contains("chat-loop-local")
+    };
+    let lists = [mcp.take("commands"), mcp.take("server_urls")];
+    let mut targets = lists.iter().flatten().filter_map(|list| list.as_array()).flatten();
+    let note = "The profile names an MCP server of its own, but this tunnel serves only the gateway. \
+        To expose that server, register it with `chatloop-tools add` and allow it in profiles/tunnel.toml.";
+    targets.any(|target| !is_ours(target)).then(|| note.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn no_error_quotes_the_key(before in "[ \t\"'\\[{&*!|-]{0,3}", after in "[ \n\t\"'\\]},#]{0,3}") {
+            let key = format!("{before}sk-made-up{after}");
+            let text = format!("control_plane:\n  api_key: {key}\n  tunnel_id: sk-made-up\n");
+            let fault = Profile::parse("p".as_ref(), &text, &Variables::new()).err().unwrap();
+            prop_assert!(!fault.to_string().contains("sk-made-up"), "{}", fault);
+        }
+    }
+}

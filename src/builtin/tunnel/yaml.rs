@@ -1,0 +1,160 @@
+//! Takes settings out of a YAML file one by one, so that what is left over is known. No error quotes a value.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::Variables;
+use crate::config::text_file::read_text;
+use crate::fault::{Code, Fault, Result};
+
+pub const MAX_LEN: usize = 1 << 20;
+
+pub fn home(variables: &Variables) -> PathBuf {
+    variables.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default()
+}
+
+/// `~` is HOME, and so is the base of a relative path.
+pub fn locate(written: &str, variables: &Variables) -> PathBuf {
+    let path = Path::new(written.trim());
+    home(variables).join(path.strip_prefix("~").unwrap_or(path))
+}
+
+/// A value as it is written.
+#[derive(Clone, Copy)]
+pub enum Reference<'a> {
+    Variable(&'a str),
+    File(&'a str),
+    Literal(&'a str),
+}
+
+impl<'a> Reference<'a> {
+    pub fn of(written: &'a str) -> Self {
+        match written.split_once(':') {
+            Some(("env", name)) => Self::Variable(name.trim()),
+            Some(("file", path)) => Self::File(path),
+            _ => Self::Literal(written),
+        }
+    }
+
+    /// `None` if the variable or the file is missing or empty.
+    pub fn resolve(self, variables: &Variables) -> Result<Option<String>> {
+        let text = match self {
+            Self::Variable(name) => variables.get(name).cloned(),
+            Self::File(path) => read_text(&locate(path, variables), MAX_LEN)?,
+            Self::Literal(text) => Some(text.into()),
+        };
+        Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+    }
+
+    /// Where the value is, without the value.
+    pub fn place(self, variables: &Variables) -> String {
+        match self {
+            Self::Variable(name) => format!("the variable {name}"),
+            Self::File(path) => locate(path, variables).display().to_string(),
+            Self::Literal(_) => "the profile".into(),
+        }
+    }
+}
+
+pub struct Section<'a> {
+    file: &'a Path,
+    variables: &'a Variables,
+    /// Empty, or the keys that lead here, each with a dot after it.
+    prefix: String,
+    left: Map<String, Value>,
+    asked_for: Vec<String>,
+}
+
+impl<'a> Section<'a> {
+    pub fn parse(file: &'a Path, text: &str, variables: &'a Variables) -> Result<Self> {
+        let invalid = |problem: String| {
+            let hint = "Correct it, or replace it with `chatloop-tools tunnel init --force --tunnel-id ID`.";
+            Code::InvalidConfig.fault(format!("{}{problem}", file.display()), hint)
+        };
+        // The parser's own error quotes the lines around it, which may hold the key.
+        let document = serde_saphyr::from_str(text).map_err(|error| {
+            let line = error.location().map_or(1, |location| location.line());
+            let likely = "look up to there for a tab or a no-break space";
+            invalid(format!(", line {line}: this is not YAML, or it repeats a key; {likely}"))
+        })?;
+        let Value::Object(left) = document else { return Err(invalid(" holds no settings".into())) };
+        Ok(Self { file, variables, prefix: String::new(), left, asked_for: Vec::new() })
+    }
+
+    pub fn invalid(&self, key: &str, problem: &str, hint: &str) -> Fault {
+        Code::InvalidConfig.fault(format!("{}: `{}{key}` {problem}", self.file.display(), self.prefix), hint)
+    }
+
+    pub fn take(&mut self, key: &str) -> Option<Value> {
+        self.asked_for.push(key.into());
+        self.left.remove(key).filter(|value| !value.is_null())
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        self.left.keys().cloned().collect()
+    }
+
+    /// One that is missing is empty.
+    pub fn section(&mut self, key: &str) -> Result<Self> {
+        let left = match self.take(key) {
+            None => Map::new(),
+            Some(Value::Object(members)) => members,
+            Some(_) => return Err(self.invalid(key, "holds no settings", "Indent its keys below it.")),
+        };
+        Ok(Self { prefix: format!("{}{key}.", self.prefix), left, asked_for: Vec::new(), ..*self })
+    }
+
+    pub fn written(&mut self, key: &str) -> Result<Option<String>> {
+        let text = match self.take(key) {
+            None => return Ok(None),
+            Some(Value::String(text)) => text.trim().to_owned(),
+            Some(Value::Number(number)) => number.to_string(),
+            Some(_) => return Err(self.invalid(key, "is no text", "Write one value, in quotes.")),
+        };
+        Ok(Some(text).filter(|text| !text.is_empty()))
+    }
+
+    /// The setting with `env:` or `file:` resolved, as `read` understands it. `expected` is what it wants.
+    pub fn read<T>(
+        &mut self,
+        key: &str,
+        expected: &str,
+        read: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(written) = self.written(key)? else { return Ok(None) };
+        let text = self.resolve(key, Reference::of(&written))?;
+        let unfit = || self.invalid(key, "cannot be used", &format!("It must be {expected}."));
+        read(&text).map(Some).ok_or_else(unfit)
+    }
+
+    /// The text of the file that the setting names.
+    pub fn file(&mut self, key: &str) -> Result<Option<String>> {
+        let Some(written) = self.written(key)? else { return Ok(None) };
+        let path = match Reference::of(&written) {
+            Reference::File(path) => path.into(),
+            other => self.resolve(key, other)?,
+        };
+        self.resolve(key, Reference::File(&path)).map(Some)
+    }
+
+    fn resolve(&self, key: &str, reference: Reference) -> Result<String> {
+        reference.resolve(self.variables)?.ok_or_else(|| {
+            let problem = format!("refers to {}, which is missing or empty", reference.place(self.variables));
+            self.invalid(key, &problem, "Provide it, or write the value itself.")
+        })
+    }
+
+    /// The keys that nobody has taken. Later releases of the format have more than we know, so only
+    /// one that looks misspelt is an error.
+    pub fn finish(self) -> Result<Vec<String>> {
+        let name = |key: &String| {
+            let is_near = |known: &&String| strsim::damerau_levenshtein(&key.to_lowercase(), known) <= 2;
+            match self.asked_for.iter().find(is_near) {
+                Some(near) => Err(self.invalid(key, "is unknown", &format!("Did you mean `{near}`?"))),
+                None => Ok(format!("{}{key}", self.prefix)),
+            }
+        };
+        self.left.keys().map(name).collect()
+    }
+}

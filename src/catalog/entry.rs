@@ -1,0 +1,149 @@
+//! What one registered tool contributes to the lists of a client with a given profile.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::listing::{Items, Resources, ServerInfo};
+use super::strict::{
+    Kind, {self},
+};
+use super::{names, snapshot};
+use crate::config::entry::{Entry, Share, Start};
+use crate::config::prefix;
+use crate::config::profile::{Profile, Verdict};
+use crate::fault::Result;
+use crate::mcp::json::{
+    Object, {self},
+};
+use crate::mcp::splice::Splice;
+use crate::server_id::ServerId;
+use crate::state_dir::StateDir;
+
+/// A URI has too many spellings to be matched safely, so a profile judges all of a tool's under this name.
+const RESOURCES: &str = "resources";
+
+/// One tool or prompt of a server.
+pub struct Item {
+    pub listed_name: String,
+    /// The name that its server knows, as JSON.
+    pub own_name: Arc<str>,
+    /// As it is listed.
+    pub definition: String,
+    /// The person confirms each use.
+    pub asks: bool,
+}
+
+pub struct CatalogEntry {
+    pub id: ServerId,
+    pub prefix: String,
+    pub start: Start,
+    pub share: Share,
+    pub call_timeout: Duration,
+    pub tell_caller: bool,
+    /// It speaks no MCP, and so offers nothing.
+    pub is_plain: bool,
+    pub is_remote: bool,
+    /// Its entry leaves some of its tools out.
+    pub is_filtered: bool,
+    /// `None` until the tool has been pinned.
+    pub server: Option<ServerInfo>,
+    pub tools: Vec<Item>,
+    pub prompts: Vec<Item>,
+    pub has_resources: bool,
+    pub asks_for_resources: bool,
+    pub resources: Resources,
+    /// Why items are not listed.
+    pub withheld: Vec<String>,
+}
+
+impl CatalogEntry {
+    pub(super) fn load(state: &StateDir, id: &ServerId, entry: &Entry, profile: &Profile) -> Result<Self> {
+        let mut offer = Self::unpinned(id, entry);
+        if offer.is_plain {
+            return Ok(offer);
+        }
+        let Some((mut listing, is_sealed)) = snapshot::load_sealed(state, id)? else { return Ok(offer) };
+        if offer.is_filtered {
+            listing
+                .tools
+                .retain(|tool| entry.lists(&json::string(written_name(tool.get())).unwrap_or_default()));
+        }
+        offer.tools = offer.items(Kind::Tool, &listing.tools, is_sealed, profile);
+        offer.prompts = offer.items(Kind::Prompt, &listing.prompts, is_sealed, profile);
+        let verdict = offer.judge(profile, RESOURCES, &names::join(&offer.prefix, RESOURCES));
+        if verdict != Verdict::Deny {
+            (offer.has_resources, offer.resources) = (listing.server.offers("resources"), listing.resources);
+            offer.asks_for_resources = verdict == Verdict::Ask;
+        }
+        if profile.restricts() && offer.tools.is_empty() && offer.prompts.is_empty() && !offer.has_resources {
+            listing.server.instructions = None;
+        }
+        Ok(Self { server: Some(listing.server), ..offer })
+    }
+
+    fn unpinned(id: &ServerId, entry: &Entry) -> Self {
+        Self {
+            id: id.clone(),
+            prefix: entry.prefix(id),
+            start: entry.start,
+            share: entry.share,
+            call_timeout: entry.call_timeout.0,
+            tell_caller: entry.tell_caller,
+            is_plain: entry.ready.is_some(),
+            is_remote: entry.url.is_some(),
+            is_filtered: entry.only_tools.is_some() || !entry.except_tools.is_empty(),
+            server: None,
+            tools: Vec::new(),
+            prompts: Vec::new(),
+            has_resources: false,
+            asks_for_resources: false,
+            resources: Resources::default(),
+            withheld: Vec::new(),
+        }
+    }
+
+    fn judge(&self, profile: &Profile, own: &str, listed: &str) -> Verdict {
+        if !profile.restricts() {
+            return Verdict::Allow;
+        }
+        let [in_full, by_id] =
+            [&self.prefix, &prefix::default_for(&self.id)].map(|prefix| names::join(prefix, own));
+        let unshortened = names::assign(&self.prefix, &[own], prefix::MAX_NAME_LEN).concat();
+        profile.judge(&[listed, &unshortened, &in_full, &by_id])
+    }
+
+    fn items(&mut self, kind: Kind, definitions: &Items, is_sealed: bool, profile: &Profile) -> Vec<Item> {
+        let mut sound = Vec::new();
+        for definition in definitions.iter().map(|definition| definition.get()) {
+            match if is_sealed { Ok(definition.into()) } else { strict::vet(kind, definition) } {
+                Ok(definition) => sound.push(definition),
+                Err(why) => self.withheld.push(format!("{} of {} {why}", written_name(definition), self.id)),
+            }
+        }
+        let (mut seen, mut distinct) = (HashSet::new(), Vec::new());
+        for definition in &sound {
+            let written = written_name(definition);
+            let name = json::string(written).unwrap_or_default();
+            match seen.insert(name.clone()) {
+                true => distinct.push((definition, written, name)),
+                false => self.withheld.push(format!("{written} of {} is listed twice", self.id)),
+            }
+        }
+        let own_names: Vec<_> = distinct.iter().map(|(.., name)| name.as_ref()).collect();
+        let listed_names = names::assign(&self.prefix, &own_names, profile.max_name());
+        let rename = |((definition, written, name), listed_name): (&(&Cow<str>, &str, Cow<str>), String)| {
+            let verdict =
+                Some(self.judge(profile, name, &listed_name)).filter(|&verdict| verdict != Verdict::Deny)?;
+            let definition = Splice::new(definition).replace(written, json::text(&listed_name)).finish();
+            Some(Item { listed_name, own_name: (*written).into(), definition, asks: verdict == Verdict::Ask })
+        };
+        distinct.iter().zip(listed_names).filter_map(rename).collect()
+    }
+}
+
+/// As JSON, and as a slice of the definition.
+fn written_name(definition: &str) -> &str {
+    Object::parse(definition).and_then(|object| object.get("name")).unwrap_or(r#""""#)
+}

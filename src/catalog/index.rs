@@ -1,0 +1,55 @@
+//! Which offer a listed name belongs to. Where two claim one, neither gets it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::entry::{CatalogEntry, Item};
+use crate::fault::{Code, Fault};
+
+/// The tools, or the prompts, of all offers by listed name.
+pub struct Index {
+    items: fn(&CatalogEntry) -> &[Item],
+    /// More than one claim is a clash, and then none of them is listed.
+    claims: FxHashMap<String, Vec<(Arc<CatalogEntry>, usize)>>,
+}
+
+impl Index {
+    pub(super) fn new<'a>(
+        offers: impl Iterator<Item = &'a Arc<CatalogEntry>>,
+        items: fn(&CatalogEntry) -> &[Item],
+    ) -> Self {
+        let mut claims = FxHashMap::<_, Vec<_>>::default();
+        for offer in offers {
+            for (at, item) in items(offer).iter().enumerate() {
+                claims.entry(item.listed_name.clone()).or_default().push((offer.clone(), at));
+            }
+        }
+        Self { items, claims }
+    }
+
+    pub fn find(&self, name: &str) -> Option<(&Arc<CatalogEntry>, &Item)> {
+        let [(offer, at)] = self.claims.get(name)?.as_slice() else { return None };
+        Some((offer, &(self.items)(offer)[*at]))
+    }
+
+    pub fn listed<'a>(&'a self, offer: &'a CatalogEntry) -> impl Iterator<Item = &'a Item> {
+        (self.items)(offer).iter().filter(|item| self.find(&item.listed_name).is_some())
+    }
+
+    /// The first of an offer's names that another has too.
+    pub(super) fn first_clash(&self, offer: &CatalogEntry) -> Option<Fault> {
+        (self.items)(offer).iter().find_map(|item| self.clash(&item.listed_name))
+    }
+
+    pub(super) fn clash(&self, name: &str) -> Option<Fault> {
+        let [(first, _), (second, _), ..] = self.claims.get(name)?.as_slice() else { return None };
+        Some(Code::NameClash.fault(
+            format!(
+                "{} and {} both offer the name `{name}`, so neither is listed under it",
+                first.id, second.id
+            ),
+            "Give one of them another `prefix`.",
+        ))
+    }
+}

@@ -1,0 +1,124 @@
+//! What a server offers, in its own bytes, and when two such listings count as the same.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+
+use crate::mcp::json::{
+    Object, {self},
+};
+use crate::mcp::revision::Era;
+use crate::receipt::Diff;
+
+pub type Items = Vec<Box<RawValue>>;
+
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub server: ServerInfo,
+    pub tools: Items,
+    pub prompts: Items,
+    /// Data rather than definitions: they come and go in ordinary use, so they are not pinned.
+    pub resources: Resources,
+}
+
+/// What a server says of itself in its handshake.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServerInfo {
+    pub era: Era,
+    pub capabilities: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Resources {
+    pub listed: Items,
+    pub templates: Items,
+}
+
+impl ServerInfo {
+    pub fn offers(&self, capability: &str) -> bool {
+        !self.capabilities[capability].is_null()
+    }
+}
+
+impl Listing {
+    /// Everything that is put before a model, by name, in a form that ignores order and spelling.
+    fn canonical(&self) -> BTreeMap<String, Value> {
+        let mut items = BTreeMap::new();
+        for (kind, definitions) in [("tools", &self.tools), ("prompts", &self.prompts)] {
+            for text in definitions.iter().map(|definition| definition.get()) {
+                let name = Object::parse(text).and_then(|object| object.string("name")).unwrap_or_default();
+                let mut value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+                sort(&mut value);
+                // Of two with one name only the first is ever listed.
+                items.entry(format!("{kind}/{name}")).or_insert(value);
+            }
+        }
+        items.extend(self.server.instructions.as_deref().map(|text| ("instructions".into(), text.into())));
+        items
+    }
+
+    pub fn sha256(&self) -> String {
+        hex::encode(Sha256::digest(json::text(&self.canonical())))
+    }
+
+    /// Each tool's name, with the hash of its input schema.
+    pub fn schemas(&self) -> BTreeMap<String, String> {
+        let hash = |(name, tool): (String, Value)| {
+            let hash = hex::encode(Sha256::digest(tool["inputSchema"].to_string()));
+            Some((name.strip_prefix("tools/")?.to_owned(), hash))
+        };
+        self.canonical().into_iter().filter_map(hash).collect()
+    }
+
+    /// How this differs from `pinned`; `None` if it does not.
+    pub fn diff(&self, pinned: Option<&Self>) -> Option<Diff> {
+        let (old, new) = (pinned.map(Self::canonical).unwrap_or_default(), self.canonical());
+        let mut diff = Diff::default();
+        for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
+            match (old.get(name), new.get(name)) {
+                (before, after) if before == after => continue,
+                (None, _) => diff.added.push(name.clone()),
+                (_, None) => diff.removed.push(name.clone()),
+                _ => diff.changed.push(name.clone()),
+            }
+            let [before, after] =
+                [&old, &new].map(|side| side.get(name).map_or(String::new(), |value| format!("{value:#}\n")));
+            let lines = similar::TextDiff::from_lines(&before, &after);
+            diff.text +=
+                &lines.unified_diff().header(&format!("pinned/{name}"), &format!("now/{name}")).to_string();
+        }
+        (!diff.text.is_empty()).then_some(diff)
+    }
+}
+
+/// Sorts keys, and the arrays that JSON Schema treats as sets: servers build those from hash sets.
+fn sort(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(sort),
+        Value::Object(members) => {
+            members.sort_keys();
+            for (key, member) in members {
+                sort(member);
+                if let ("required" | "enum" | "type", Value::Array(set)) = (key.as_str(), member) {
+                    set.sort_by_cached_key(Value::to_string);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+impl Diff {
+    /// The counts alone. The text of a changed definition must not reach a model by way of an error.
+    pub fn summary(&self) -> String {
+        let count = |names: &[String], what| (!names.is_empty()).then(|| format!("{} {what}", names.len()));
+        let parts =
+            [count(&self.added, "added"), count(&self.removed, "removed"), count(&self.changed, "changed")];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}

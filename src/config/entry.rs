@@ -1,0 +1,221 @@
+//! A registry entry: how one tool is run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::prefix::Prefix;
+use super::ready::Ready;
+use super::values::Span;
+pub use super::values::Text;
+use super::{prefix, toml_file};
+use crate::fault::{Code, Result};
+use crate::server_id::ServerId;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Start {
+    #[default]
+    Manual,
+    OnDemand,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Share {
+    /// One process for every client
+    #[default]
+    All,
+    /// One process for each directory that clients run in
+    Project,
+    /// One process for each client
+    Client,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Drift {
+    #[default]
+    Refuse,
+    Accept,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Retry {
+    /// A tool that keeps crashing has failed.
+    #[default]
+    Limited,
+    /// For one whose crashes come from outside, as a tunnel's do.
+    Forever,
+}
+
+/// It may hold secrets, so it has no `Debug`.
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(description = "How one tool is run: `registry/<id>.toml`. It has `command` or `url`, unless it \
+    overrides a built-in tool.")]
+#[schemars(extend("not" = {"required": ["command", "url"]}))]
+pub struct Entry {
+    #[schemars(extend("const" = toml_file::VERSION))]
+    pub version: u32,
+    /// Run without a shell. `chatloop-tools` means this very program.
+    pub command: String,
+    pub args: Vec<Text>,
+    /// Whether `${…}` works in `args` too, where every user of the machine can read the result.
+    pub expand_args: bool,
+    /// In place of a command, the address of a remote server.
+    pub url: Option<String>,
+    /// For the remote server. A value may hold `${VAR}` and `${file:PATH}`.
+    pub headers: BTreeMap<String, Text>,
+    /// Variables to set. A value may hold `${VAR}` and `${file:PATH}`.
+    pub env: BTreeMap<String, Text>,
+    /// A file of `NAME=value` lines.
+    pub env_file: Option<String>,
+    /// Globs of the caller's variables to hand on.
+    pub pass_env: Vec<String>,
+    /// Searched before the caller's PATH.
+    pub path: Option<String>,
+    /// By default HOME, or the client's directory if it is not shared by all.
+    pub cwd: Option<String>,
+    pub enabled: bool,
+    /// Whether its first call starts it.
+    pub start: Start,
+    /// How long an on-demand tool runs with nothing to do.
+    pub idle_stop: Span,
+    pub share: Share,
+    /// What happens when it differs from its snapshot.
+    pub drift: Drift,
+    /// Until it has listed its tools.
+    pub start_timeout: Span,
+    /// From TERM to KILL.
+    pub stop_timeout: Span,
+    /// From a call or its last progress.
+    pub call_timeout: Span,
+    /// What its listed names begin with; by default its id.
+    pub prefix: Option<Prefix>,
+    /// It is offered only to clients that run in this directory or below.
+    pub project: Option<PathBuf>,
+    /// It is not offered to clients that run in these directories or below.
+    pub except_projects: BTreeSet<PathBuf>,
+    /// The server's own names of the tools that alone are listed.
+    pub only_tools: Option<Vec<String>>,
+    /// The server's own names of the tools that are not listed.
+    pub except_tools: Vec<String>,
+    /// Started first, and stopped after it.
+    pub needs: Vec<ServerId>,
+    /// Programs that must be on its PATH, each with how to get it.
+    pub requires: BTreeMap<String, String>,
+    /// Its HOME is `tools/<id>/home`.
+    pub private_home: bool,
+    /// Each call says in its `_meta` where it comes from.
+    pub tell_caller: bool,
+    /// With this it is a plain process, which speaks no MCP.
+    pub ready: Option<Ready>,
+    pub retry: Retry,
+    /// What the file of its command must hash to.
+    pub sha256: Option<String>,
+    /// The tools that it must offer, each with the hash of its input schema.
+    pub schemas: BTreeMap<String, String>,
+    /// A hash of the server as a client had it, by which `import` and `install` know it after an edit.
+    pub imported: Option<String>,
+    pub imported_from: BTreeSet<Source>,
+}
+
+/// Where a client had the server that a tool stands for.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub client: Option<String>,
+    pub file: String,
+    pub name: String,
+}
+
+impl Default for Entry {
+    fn default() -> Self {
+        let seconds = |n| Span(Duration::from_secs(n));
+        Self {
+            version: 1,
+            command: String::new(),
+            args: Vec::new(),
+            expand_args: false,
+            url: None,
+            headers: BTreeMap::new(),
+            env: BTreeMap::new(),
+            env_file: None,
+            pass_env: Vec::new(),
+            path: None,
+            cwd: None,
+            enabled: true,
+            start: Start::default(),
+            idle_stop: seconds(15 * 60),
+            share: Share::default(),
+            drift: Drift::default(),
+            start_timeout: seconds(60),
+            stop_timeout: seconds(2),
+            call_timeout: seconds(10 * 60),
+            prefix: None,
+            project: None,
+            except_projects: BTreeSet::new(),
+            only_tools: None,
+            except_tools: Vec::new(),
+            needs: Vec::new(),
+            requires: BTreeMap::new(),
+            private_home: false,
+            tell_caller: false,
+            ready: None,
+            retry: Retry::default(),
+            sha256: None,
+            schemas: BTreeMap::new(),
+            imported: None,
+            imported_from: BTreeSet::new(),
+        }
+    }
+}
+
+impl Entry {
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let entry: Self = toml_file::parse(path, text)?;
+        let invalid = |what, fix| Err(Code::InvalidConfig.fault(format!("{} {what}", path.display()), fix));
+        match (entry.command.is_empty(), entry.url.is_none()) {
+            (true, true) => {
+                return invalid("has no `command` and no `url`", "Add a line such as `command = \"npx\"`.");
+            }
+            (false, false) => return invalid("has both `command` and `url`", "Keep one of them."),
+            (false, true) if !entry.headers.is_empty() => {
+                return invalid("has `headers` but no `url`", "A command takes `env`.");
+            }
+            _ => {}
+        }
+        if entry.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            return invalid("has a name in `env` that no variable can have", "Write `NAME = \"value\"`.");
+        }
+        if entry.ready.is_some() && entry.share != Share::All {
+            return invalid("has `ready`, so it serves no client of its own", "Remove `share`.");
+        }
+        Ok(entry)
+    }
+
+    /// Whether a process started from one is what the other would start.
+    pub fn runs_as(&self, other: &Self) -> bool {
+        (&self.command, &self.args, &self.env, &self.pass_env)
+            == (&other.command, &other.args, &other.env, &other.pass_env)
+            && (&self.path, &self.cwd, self.share, &self.needs, self.stop_timeout)
+                == (&other.path, &other.cwd, other.share, &other.needs, other.stop_timeout)
+            && (self.private_home, &self.ready) == (other.private_home, &other.ready)
+            && (&self.url, &self.headers, &self.env_file, self.expand_args)
+                == (&other.url, &other.headers, &other.env_file, other.expand_args)
+    }
+
+    pub fn prefix(&self, id: &ServerId) -> String {
+        self.prefix.as_ref().map_or_else(|| prefix::default_for(id), |prefix| prefix.0.clone())
+    }
+
+    pub fn lists(&self, tool: &str) -> bool {
+        let is_in = |names: &[String]| names.iter().any(|name| name == tool);
+        self.only_tools.as_deref().is_none_or(is_in) && !is_in(&self.except_tools)
+    }
+}

@@ -1,0 +1,19 @@
+//! What the user has configured: entries, profiles, and the environment that an entry describes.
+//!
+//! This module reads and writes files. It starts no process.
+
+pub mod builtin;
+pub mod entry;
+mod env_file;
+pub mod environment;
+pub mod prefix;
+pub mod profile;
+pub mod ready;
+mod references;
+pub mod remote;
+pub mod store;
+pub mod template;
+pub mod text_file;
+mod toml_file;
+mod values;
+pub mod watch;

@@ -1,0 +1,110 @@
+//! A profile: the view of the tools that one kind of client gets.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use super::text_file::read_text;
+use super::{builtin, prefix, toml_file};
+use crate::fault::{Code, Result};
+use crate::server_id::ServerId;
+use crate::state_dir::{
+    StateDir, {self},
+};
+
+/// Leaves room for a few letters beside the hash of a shortened name.
+const MIN_NAME: usize = 16;
+
+/// A profile is named as a tool is.
+pub type ProfileName = ServerId;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Allow,
+    Ask,
+    Deny,
+}
+
+/// The view of the tools that one kind of client gets: `profiles/<name>.toml`. Globs match listed names.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    #[schemars(extend("const" = toml_file::VERSION, "default" = toml_file::VERSION))]
+    version: u32,
+    /// By default everything.
+    allow: Option<Vec<String>>,
+    /// Neither listed nor callable, whatever `allow` says.
+    deny: Vec<String>,
+    /// The person confirms each call.
+    ask: Vec<String>,
+    /// Only `search_tools` and `call_tool` are listed.
+    pub search: bool,
+    /// The longest name that the client takes.
+    max_name: Option<MaxName>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "usize")]
+#[schemars(extend("minimum" = MIN_NAME, "maximum" = prefix::MAX_NAME_LEN))]
+struct MaxName(usize);
+
+impl TryFrom<usize> for MaxName {
+    type Error = String;
+
+    fn try_from(len: usize) -> Result<Self, String> {
+        let is_fit = (MIN_NAME..=prefix::MAX_NAME_LEN).contains(&len);
+        is_fit
+            .then_some(Self(len))
+            .ok_or(format!("`max_name` is from {MIN_NAME} to {}", prefix::MAX_NAME_LEN))
+    }
+}
+
+impl Profile {
+    pub fn load(state: &StateDir, name: &ProfileName) -> Result<Self> {
+        let path = state.profile(name);
+        let own = read_text(&path, toml_file::MAX_LEN)?;
+        let missing = || {
+            let hint = "Create that file, with a line such as `allow = [\"git__*\"]`.";
+            Code::ProfileNotFound.fault(format!("there is no profile {}", path.display()), hint)
+        };
+        let text = own.as_deref().or_else(|| builtin::profile(name)).ok_or_else(missing)?;
+        // An editor that is saving it leaves it empty for a moment, which must not allow everything.
+        if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+            let hint = "To allow everything, write `allow = [\"*\"]`.";
+            return Err(Code::InvalidConfig.fault(format!("{} is empty", path.display()), hint));
+        }
+        toml_file::parse(&path, text)
+    }
+
+    /// Those that the user has written.
+    pub fn names(state: &StateDir) -> impl Iterator<Item = ProfileName> {
+        state_dir::names_in(&state.profiles()).filter_map(|name| name.strip_suffix(".toml")?.parse().ok())
+    }
+
+    pub fn max_name(&self) -> usize {
+        self.max_name.map_or(prefix::MAX_NAME_LEN, |max| max.0)
+    }
+
+    /// Whether there is anything that a client could try to get around.
+    pub fn restricts(&self) -> bool {
+        self.allow.is_some() || !self.deny.is_empty() || !self.ask.is_empty()
+    }
+
+    /// `names` are those of one item. A rule holds if it matches any of them, so that a name which has
+    /// been shortened does not slip out from under it.
+    pub fn judge(&self, names: &[&str]) -> Verdict {
+        let matches = |globs: &[String]| {
+            globs
+                .iter()
+                .map(|glob| WildMatch::new(glob))
+                .any(|glob| names.iter().any(|name| glob.matches(name)))
+        };
+        if matches(&self.deny) || self.allow.as_deref().is_some_and(|allow| !matches(allow)) {
+            Verdict::Deny
+        } else if matches(&self.ask) {
+            Verdict::Ask
+        } else {
+            Verdict::Allow
+        }
+    }
+}

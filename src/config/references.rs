@@ -1,0 +1,72 @@
+//! Values that an entry refers to and does not hold: variables, files, and the client's directory.
+
+use std::path::Path;
+
+use super::env_file;
+use super::environment::{Caller, is_base};
+use super::template::{
+    Piece, {self},
+};
+use super::text_file::read_text;
+use crate::fault::{Code, Fault, Result};
+use crate::server_id::ServerId;
+
+const MAX_FILE: usize = 64 << 10;
+
+/// The value of the entry's `key`. What it takes from elsewhere is added to `secrets`.
+pub fn resolve(
+    id: &ServerId,
+    key: &str,
+    written: &str,
+    caller: &Caller,
+    secrets: &mut Vec<String>,
+) -> Result<String> {
+    expand(written, caller, secrets).map_err(|fault| Fault {
+        message: format!("`{key}` of {id} cannot be resolved: {}", fault.message),
+        ..fault.with_code(Code::StartFailed)
+    })
+}
+
+pub fn read_env_file(written: &str, caller: &Caller) -> Result<Vec<(String, String)>> {
+    let path = caller.locate(&expand(written, caller, &mut Vec::new())?);
+    env_file::parse(&read_file(&path)?).map_err(|line| {
+        let message = format!("{}, line {line}: this sets no variable", path.display());
+        Code::StartFailed.fault(message, "Write `NAME=value` on each line.")
+    })
+}
+
+fn read_file(path: &Path) -> Result<String> {
+    let missing =
+        || Code::StartFailed.fault(format!("{} does not exist", path.display()), "Create that file.");
+    read_text(path, MAX_FILE)?.ok_or_else(missing)
+}
+
+fn expand(written: &str, caller: &Caller, secrets: &mut Vec<String>) -> Result<String> {
+    let unclosed =
+        || Code::InvalidConfig.fault("a `${` is not closed", "Close it, or write `$${` for the text.");
+    let mut value = String::new();
+    for piece in template::pieces(written).ok_or_else(unclosed)? {
+        let (found, is_secret) = match piece {
+            Piece::Text(text) => (text.to_owned(), false),
+            Piece::Project => (caller.cwd.to_string_lossy().into(), false),
+            Piece::File(path) => {
+                (read_file(&caller.locate(path))?.trim_end_matches(['\r', '\n']).into(), true)
+            }
+            Piece::Variable(name, default) => (variable(name, default, caller)?, !is_base(name)),
+        };
+        value += &found;
+        secrets.extend(is_secret.then_some(found));
+    }
+    Ok(value)
+}
+
+fn variable(name: &str, default: Option<&str>, caller: &Caller) -> Result<String> {
+    let value = caller.env.get(name).filter(|value| !value.is_empty() || default.is_none());
+    value.cloned().or(default.map(str::to_owned)).ok_or_else(|| {
+        Code::StartFailed.fault(
+            format!("the variable {name} is not set"),
+            "Set it for the command or client that starts the tool, \
+             or keep the value in a file and write `${file:PATH}`.",
+        )
+    })
+}

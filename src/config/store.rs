@@ -1,0 +1,113 @@
+//! The entries on disk, laid over the built-in ones. Each is read anew, so an edit needs no reload.
+
+use std::collections::BTreeSet;
+
+use toml_edit::{DocumentMut, Item, Value};
+
+use super::entry::Entry;
+use super::text_file::read_text;
+use super::{builtin, toml_file};
+use crate::fault::{Code, Fault, Result};
+use crate::server_id::ServerId;
+use crate::state_dir::{
+    StateDir, {self},
+};
+
+/// The name of every entry's file, without its ending. Editors' hidden files are passed over.
+fn stems(names: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+    let names = names.filter(|name| !name.starts_with(['.', '#']));
+    names.filter_map(|name| name.strip_suffix(".toml").map(str::to_owned))
+}
+
+pub fn ids(state: &StateDir) -> BTreeSet<ServerId> {
+    try_ids(state).unwrap_or_else(|| builtin::ids().collect())
+}
+
+/// `None` if the entries cannot be listed just now.
+pub fn try_ids(state: &StateDir) -> Option<BTreeSet<ServerId>> {
+    let stems = stems(state_dir::try_names_in(&state.registry()).ok()?);
+    Some(stems.filter_map(|stem| stem.parse().ok()).chain(builtin::ids()).collect())
+}
+
+/// Files that look like entries but whose names are no ids.
+pub fn misnamed(state: &StateDir) -> Vec<Fault> {
+    let complain = |stem: String| {
+        let hint = format!("Rename it. {}", stem.parse::<ServerId>().err()?.hint);
+        let path = state.registry().join(stem + ".toml");
+        Some(Code::InvalidConfig.fault(format!("{} is not named for a tool id", path.display()), hint))
+    };
+    stems(state_dir::names_in(&state.registry())).filter_map(complain).collect()
+}
+
+pub fn load(state: &StateDir, id: &ServerId) -> Result<Entry> {
+    parse(state, id, &text(state, id)?)
+}
+
+fn parse(state: &StateDir, id: &ServerId, text: &str) -> Result<Entry> {
+    let path = state.entry(id);
+    let Some(shipped) = builtin::entry(id) else { return Entry::parse(&path, text) };
+    // By itself first, so that an error names a line of the user's file.
+    toml_file::parse::<Entry>(&path, text)?;
+    let mut merged: DocumentMut = shipped.parse().expect("a test reads every built-in entry");
+    if state.adoption().exists() {
+        merged.remove("enabled");
+    }
+    for (key, item) in document(text).iter() {
+        match (merged.get_mut(key).and_then(Item::as_table_like_mut), item.as_table_like()) {
+            (Some(shipped), Some(own)) if key == "env" => {
+                own.iter().for_each(|(name, value)| drop(shipped.insert(name, value.clone())));
+            }
+            _ => drop(merged.insert(key, item.clone())),
+        }
+    }
+    Entry::parse(&path, &merged.to_string())
+}
+
+fn document(text: &str) -> DocumentMut {
+    text.parse().expect("it has just been parsed")
+}
+
+/// Whether it is a built-in that is off only because it ships so.
+pub fn is_dormant(state: &StateDir, id: &ServerId) -> bool {
+    let is_dormant = |text: String| {
+        parse(state, id, &text).is_ok_and(|entry| !entry.enabled) && !document(&text).contains_key("enabled")
+    };
+    text(state, id).is_ok_and(is_dormant)
+}
+
+/// As [`load`], for a tool that is about to run.
+pub fn load_enabled(state: &StateDir, id: &ServerId) -> Result<Entry> {
+    let disabled = || {
+        Code::DisabledTool.fault(format!("{id} is disabled"), format!("Run `chatloop-tools enable {id}`."))
+    };
+    Some(load(state, id)?).filter(|entry| entry.enabled).ok_or_else(disabled)
+}
+
+fn text(state: &StateDir, id: &ServerId) -> Result<String> {
+    let no_overrides = || builtin::entry(id).map(|_| "version = 1\n".to_owned());
+    read_text(&state.entry(id), toml_file::MAX_LEN)?.or_else(no_overrides).ok_or_else(|| unknown(state, id))
+}
+
+pub fn unknown(state: &StateDir, id: &ServerId) -> Fault {
+    let is_near = |known: &ServerId| strsim::damerau_levenshtein(known.as_str(), id.as_str()) <= 2;
+    let hint = match ids(state).into_iter().find(is_near) {
+        Some(near) => format!("Did you mean `{near}`?"),
+        None => "`chatloop-tools status` lists the tools, and `chatloop-tools add` registers one.".into(),
+    };
+    Code::UnknownTool.fault(format!("there is no tool `{id}`"), hint)
+}
+
+/// Sets keys in an entry and keeps its comments and layout. A broken entry is left alone.
+pub fn set(state: &StateDir, id: &ServerId, keys: &[(&str, Value)]) -> Result<()> {
+    let (path, before) = (state.entry(id), text(state, id)?);
+    parse(state, id, &before)?;
+    let mut document = document(&before);
+    for (key, value) in keys {
+        let mut value = value.clone();
+        if let Some(old) = document.get(key).and_then(|item| item.as_value()) {
+            *value.decor_mut() = old.decor().clone();
+        }
+        document[key] = value.into();
+    }
+    state_dir::write_atomically(&path, &document.to_string())
+}

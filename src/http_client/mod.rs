@@ -1,0 +1,62 @@
+//! HTTP as a client, on the system's certificates and proxy settings.
+
+pub mod backoff;
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::redirect::Policy;
+use reqwest::{Client, ClientBuilder, Response, StatusCode};
+
+use crate::fault::{Code, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Shorter than servers keep a connection: a request on one that is just closing may or may not arrive.
+const MAX_IDLE: Duration = Duration::from_secs(4);
+const MAX_REDIRECTS: usize = 5;
+
+/// A client that follows only redirects which repeat the request as it is, at the same origin. So no
+/// credential reaches another.
+pub fn client(configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client> {
+    prepare();
+    let redirects = Policy::custom(|attempt| {
+        let repeats =
+            matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+        let stays = attempt.url().origin() == attempt.previous()[0].origin();
+        if repeats && stays && attempt.previous().len() <= MAX_REDIRECTS {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
+    });
+    let builder = Client::builder().user_agent(concat!("chatloop-tools/", env!("CARGO_PKG_VERSION")));
+    let builder = builder.redirect(redirects).connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(MAX_IDLE);
+    configure(builder).build().map_err(|error| {
+        let hint = "Check the proxy settings, and that the system has CA certificates.";
+        Code::StartFailed.fault(format!("HTTP cannot be set up: {}", cause(&error)), hint)
+    })
+}
+
+/// Chooses the cryptography. It must precede any client that a library builds for itself.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc takes minutes to compile")]
+pub fn prepare() {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// The innermost cause of an error. The outer ones quote the URL, which may hold a secret.
+pub fn cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.last().map_or("the request failed".into(), ToString::to_string)
+}
+
+/// `None` if it is longer than `limit`.
+pub async fn body(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body))
+}

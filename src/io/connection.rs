@@ -1,0 +1,83 @@
+//! One connection on the control socket, between two processes of the same user.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use interprocess::local_socket::traits::StreamCommon;
+use interprocess::local_socket::{ConnectOptions, GenericFilePath, ListenerOptions, ToFsName};
+use interprocess::os::unix::uds_local_socket::tokio::{Listener, Stream};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
+
+use super::reader::Reader;
+use super::writer::Writer;
+use crate::fault::{Fault, Result};
+use crate::mcp::{MAX_MESSAGE, json};
+use crate::state_dir;
+
+/// The longest socket address on macOS, which has the shortest.
+const MAX_ADDRESS: usize = 103;
+
+pub struct Connection {
+    pub reader: Reader,
+    pub writer: Writer,
+}
+
+impl Connection {
+    pub async fn open(socket: &Path) -> io::Result<Self> {
+        let address = Address::of(socket)?;
+        let options = ConnectOptions::new().name(address.path.as_path().to_fs_name::<GenericFilePath>()?);
+        Self::new(options.connect_tokio_as().await?)
+    }
+
+    pub fn new(stream: Stream) -> io::Result<Self> {
+        if stream.peer_creds()?.euid() != Some(rustix::process::geteuid().as_raw()) {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the peer is another user"));
+        }
+        let fd = OwnedFd::try_from(stream)?;
+        Ok(Self { writer: Writer::new(fd.try_clone()?)?, reader: Reader::new(fd, MAX_MESSAGE)? })
+    }
+
+    pub fn send(&mut self, message: &impl Serialize) {
+        self.writer.line(&json::text(message));
+        self.writer.flush();
+    }
+
+    /// `None` once the peer has closed.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<serde_json::Result<T>> {
+        Some(serde_json::from_slice(&self.reader.line().await?))
+    }
+}
+
+/// Listens at `socket`, in place of whatever was left there.
+pub fn listen(socket: &Path) -> Result<Listener> {
+    state_dir::remove(socket)?;
+    let bind = || {
+        let address = Address::of(socket)?;
+        let name = address.path.as_path().to_fs_name::<GenericFilePath>()?;
+        ListenerOptions::new().name(name).reclaim_name(false).create_tokio_as()
+    };
+    bind().map_err(|error| Fault::io("listen on", socket, error))
+}
+
+/// A path to a socket that fits a socket address: if need be, through a link that lasts as long as this.
+pub struct Address {
+    pub path: PathBuf,
+    _link: Option<TempDir>,
+}
+
+impl Address {
+    pub fn of(socket: &Path) -> io::Result<Self> {
+        let (folder, name) = socket.parent().zip(socket.file_name()).expect("a socket lies in a folder");
+        if socket.as_os_str().len() <= MAX_ADDRESS {
+            return Ok(Self { path: socket.to_owned(), _link: None });
+        }
+        // Not TMPDIR, which may be too long itself.
+        let short = tempfile::tempdir_in("/tmp")?;
+        let link = short.path().join("state");
+        std::os::unix::fs::symlink(folder, &link)?;
+        Ok(Self { path: link.join(name), _link: Some(short) })
+    }
+}

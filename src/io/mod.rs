@@ -1,0 +1,13 @@
+//! Pipes and sockets, for a task that must never wait for its peer.
+//!
+//! A [`Reader`] and a [`Writer`] make their system calls on the task that uses them, once for a whole batch of
+//! messages. Neither knows what the bytes mean.
+
+pub mod connection;
+mod pipes;
+mod reader;
+pub mod stdio;
+mod writer;
+
+pub use self::reader::Reader;
+pub use self::writer::Writer;
