@@ -2,16 +2,16 @@
 
 use clap::{Parser, Subcommand};
 
-use super::add::Add;
-use super::completions::Completions;
-use super::import::Import;
-use super::install::{Install, Uninstall};
-use super::mcp::Mcp;
+use super::commands::add::Add;
+use super::commands::completions::Completions;
+use super::commands::import::Import;
+use super::commands::install::{Install, Uninstall};
+use super::commands::logs::Follow;
+use super::commands::mcp::Mcp;
+use super::commands::schema::Format;
+use super::commands::service::Launcher;
+use super::commands::tunnel::Tunnel;
 use super::request_id;
-use super::schema::Format;
-use super::service::Launcher;
-use super::tunnel::Tunnel;
-use super::watching::logs::Follow;
 use crate::builtin::extension::Extension;
 use crate::builtin::{claude, terminal};
 use crate::remote::login;

@@ -5,9 +5,7 @@ use serde::Serialize;
 
 use crate::control::protocol::VERSION;
 use crate::fault::{Fault, Result};
-use crate::receipt::{
-    Answer, {self},
-};
+use crate::receipt::{self, Answer};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]

@@ -1,27 +1,14 @@
 //! The command line: arguments in, one receipt out.
 
-mod add;
 mod args;
-mod call;
-mod capabilities;
-mod completions;
+mod commands;
 mod diagnosis;
-mod doctor;
-mod import;
-mod install;
-mod man;
-mod mcp;
-mod observed;
-mod order;
-mod output;
+mod operation;
 pub mod relay;
+mod render;
 mod request_id;
-mod schema;
-mod service;
-mod supervise;
-mod tools;
-mod tunnel;
-mod watching;
+mod server_status;
+mod top;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -30,6 +17,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::args::{Action, Args, PROGRAM};
+use self::commands::{call, capabilities, completions, doctor, man, ps, supervise, tools};
 use crate::builtin::{claude, terminal};
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Result};
@@ -46,17 +34,17 @@ pub async fn run() -> ExitCode {
             let _ = error.print();
             return ExitCode::FAILURE;
         }
-        Err(error) => return output::print(&usage_error(&error)),
+        Err(error) => return render::print(&usage_error(&error)),
     };
     let action = action.unwrap_or(Action::Doctor);
     let receipt = Receipt::new(&first_word(), action.target(), request_id.as_deref());
     // Its standard output is the client's, which expects only MCP there.
     let is_gateway = matches!(&action, Action::Mcp(mcp) if mcp.http.is_none());
     match act(action, request_id, receipt.clone()).await {
-        Ok(Finish::Report(answer)) => output::print(&answer),
+        Ok(Finish::Report(answer)) => render::print(&answer),
         Ok(Finish::Exit(code)) => code.into(),
-        Err(fault) if is_gateway => output::complain(&receipt.with_error(fault)),
-        Err(fault) => output::print(&receipt.with_error(fault)),
+        Err(fault) if is_gateway => render::complain(&receipt.with_error(fault)),
+        Err(fault) => render::print(&receipt.with_error(fault)),
     }
 }
 
@@ -94,12 +82,12 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
         Action::Import(command) => return command.run(receipt).await.map(Finish::Report),
         Action::Install(command) => return command.run(receipt).map(Finish::Report),
         Action::Uninstall(command) => return command.run(receipt).map(Finish::Report),
-        Action::Completions(command) => return output::document(&command.script()).map(done),
-        Action::Man => return output::document(&man::page()).map(done),
-        Action::Schema { format } => return output::document(&format.schema()).map(done),
-        Action::Service { launcher } => return output::document(&launcher.file()?).map(done),
-        Action::Ps => return watching::ps::ps(&StateDir::open()?).await.map(done),
-        Action::Top => return watching::top::top(StateDir::open()?).await.map(done),
+        Action::Completions(command) => return render::document(&command.script()).map(done),
+        Action::Man => return render::document(&man::page()).map(done),
+        Action::Schema { format } => return render::document(&format.schema()).map(done),
+        Action::Service { launcher } => return render::document(&launcher.file()?).map(done),
+        Action::Ps => return ps::ps(&StateDir::open()?).await.map(done),
+        Action::Top => return top::top(StateDir::open()?).await.map(done),
         Action::Logs { follow, .. } => return follow.logs(&StateDir::open()?, &named()?).await.map(done),
         Action::Events { calls, follow } => {
             follow.events(&StateDir::open()?, calls).await;
@@ -117,7 +105,7 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
         Action::Diff { .. } => Operation::Diff { id: named()? },
         Action::Pin { .. } => Operation::Pin { id: named()? },
     };
-    order::carry_out(&StateDir::open()?, order, request_id).await.map(Finish::Report)
+    operation::carry_out(&StateDir::open()?, order, request_id).await.map(Finish::Report)
 }
 
 fn is_nx_ce() -> bool {

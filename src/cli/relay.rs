@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-use super::{mcp, output, supervise};
+use super::commands::{mcp, supervise};
+use super::render;
 use crate::fault::Code;
 use crate::process::relay;
 use crate::receipt::Receipt;
@@ -24,7 +25,7 @@ pub async fn run() -> ExitCode {
     let action = words.first().copied().unwrap_or_default();
     match served.map_err(|fault| Receipt::new(action, None, None).with_error(fault)) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(answer) if action == "mcp" => output::complain(&answer),
-        Err(answer) => output::print(&answer),
+        Err(answer) if action == "mcp" => render::complain(&answer),
+        Err(answer) => render::print(&answer),
     }
 }

@@ -1,14 +1,10 @@
 //! `ps`: a row for each tool.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::time::Duration;
 
 use crate::audit::traffic::Traffic;
-use crate::cli::observed::{
-    Observed, {self},
-};
+use crate::cli::server_status::{self, Observed};
 use crate::fault::Result;
 use crate::process::ProcessTable;
 use crate::state_dir::StateDir;
@@ -24,7 +20,7 @@ pub struct Row {
 }
 
 pub async fn rows(state: &StateDir, traffic: &mut Traffic) -> Result<Vec<Row>> {
-    let (tools, census) = (observed::all(state).await?, ProcessTable::take());
+    let (tools, census) = (server_status::all(state).await?, ProcessTable::take());
     traffic.update();
     let row = |tool: Observed| {
         let pids: Vec<_> =

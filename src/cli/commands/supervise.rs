@@ -2,9 +2,7 @@
 
 use std::io::Write;
 
-use crate::control::client::{
-    Found, {self},
-};
+use crate::control::client::{self, Found};
 use crate::control::supervisor_lock::SupervisorLock;
 use crate::fault::{Code, Result};
 use crate::mcp::json;

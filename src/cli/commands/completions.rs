@@ -10,8 +10,8 @@ use clap_complete::engine::{ArgValueCandidates, ArgValueCompleter, PathCompleter
 use clap_complete::env::Shells;
 use clap_complete::{CompleteEnv, CompletionCandidate};
 
-use super::args::{Args, PROGRAM};
 use crate::catalog::{Catalog, Viewer};
+use crate::cli::args::{Args, PROGRAM};
 use crate::clients::client::Client;
 use crate::config::profile::Profile;
 use crate::config::store;

@@ -1,33 +1,23 @@
 //! `top`: the table of `ps`, live, with one tool's calls and log, and keys that act on it.
 
 use std::collections::VecDeque;
-use std::io::{
-    IsTerminal, {self},
-};
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use ratatui::crossterm::event::{
-    Event, KeyCode, KeyModifiers, {self},
-};
+use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
 use ratatui::layout::{Constraint, Layout};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::Line;
-use ratatui::widgets::{
-    Block, Borders, Paragraph, RenderDirection, Sparkline, Table, TableState, {self},
-};
+use ratatui::widgets::{self, Block, Borders, Paragraph, RenderDirection, Sparkline, Table, TableState};
 use ratatui::{DefaultTerminal, Frame};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::logs::{
-    Logs, {self},
-};
-use super::ps::{
-    FIRST_FIGURE, HEADINGS, Row, {self},
-};
 use crate::audit::traffic::Traffic;
-use crate::cli::order;
-use crate::cli::output::harmless;
+use crate::cli::commands::logs::{self, Logs};
+use crate::cli::commands::ps::{self, FIRST_FIGURE, HEADINGS, Row};
+use crate::cli::operation;
+use crate::cli::render::harmless;
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Result};
 use crate::process::signals::Signals;
@@ -138,7 +128,7 @@ impl Top {
         let (state, what) = (self.state.clone(), format!("{verb} {}", self.rows[self.selected].tool.tool_id));
         self.message = format!("{what} …");
         self.commands.spawn_local(async move {
-            let complaints = order::carry_out_telling(&state, order, drop)
+            let complaints = operation::carry_out_telling(&state, order, drop)
                 .await
                 .map_or_else(|fault| vec![fault.to_string()], |answer| answer.complaints);
             format!("{what}: {}", complaints.first().map_or("done", String::as_str))

@@ -9,13 +9,13 @@ use schemars::{JsonSchema, Schema, json_schema};
 use serde_json::{Value, json};
 
 use super::capabilities::Capabilities;
-use super::diagnosis::Diagnosis;
 use super::import::Imported;
 use super::install::{Edited, Uninstallation};
 use super::tools::ToolList;
 use super::tunnel::{TunnelDiagnosis, Written};
 use crate::builtin::claude::Packaged;
 use crate::builtin::terminal::SessionList;
+use crate::cli::diagnosis::Diagnosis;
 use crate::clients::install::Installation;
 use crate::config::entry::Entry;
 use crate::config::profile::Profile;

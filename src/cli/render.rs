@@ -1,8 +1,6 @@
 //! Receipts go to standard output. Words for a person go to standard error, if that is a terminal.
 
-use std::io::{
-    IsTerminal, Write, {self},
-};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};

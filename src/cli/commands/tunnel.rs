@@ -1,27 +1,19 @@
 //! `tunnel`: setting the tunnel up, and looking at it. The comments on the commands are their help texts.
 
-use std::io::{
-    IsTerminal, Read, {self},
-};
+use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::args::example;
-use super::diagnosis::{Check, Diagnosis};
-use super::observed::{
-    Observed, {self},
-};
-use super::order;
 use crate::builtin::tunnel::doctor::Findings;
-use crate::builtin::tunnel::key::{
-    Key, {self},
-};
+use crate::builtin::tunnel::key::{self, Key};
 use crate::builtin::tunnel::profile::{Draft, Profile};
-use crate::builtin::tunnel::{
-    Variables, {self},
-};
+use crate::builtin::tunnel::{self, Variables};
+use crate::cli::args::example;
+use crate::cli::diagnosis::{Check, Diagnosis};
+use crate::cli::operation;
+use crate::cli::server_status::{self, Observed};
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Answer, Connection, Finish, Receipt};
@@ -82,7 +74,7 @@ impl Tunnel {
         let (state, id) = (StateDir::open()?, Some(tunnel::id()));
         let answer = match self.action.unwrap_or(Action::Doctor) {
             Action::Serve => return tunnel::serve(&state).await.map(|()| Finish::Exit(0)),
-            Action::Run => order::carry_out(&state, Operation::Start { id }, request_id).await?,
+            Action::Run => operation::carry_out(&state, Operation::Start { id }, request_id).await?,
             Action::Init(draft) => {
                 let path = draft.write(&tunnel::variables(&state)?)?;
                 written(
@@ -99,7 +91,7 @@ impl Tunnel {
 }
 
 async fn doctor(state: &StateDir, request_id: Option<&str>) -> Result<Answer> {
-    let observed = observed::all(state).await;
+    let observed = server_status::all(state).await;
     let observed = observed.map(|tools| tools.into_iter().find(|tool| tool.tool_id == tunnel::id()));
     let is_running = matches!(&observed, Ok(Some(tunnel)) if tunnel.after == "RUNNING");
     let Findings { mut checks, exposes, notes } =

@@ -1,12 +1,10 @@
 //! `man`: the man page, made from the definition of the arguments.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use clap::{Command, CommandFactory};
 
-use super::args::{Args, PROGRAM};
+use crate::cli::args::{Args, PROGRAM};
 
 /// What the arguments cannot tell.
 const LAST_SECTIONS: &str = r#".SH "EXIT STATUS"

@@ -1,11 +1,9 @@
 //! What `import` says to a person and asks of one. It does neither without a terminal.
 
-use std::io::{
-    IsTerminal, Write, {self},
-};
+use std::io::{self, IsTerminal, Write};
 
 use super::results::{Imported, Outcome};
-use crate::cli::output::harmless;
+use crate::cli::render::harmless;
 use crate::clients::definition::Definition;
 use crate::fault::Result;
 use crate::state_dir;

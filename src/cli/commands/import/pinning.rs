@@ -7,8 +7,8 @@ use futures_util::StreamExt;
 use serde::Deserialize;
 
 use super::results::{Imported, Outcome};
-use crate::cli::output::Progress;
-use crate::cli::{observed, order};
+use crate::cli::render::Progress;
+use crate::cli::{operation, server_status};
 use crate::clients::definition::Definition;
 use crate::clients::shown::Shown;
 use crate::config::entry::{Drift, Entry};
@@ -16,9 +16,7 @@ use crate::control::client;
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 /// Each may be downloading a package, and all count against their own `start_timeout` meanwhile.
 const AT_ONCE: usize = 8;
@@ -72,8 +70,8 @@ pub async fn carry_out(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Re
 
 async fn pin(state: &StateDir, id: &ServerId, entry: String, show: impl Fn()) -> Result<Added> {
     let order = Operation::Add { id: id.clone(), entry };
-    let answer = order::carry_out_telling(state, order, |_| show()).await?;
-    observed::results(&answer)?.pop().ok_or_else(|| {
+    let answer = operation::carry_out_telling(state, order, |_| show()).await?;
+    server_status::results(&answer)?.pop().ok_or_else(|| {
         Code::UnknownResult.fault("the supervisor gave no result", "Run `chatloop-tools status`.")
     })
 }

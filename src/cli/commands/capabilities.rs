@@ -4,13 +4,11 @@ use clap::CommandFactory;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::args::Args;
+use crate::cli::args::Args;
 use crate::config::builtin;
 use crate::control::protocol::{PROTOCOL, VERSION};
 use crate::mcp::{MAX_MESSAGE, revision};
-use crate::receipt::{
-    Answer, Status, {self},
-};
+use crate::receipt::{self, Answer, Status};
 use crate::server_id::ServerId;
 
 #[derive(Serialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::order;
+use super::operation;
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Answer, Connection};
@@ -32,7 +32,7 @@ pub struct Instance {
 }
 
 pub async fn all(state: &StateDir) -> Result<Vec<Observed>> {
-    results(&order::carry_out_telling(state, Operation::Status { id: None }, drop).await?)
+    results(&operation::carry_out_telling(state, Operation::Status { id: None }, drop).await?)
 }
 
 /// The results of a receipt as far as `R` reads them, or why it has none.

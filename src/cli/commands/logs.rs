@@ -1,20 +1,16 @@
 //! `logs` and `events`.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::cli::output::harmless;
+use crate::cli::render::harmless;
 use crate::config::store;
 use crate::fault::Result;
 use crate::log_tail::Tail;
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 const POLL: Duration = Duration::from_millis(100);
 

@@ -1,24 +1,16 @@
 //! `call`: one call from a shell. It is a client of a gateway in this process, so it is routed exactly
 //! as any other client's.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use serde_json::value::RawValue;
 
-use super::output::Progress;
+use crate::cli::render::Progress;
 use crate::fault::{Code, Fault, Result};
-use crate::gateway::{
-    Setup, Source, {self},
-};
+use crate::gateway::{self, Setup, Source};
 use crate::io::{Reader, Writer};
-use crate::mcp::json::{
-    Object, {self},
-};
-use crate::mcp::message::{
-    Message, {self},
-};
+use crate::mcp::json::{self, Object};
+use crate::mcp::message::{self, Message};
 use crate::mcp::{MAX_MESSAGE, compose};
 use crate::process::tree::out_of_resources;
 use crate::receipt::Answer;

@@ -5,13 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::output;
+use crate::cli::render;
 use crate::config::profile::ProfileName;
 use crate::fault::{Code, Fault, Result};
 use crate::gateway::http::{Options, Server};
-use crate::gateway::{
-    Setup, Source, {self},
-};
+use crate::gateway::{self, Setup, Source};
 use crate::process::relay;
 use crate::process::signals::Signals;
 use crate::receipt::Answer;
@@ -19,7 +17,7 @@ use crate::state_dir::StateDir;
 
 #[derive(clap::Args)]
 pub struct Mcp {
-    /// CatalogEntry only what profiles/P.toml in the state directory allows
+    /// Offer only what profiles/P.toml in the state directory allows
     #[arg(long, value_name = "P")]
     profile: Option<String>,
     /// Work in this directory, for a client that starts its servers outside the project
@@ -69,7 +67,7 @@ impl Mcp {
         let options =
             Options { address, token_file, public_hosts: self.public_host, session_idle: *self.session_idle };
         let server = Server::bind(source, options).await?;
-        output::print(&Answer::new(&json!({"url": server.url, "tokenFile": shown}), 0));
+        render::print(&Answer::new(&json!({"url": server.url, "tokenFile": shown}), 0));
         tokio::spawn(server.serve());
         signals.next().await;
         Ok(())

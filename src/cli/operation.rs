@@ -1,12 +1,8 @@
 //! The commands that the supervisor carries out.
 
-use super::output::{
-    Progress, {self},
-};
+use super::render::{self, Progress};
 use crate::config::environment::Caller;
-use crate::control::client::{
-    Found, {self},
-};
+use crate::control::client::{self, Found};
 use crate::control::protocol::{Command, Greeting, Operation, Reply, Request};
 use crate::control::upgrade::incompatible;
 use crate::fault::Result;
@@ -23,7 +19,7 @@ pub async fn carry_out(state: &StateDir, order: Operation, request_id: Option<St
     let Some(advice) = greeting.filter(|_| may_advise).and_then(|greeting| greeting.advice()) else {
         return Ok(answer);
     };
-    output::note(&advice);
+    render::note(&advice);
     Ok(answer.advising(&advice))
 }
 

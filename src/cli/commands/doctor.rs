@@ -1,19 +1,13 @@
 //! `doctor`: what is ready or missing, each with its fix. It starts nothing.
 
-use super::diagnosis::{Check, Diagnosis};
-use super::observed::{
-    Observed, {self},
-};
 use crate::catalog::entry::Item;
 use crate::catalog::{Catalog, names};
-use crate::config::environment::{
-    Caller, Environment, {self},
-};
+use crate::cli::diagnosis::{Check, Diagnosis};
+use crate::cli::server_status::{self, Observed};
+use crate::config::environment::{self, Caller, Environment};
 use crate::config::profile::Profile;
 use crate::config::{prefix, store};
-use crate::control::client::{
-    Client, Found, {self},
-};
+use crate::control::client::{self, Client, Found};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::receipt::Answer;
@@ -31,7 +25,7 @@ pub async fn doctor(request_id: Option<&str>) -> Answer {
 
 async fn check_all(state: &StateDir) -> Vec<Check> {
     let (supervisor, observed) = match check_supervisor(state).await {
-        Ok(check) => (check, observed::all(state).await.unwrap_or_default()),
+        Ok(check) => (check, server_status::all(state).await.unwrap_or_default()),
         Err(fault) => (Check::new("supervisor", Err(fault)), Vec::new()),
     };
     let mut checks = vec![Check::new("stateDir", Ok(state.path().display().to_string())), supervisor];
