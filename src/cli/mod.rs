@@ -71,7 +71,7 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
         Action::Mcp(mcp) => return mcp.serve().await.map(done),
         Action::Terminal(command) => return terminal::run(command, receipt).await,
         Action::Claude(command) => return claude::run(command, receipt).await,
-        Action::Remote { .. } => return remote::carry(named()?).await.map(done),
+        Action::Remote { .. } => return remote::serve(named()?).await.map(done),
         Action::Login { options, .. } => {
             remote::login::login(&StateDir::open()?, &named()?, options).await?;
             Operation::Login { id: named()? }

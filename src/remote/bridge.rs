@@ -9,8 +9,8 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, spawn_local};
 
 use super::endpoint::{Endpoint, Failure};
-use super::replies::{Awaited, key};
-use super::session::Sessions;
+use super::handshake::Sessions;
+use super::router::{Awaited, key};
 use super::stateless::Mirrors;
 use crate::fault::{Code, Fault};
 use crate::io::Writer;

@@ -20,7 +20,7 @@ use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
 pub const JSON: &str = "application/json";
-pub const EVENTS: &str = "text/event-stream";
+pub const EVENT_STREAM: &str = "text/event-stream";
 /// For what may be asked again: a stream, a subscription or a session, and never a call.
 pub const BACKOFF: Backoff = Backoff::between(Duration::from_millis(500), Duration::from_secs(30));
 const MAX_ERROR_BODY: usize = 64 << 10;
@@ -32,7 +32,7 @@ pub enum Failure {
         /// The JSON-RPC error in its body.
         error: Option<String>,
         /// Whether that body speaks of a session.
-        blames_session: bool,
+        mentions_session: bool,
         fault: Box<Fault>,
     },
     Other(Fault),
@@ -57,7 +57,7 @@ impl Failure {
         matches!(
             self,
             Self::Status { status: StatusCode::NOT_FOUND, .. }
-                | Self::Status { status: StatusCode::BAD_REQUEST, blames_session: true, .. }
+                | Self::Status { status: StatusCode::BAD_REQUEST, mentions_session: true, .. }
         )
     }
 }
@@ -98,8 +98,8 @@ impl Endpoint {
                 .client
                 .post(url.clone())
                 .header(CONTENT_TYPE, JSON)
-                .header("accept", format!("{JSON}, {EVENTS}")),
-            method => self.client.request(method, url.clone()).header("accept", EVENTS),
+                .header("accept", format!("{JSON}, {EVENT_STREAM}")),
+            method => self.client.request(method, url.clone()).header("accept", EVENT_STREAM),
         }
     }
 
@@ -116,7 +116,7 @@ impl Endpoint {
         {
             response = self.send_with(&request, Some(&renewed)).await?;
         }
-        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
+        if response.status().is_success() { Ok(response) } else { Err(self.failure_of(response).await) }
     }
 
     async fn send_with(&self, request: &RequestBuilder, token: Option<&str>) -> Result<Response> {
@@ -128,36 +128,36 @@ impl Endpoint {
                 &format!("cannot be reached: {}", http_client::cause(&error)),
                 "Check its `url` and the network.",
             ),
-            false => self.unknown(&format!("broke the connection: {}", http_client::cause(&error))),
+            false => self.unknown_result(&format!("broke the connection: {}", http_client::cause(&error))),
         })
     }
 
-    async fn refusal(&self, response: Response) -> Failure {
+    async fn failure_of(&self, response: Response) -> Failure {
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let (status, challenge) = (response.status(), header(WWW_AUTHENTICATE));
-        let said = format!("answered HTTP {status}");
+        let answered = format!("answered HTTP {status}");
         let wants_login = status == StatusCode::UNAUTHORIZED
             || challenge.is_some_and(|text| text.contains("insufficient_scope"));
         let fault = if wants_login {
-            return Failure::Other(self.login_required(&said, challenge));
+            return Failure::Other(self.login_required(&answered, challenge));
         } else if matches!(status, StatusCode::FOUND | StatusCode::SEE_OTHER) {
             // These may follow a POST that has been carried out.
-            self.unknown(&said)
+            self.unknown_result(&answered)
         } else if status.is_redirection() {
             let target = header(LOCATION).and_then(|target| self.url.join(target).ok());
             let origin = target.map_or("nowhere".into(), |target| target.origin().ascii_serialization());
             self.undelivered(
-                &format!("{said}, to {origin}"),
+                &format!("{answered}, to {origin}"),
                 "That is not followed. If you trust it, make it the `url`.",
             )
         } else if status == StatusCode::TOO_MANY_REQUESTS {
             let wait =
                 header(RETRY_AFTER).map_or(String::new(), |wait| format!(" with Retry-After: {wait:.40}"));
-            return Failure::Other(self.undelivered(&(said + &wait), "Repeat it later."));
+            return Failure::Other(self.undelivered(&(answered + &wait), "Repeat it later."));
         } else if status.is_client_error() {
-            self.undelivered(&said, "Check its `url` and `headers`.")
+            self.undelivered(&answered, "Check its `url` and `headers`.")
         } else {
-            self.unknown(&said)
+            self.unknown_result(&answered)
         };
         let body = http_client::body(response, MAX_ERROR_BODY).await.ok().flatten().unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
@@ -169,39 +169,39 @@ impl Endpoint {
         Failure::Status {
             status,
             error,
-            blames_session: body.to_lowercase().contains("session"),
+            mentions_session: body.to_lowercase().contains("session"),
             fault: fault.into(),
         }
     }
 
-    fn login_required(&self, said: &str, challenge: Option<&str>) -> Fault {
+    fn login_required(&self, answered: &str, challenge: Option<&str>) -> Fault {
         let Some(tokens) = &self.tokens else {
             let hint = format!(
                 "Correct its `Authorization` header, or remove that and run `chatloop-tools login {}`.",
                 self.id
             );
-            return self.undelivered(said, &hint);
+            return self.undelivered(answered, &hint);
         };
-        challenge.into_iter().for_each(|challenge| tokens.note_challenge(challenge));
-        self.undelivered(said, &format!("Run `chatloop-tools login {}`.", self.id))
+        challenge.into_iter().for_each(|challenge| tokens.record_challenge(challenge));
+        self.undelivered(answered, &format!("Run `chatloop-tools login {}`.", self.id))
             .with_code(Code::LoginRequired)
     }
 
     /// Only the origin is named: a path or a query may hold a secret.
-    fn says(&self, what: &str) -> String {
+    fn describe(&self, what: &str) -> String {
         format!("{} at {} {what}", self.id, self.url.origin().ascii_serialization())
     }
 
     pub fn undelivered(&self, what: &str, hint: &str) -> Fault {
-        Code::ToolUnavailable.fault(self.says(what), hint)
+        Code::ToolUnavailable.fault(self.describe(what), hint)
     }
 
-    pub fn cut_short(&self) -> Fault {
-        self.unknown("ended its stream before it had answered")
+    pub fn stream_ended(&self) -> Fault {
+        self.unknown_result("ended its stream before it had answered")
     }
 
-    pub fn unknown(&self, what: &str) -> Fault {
-        Code::UnknownResult.fault(self.says(what), "The call may have acted: check before repeating it.")
+    pub fn unknown_result(&self, what: &str) -> Fault {
+        Code::UnknownResult.fault(self.describe(what), "The call may have acted: check before repeating it.")
     }
 }
 

@@ -16,7 +16,7 @@ const MAX_RETRY: Duration = Duration::from_secs(60);
 
 /// Where and when a stream that has ended is to be taken up again.
 #[derive(Clone, Default)]
-pub struct Bookmark {
+pub struct ResumePoint {
     pub last_id: Option<String>,
     pub retry: Option<Duration>,
 }
@@ -25,11 +25,11 @@ pub struct Events {
     stream: LocalBoxStream<'static, Result<Sse, sse_stream::Error>>,
     /// Bytes since the last event.
     pending: Rc<Cell<usize>>,
-    pub bookmark: Bookmark,
+    pub resume_point: ResumePoint,
 }
 
 impl Events {
-    pub fn new(response: Response, bookmark: Bookmark) -> Self {
+    pub fn new(response: Response, resume_point: ResumePoint) -> Self {
         let pending = Rc::new(Cell::new(0));
         let counted = pending.clone();
         let bytes = response.bytes_stream().map(move |chunk| {
@@ -41,7 +41,7 @@ impl Events {
                 Ok(chunk)
             }
         });
-        Self { stream: SseByteStream::new(bytes).boxed_local(), pending, bookmark }
+        Self { stream: SseByteStream::new(bytes).boxed_local(), pending, resume_point }
     }
 
     /// The type and the data of the next event that has any; `None` once the stream has ended or broken.
@@ -49,7 +49,7 @@ impl Events {
         loop {
             let Sse { event, data, id, retry } = self.stream.next().await?.ok()?;
             self.pending.set(0);
-            let Bookmark { last_id, retry: pause } = &mut self.bookmark;
+            let ResumePoint { last_id, retry: pause } = &mut self.resume_point;
             *last_id = id.or(last_id.take());
             *pause = retry.map(|millis| Duration::from_millis(millis).min(MAX_RETRY)).or(*pause);
             if let Some(data) = data.filter(|data| !data.trim().is_empty()) {

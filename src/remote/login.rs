@@ -96,8 +96,8 @@ pub async fn login(state: &StateDir, id: &ServerId, options: Options) -> Result<
     manager.configure_client(client).map_err(failed)?;
     let page = manager.get_authorization_url(&scopes).await.map_err(failed)?;
 
-    let landed = visit(&page, listener, &redirect, !options.no_browser).await?;
-    exchange(&manager, &landed).await.map_err(failed)?;
+    let callback_url = authorize_in_browser(&page, listener, &redirect, !options.no_browser).await?;
+    exchange(&manager, &callback_url).await.map_err(failed)?;
     let _lock = tokens.lock().await?;
     let mut login = Login::default();
     (login.credentials, login.client_secret) = (store.load().await.map_err(failed)?, client_secret);
@@ -124,7 +124,12 @@ impl Options {
 }
 
 /// Sends the person to `page`, and returns the address at which their browser lands.
-async fn visit(page: &str, listener: TcpListener, redirect: &str, opens_browser: bool) -> Result<Url> {
+async fn authorize_in_browser(
+    page: &str,
+    listener: TcpListener,
+    redirect: &str,
+    opens_browser: bool,
+) -> Result<Url> {
     let unsafe_page =
         || Code::LoginFailed.fault("the server's login page is no web address", "Tell its operators.");
     let page = Url::parse(page)
@@ -136,10 +141,10 @@ async fn visit(page: &str, listener: TcpListener, redirect: &str, opens_browser:
     if opens_browser {
         let _ = open::that_detached(page.as_str());
     }
-    let (landings, mut landed) = mpsc::channel(1);
-    let (pasted, redirect) = (landings.clone(), redirect.to_owned());
+    let (sender, mut candidates) = mpsc::channel(1);
+    let (pasted, redirect) = (sender.clone(), redirect.to_owned());
     let callback = get(async move |RawQuery(query): RawQuery| {
-        let _ = landings.send(format!("{redirect}?{}", query.unwrap_or_default())).await;
+        let _ = sender.send(format!("{redirect}?{}", query.unwrap_or_default())).await;
         "chatloop-tools has the answer. You can close this tab.\n"
     });
     tokio::spawn(axum::serve(listener, Router::new().route("/callback", callback)).into_future());
@@ -151,10 +156,11 @@ async fn visit(page: &str, listener: TcpListener, redirect: &str, opens_browser:
     });
     let state_of =
         |url: &Url| url.query_pairs().find(|(key, _)| key == "state").map(|(_, state)| state.into_owned());
-    let ours = async {
-        while let Some(landing) = landed.recv().await {
-            match Url::parse(landing.trim()).ok().filter(|landing| state_of(landing) == state_of(&page)) {
-                Some(landing) => return Some(landing),
+    let matching = async {
+        while let Some(candidate) = candidates.recv().await {
+            match Url::parse(candidate.trim()).ok().filter(|candidate| state_of(candidate) == state_of(&page))
+            {
+                Some(candidate) => return Some(candidate),
                 None => log("That is not the answer to this login; still waiting."),
             }
         }
@@ -164,14 +170,14 @@ async fn visit(page: &str, listener: TcpListener, redirect: &str, opens_browser:
         Code::Timeout
             .fault(format!("nobody logged in within {} minutes", TIMEOUT.as_secs() / 60), "Try again.")
     };
-    tokio::time::timeout(TIMEOUT, ours).await.ok().flatten().ok_or_else(late)
+    tokio::time::timeout(TIMEOUT, matching).await.ok().flatten().ok_or_else(late)
 }
 
-async fn exchange(manager: &AuthorizationManager, landed: &Url) -> Result<(), AuthError> {
-    if let Some((_, error)) = landed.query_pairs().find(|(key, _)| key == "error") {
+async fn exchange(manager: &AuthorizationManager, callback_url: &Url) -> Result<(), AuthError> {
+    if let Some((_, error)) = callback_url.query_pairs().find(|(key, _)| key == "error") {
         return Err(AuthError::AuthorizationFailed(error.into()));
     }
-    let callback = AuthorizationCallback::from_redirect_url(landed.as_str())?;
+    let callback = AuthorizationCallback::from_redirect_url(callback_url.as_str())?;
     manager
         .exchange_code_for_token_with_issuer(&callback.code, &callback.csrf_token, callback.issuer.as_deref())
         .await

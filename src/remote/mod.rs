@@ -11,10 +11,10 @@
 mod bridge;
 mod endpoint;
 mod events;
-mod link;
+mod handshake;
 mod listening;
 pub mod login;
-mod replies;
+mod router;
 mod session;
 mod stateless;
 mod tokens;
@@ -37,7 +37,7 @@ use crate::state_dir::StateDir;
 use crate::stream::Chunk;
 
 /// Carries messages until the input ends, or until it is clear that the server cannot be used.
-pub async fn carry(id: ServerId) -> Result<()> {
+pub async fn serve(id: ServerId) -> Result<()> {
     let remote =
         std::env::var(remote::VARIABLE).ok().and_then(|text| serde_json::from_str::<Remote>(&text).ok());
     let remote =

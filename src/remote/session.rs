@@ -1,190 +1,38 @@
-//! Requests of the handshake era, which need a session: on streamable HTTP, or on the older transport where
-//! every reply comes on one event stream.
-//!
-//! The supervisor shakes hands once. When the server forgets the session, that is repeated behind its back.
+//! One session with a server of the handshake era: how to address it, and whether it has been lost.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::rc::Rc;
-use std::time::Duration;
+use reqwest::header::HeaderMap;
+use reqwest::{Method, RequestBuilder};
+use tokio_util::sync::CancellationToken;
+use url::Url;
 
-use bytes::Bytes;
-use futures_util::FutureExt;
-use reqwest::{Method, StatusCode};
-use tokio::sync::{Mutex, oneshot};
-use tokio::task::spawn_local;
-use tokio::time::timeout;
+use super::endpoint::{Endpoint, Failure};
+use crate::mcp::headers;
 
-use super::bridge::Bridge;
-use super::endpoint::Failure;
-use super::link::Link;
-use crate::fault::{Code, Fault};
-use crate::mcp::json::{
-    Object, {self},
-};
-use crate::mcp::message::Request;
-use crate::mcp::{compose, headers};
-use crate::stderr::log;
-
-/// A server drops what it has to say while no stream is open, but some hold back the head of an empty one.
-const STREAM_TIMEOUT: Duration = Duration::from_millis(500);
-/// For a session to be set up again, and for a message that has no reply to be taken.
-const TIMEOUT: Duration = Duration::from_secs(60);
-/// The keeper gives this process a second.
-const DRAIN_TIMEOUT: Duration = Duration::from_millis(800);
-
-#[derive(Default)]
-pub struct Sessions {
-    /// Locked while one is being set up.
-    current: Mutex<Option<Rc<Link>>>,
-    /// The id and the line of the supervisor's `initialize`.
-    greeting: RefCell<Option<(String, String)>>,
-    /// Likewise the requests whose effect a new session must have too, by what they are about.
-    standing: RefCell<BTreeMap<String, (String, String)>>,
+#[derive(Clone, Default)]
+pub struct Session {
+    pub headers: HeaderMap,
+    /// Where messages go on the older transport.
+    pub post_url: Option<Url>,
+    pub lost: CancellationToken,
 }
 
-impl Bridge {
-    pub async fn ask_in_session(self: &Rc<Self>, request: &Request<'_>) -> Result<String, Failure> {
-        let kept = || (request.id.to_owned(), request.line.to_owned());
-        if request.method == "initialize" {
-            let (link, reply) = self.establish(request.id, request.line).await?;
-            self.sessions.greeting.replace(link.is_some().then(kept));
-            *self.sessions.current.lock().await = link;
-            return Ok(reply);
-        }
-        let mut link = self.link().await?;
-        let mut outcome = self.ask(&link, request.id, request.line).await;
-        if outcome.as_ref().is_err_and(|failure| link.may_be_lost_by(failure))
-            && self.is_lost(&link, request.id).await
-        {
-            link = self.link().await?;
-            outcome = self.ask(&link, request.id, request.line).await;
-        }
-        let (subject, mut standing) =
-            (request.params.get("uri").unwrap_or_default(), self.sessions.standing.borrow_mut());
-        match request.method.as_ref() {
-            "logging/setLevel" | "resources/subscribe" => drop(standing.insert(subject.to_owned(), kept())),
-            "resources/unsubscribe" => drop(standing.remove(subject)),
-            _ => {}
-        }
-        outcome
+impl Session {
+    pub fn request(&self, endpoint: &Endpoint, method: Method) -> RequestBuilder {
+        endpoint
+            .request(method, self.post_url.as_ref().unwrap_or(&endpoint.url))
+            .headers(self.headers.clone())
     }
 
-    /// A tool that has run may fail with the same status as a session that is unknown. A ping cannot.
-    async fn is_lost(self: &Rc<Self>, link: &Rc<Link>, id: &str) -> bool {
-        let id = json::text(&format!("ping for {}", id.trim_matches('"')));
-        let pinged = timeout(TIMEOUT, self.ask(link, &id, &compose::request(&id, "ping", "{}"))).await;
-        self.forget(&id);
-        matches!(pinged, Ok(Err(failure)) if link.was_lost_by(&failure))
+    pub fn may_be_lost_by(&self, failure: &Failure) -> bool {
+        failure.is_lost_session() && (self.headers.contains_key(headers::SESSION) || self.post_url.is_some())
     }
 
-    /// Sends a notification or an answer. It means nothing to a later session, or to a stateless server.
-    pub async fn tell(self: Rc<Self>, line: Bytes) {
-        let Some(link) = self.sessions.current.lock().await.clone() else { return };
-        if let Ok(Err(failure)) =
-            timeout(TIMEOUT, self.endpoint.send(link.request(&self.endpoint, Method::POST).body(line))).await
-        {
-            link.was_lost_by(&failure);
-            log(failure.fault().message);
+    /// For the failure of something that runs no tool. A session that it calls unknown is given up.
+    pub fn was_lost_by(&self, failure: &Failure) -> bool {
+        let is_lost = self.may_be_lost_by(failure);
+        if is_lost {
+            self.lost.cancel();
         }
-    }
-
-    pub async fn end_session(&self) {
-        let link = self.sessions.current.try_lock().ok().and_then(|mut link| link.take());
-        if let Some(link) = link.filter(|link| link.headers.contains_key(headers::SESSION)) {
-            let _ = timeout(DRAIN_TIMEOUT, self.endpoint.send(link.request(&self.endpoint, Method::DELETE)))
-                .await;
-        }
-    }
-
-    async fn ask(self: &Rc<Self>, link: &Rc<Link>, id: &str, line: &str) -> Result<String, Failure> {
-        let reply = self.expect_reply(id);
-        let response =
-            self.endpoint.send(link.request(&self.endpoint, Method::POST).body(line.to_owned())).await?;
-        if link.mailbox.is_none() {
-            return self.await_reply(reply, response, Some(link.clone())).await;
-        }
-        tokio::select! {
-            biased;
-            Ok(reply) = reply => Ok(reply),
-            () = link.lost.cancelled() => Err(self.endpoint.cut_short().into()),
-        }
-    }
-
-    /// The session, which is set up again if it has been lost.
-    pub async fn link(self: &Rc<Self>) -> Result<Rc<Link>, Failure> {
-        let mut current = self.sessions.current.lock().await;
-        if let Some(link) = current.as_ref().filter(|link| !link.lost.is_cancelled()) {
-            return Ok(link.clone());
-        }
-        let unavailable =
-            |why: &str| self.endpoint.undelivered(why, "The call was not delivered; repeat it later.");
-        let (id, line) =
-            self.sessions.greeting.borrow().clone().ok_or_else(|| unavailable("has no session"))?;
-        let renew = async {
-            let established = self.establish(&id, &line).await.map_err(Failure::fault)?;
-            let link = established.0.ok_or_else(|| unavailable("refuses a new session"))?;
-            for (id, line) in self.sessions.standing.clone().into_inner().values() {
-                let _ = self.ask(&link, id, line).await;
-            }
-            Ok::<_, Fault>(link)
-        };
-        let link =
-            match timeout(TIMEOUT, renew).await.map_err(|_| unavailable("is slow to give a new session"))? {
-                // Whatever became of the handshake, the call behind it has not been sent.
-                Err(fault) if fault.code == Code::UnknownResult => {
-                    Err(Fault { message: fault.message, ..unavailable("") })
-                }
-                renewed => renewed,
-            }?;
-        self.suggest_relisting();
-        Ok(current.insert(link).clone())
-    }
-
-    /// Sends `initialize`, and returns its reply with the session, unless the reply is a refusal.
-    async fn establish(self: &Rc<Self>, id: &str, line: &str) -> Result<(Option<Rc<Link>>, String), Failure> {
-        let (mut link, awaited) = (Link::default(), self.expect_reply(id));
-        // A session that is not completed must not leave its stream open.
-        let unfinished = link.lost.clone().drop_guard();
-        let reply = match self
-            .endpoint
-            .send(link.request(&self.endpoint, Method::POST).body(line.to_owned()))
-            .await
-        {
-            Ok(response) => {
-                if let Some(key) = response.headers().get(headers::SESSION) {
-                    link.headers.insert(headers::SESSION, key.clone());
-                }
-                self.await_reply(awaited, response, None).await?
-            }
-            Err(
-                refusal @ Failure::Status {
-                    status: StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED,
-                    ..
-                },
-            ) => {
-                link.mailbox = Some(self.open_older_transport(&link).await?.ok_or(refusal)?);
-                self.ask(&Rc::new(link.clone()), id, line).await?
-            }
-            Err(failure) => return Err(failure),
-        };
-        let Some(result) = Object::parse(&reply).and_then(|reply| reply.object("result")) else {
-            return Ok((None, reply));
-        };
-        if let Some(version) = result.string("protocolVersion").and_then(|version| version.parse().ok()) {
-            link.headers.insert(headers::VERSION, version);
-        }
-        let link = Rc::new(link);
-        self.endpoint
-            .send(
-                link.request(&self.endpoint, Method::POST)
-                    .body(compose::notification("notifications/initialized", "{}")),
-            )
-            .await?;
-        let (opened, is_open) = oneshot::channel();
-        spawn_local(self.clone().maintain(link.clone(), opened).boxed_local());
-        let _ = timeout(STREAM_TIMEOUT, is_open).await;
-        unfinished.disarm();
-        Ok((Some(link), reply))
+        is_lost
     }
 }

@@ -26,7 +26,7 @@ use crate::{http_client, lock};
 const VERSION: u32 = 1;
 const MAX_LEN: usize = 1 << 20;
 /// A token is renewed this many seconds before it expires, or at half its life if that is later.
-const MARGIN: u64 = 30;
+const RENEWAL_MARGIN_SECS: u64 = 30;
 const LOCK_RETRY: Duration = Duration::from_millis(20);
 /// Its holder makes a few HTTP requests, each with a time limit.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(3 * 60);
@@ -51,8 +51,9 @@ impl Login {
         let (token, now) =
             (json!(credentials.token_response), SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs());
         let life = token["expires_in"].as_u64().zip(credentials.token_received_at);
-        let is_stale =
-            life.is_some_and(|(life, since)| now.saturating_sub(since) >= life - MARGIN.min(life / 2));
+        let is_stale = life.is_some_and(|(life, since)| {
+            now.saturating_sub(since) >= life - RENEWAL_MARGIN_SECS.min(life / 2)
+        });
         Some((token["access_token"].as_str()?.to_owned(), is_stale))
     }
 }
@@ -95,8 +96,8 @@ impl Tokens {
     }
 
     pub async fn lock(&self) -> Result<File> {
-        let give_up = Instant::now() + LOCK_TIMEOUT;
-        while Instant::now() < give_up {
+        let deadline = Instant::now() + LOCK_TIMEOUT;
+        while Instant::now() < deadline {
             match self.try_lock()? {
                 Some(lock) => return Ok(lock),
                 None => sleep(LOCK_RETRY).await,
@@ -107,7 +108,7 @@ impl Tokens {
     }
 
     /// A login that lacks it asks the server again, so failing to note it does no harm.
-    pub fn note_challenge(&self, challenge: &str) {
+    pub fn record_challenge(&self, challenge: &str) {
         if let (Ok(Some(_lock)), Ok(login)) = (self.try_lock(), self.load()) {
             let _ = self.save(Login { challenge: Some(challenge.to_owned()), ..login });
         }
@@ -120,19 +121,19 @@ impl Tokens {
         }
     }
 
-    /// A token in place of `spent`; `None` if that takes a login.
-    pub async fn renew(&self, spent: String) -> Result<Option<String>> {
+    /// A token in place of `stale`; `None` if that takes a login.
+    pub async fn renew(&self, stale: String) -> Result<Option<String>> {
         // On a task of its own: cut short by a cancellation, it would lose the new refresh token.
-        tokio::task::spawn_local(self.clone().refresh(spent)).await.expect("a panic ends the process")
+        tokio::task::spawn_local(self.clone().refresh(stale)).await.expect("a panic ends the process")
     }
 
-    async fn refresh(self, spent: String) -> Result<Option<String>> {
+    async fn refresh(self, stale: String) -> Result<Option<String>> {
         let _lock = self.lock().await?;
         let mut login = self.load()?;
         let (Some((token, _)), Some(credentials)) = (login.access(), login.credentials.take()) else {
             return Ok(None);
         };
-        if token != spent {
+        if token != stale {
             return Ok(Some(token));
         }
         if json!(credentials.token_response)["refresh_token"].is_null() {

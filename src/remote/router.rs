@@ -12,9 +12,9 @@ use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use super::bridge::Bridge;
-use super::endpoint::{BACKOFF, EVENTS, Failure, JSON, content_type};
-use super::events::{Bookmark, Events};
-use super::link::Link;
+use super::endpoint::{BACKOFF, EVENT_STREAM, Failure, JSON, content_type};
+use super::events::{Events, ResumePoint};
+use super::session::Session;
 use crate::fault::{Code, Fault};
 use crate::http_client;
 use crate::mcp::message::{
@@ -71,15 +71,15 @@ impl Bridge {
         reply
     }
 
-    /// Reads the response to a request until its reply has come. With a `link`, a stream can be resumed.
+    /// Reads the response to a request until its reply has come. With a `session`, a stream can be resumed.
     pub async fn await_reply(
         self: &Rc<Self>,
         mut reply: oneshot::Receiver<String>,
         response: Response,
-        link: Option<Rc<Link>>,
+        session: Option<Rc<Session>>,
     ) -> Result<String, Failure> {
         let is_answered = Rc::new(Cell::new(false));
-        let mut reading = Box::pin(self.clone().read(response, link, is_answered.clone()));
+        let mut reading = Box::pin(self.clone().read(response, session, is_answered.clone()));
         tokio::select! {
             biased;
             Ok(reply) = &mut reply => {
@@ -95,33 +95,36 @@ impl Bridge {
     async fn read(
         self: Rc<Self>,
         response: Response,
-        link: Option<Rc<Link>>,
+        session: Option<Rc<Session>>,
         is_answered: Rc<Cell<bool>>,
     ) -> Fault {
         let too_large = || {
             let what = format!("sent more than {} MiB in one message", MAX_MESSAGE >> 20);
             Fault {
                 hint: "The call has run. Ask for less.".into(),
-                ..self.endpoint.unknown(&what).with_code(Code::ResultTooLarge)
+                ..self.endpoint.unknown_result(&what).with_code(Code::ResultTooLarge)
             }
         };
         match content_type(&response).as_str() {
             JSON => {
                 match http_client::body(response, MAX_MESSAGE).await.map(|body| body.map(String::from_utf8)) {
                     Ok(Some(Ok(body))) => self.receive(&body),
-                    Ok(Some(Err(_))) => return self.endpoint.unknown("answered with text that is not UTF-8"),
+                    Ok(Some(Err(_))) => {
+                        return self.endpoint.unknown_result("answered with text that is not UTF-8");
+                    }
                     Ok(None) => return too_large(),
                     Err(error) => {
-                        return self
-                            .endpoint
-                            .unknown(&format!("broke off its answer: {}", http_client::cause(&error)));
+                        return self.endpoint.unknown_result(&format!(
+                            "broke off its answer: {}",
+                            http_client::cause(&error)
+                        ));
                     }
                 }
             }
-            EVENTS => {
-                let (mut events, mut backoff) = (Events::new(response, Bookmark::default()), BACKOFF);
+            EVENT_STREAM => {
+                let (mut events, mut backoff) = (Events::new(response, ResumePoint::default()), BACKOFF);
                 loop {
-                    let before = events.bookmark.last_id.clone();
+                    let before = events.resume_point.last_id.clone();
                     self.pass_on(&mut events).await;
                     if events.has_overflowed() {
                         return too_large();
@@ -129,23 +132,29 @@ impl Bridge {
                     // Gives `await_reply` its turn.
                     tokio::task::yield_now().await;
                     // A server may end stream after stream while it works. It is then asked ever more rarely.
-                    if before.is_some() && events.bookmark.last_id == before {
+                    if before.is_some() && events.resume_point.last_id == before {
                         sleep(backoff.pause()).await;
                     }
-                    let resumed = match link.as_ref().filter(|_| !is_answered.get()) {
-                        Some(link) => self.resume(link, &events.bookmark).await,
+                    let resumed = match session.as_ref().filter(|_| !is_answered.get()) {
+                        Some(session) => self.resume(session, &events.resume_point).await,
                         None => None,
                     };
                     let Some(resumed) = resumed else {
-                        return self.endpoint.cut_short();
+                        return self.endpoint.stream_ended();
                     };
                     events = resumed;
                 }
             }
-            "" => return self.endpoint.unknown(&format!("answered HTTP {} with nothing", response.status())),
-            other => return self.endpoint.unknown(&format!("answered with {other:.60}, which is not MCP")),
+            "" => {
+                return self
+                    .endpoint
+                    .unknown_result(&format!("answered HTTP {} with nothing", response.status()));
+            }
+            other => {
+                return self.endpoint.unknown_result(&format!("answered with {other:.60}, which is not MCP"));
+            }
         }
-        self.endpoint.unknown("answered with something other than the reply")
+        self.endpoint.unknown_result("answered with something other than the reply")
     }
 
     pub async fn pass_on(&self, events: &mut Events) {
