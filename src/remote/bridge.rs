@@ -1,4 +1,5 @@
-//! What both eras have in common: a task for each request, which ends it exactly once.
+//! Takes the supervisor's messages. Each request runs as a task that sends it by the rules of its era and
+//! answers it exactly once, with the server's reply or with an error.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -9,9 +10,9 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, spawn_local};
 
 use super::endpoint::{Endpoint, Failure};
-use super::handshake::Sessions;
-use super::router::{Awaited, key};
-use super::stateless::Mirrors;
+use super::handshake::HandshakeClient;
+use super::router::{Router, id_key};
+use super::stateless::StatelessClient;
 use crate::fault::{Code, Fault};
 use crate::io::Writer;
 use crate::mcp::compose::{
@@ -23,90 +24,101 @@ use crate::mcp::message::{
 use crate::mcp::revision::{STATELESS, meta};
 
 pub struct Bridge {
-    pub endpoint: Endpoint,
-    pub sessions: Sessions,
-    pub mirrors: Mirrors,
-    pub awaited: Awaited,
-    output: RefCell<Writer>,
+    router: Rc<Router>,
+    handshake: Rc<HandshakeClient>,
+    stateless: StatelessClient,
+    /// The task of each open request, by [`id_key`].
     tasks: RefCell<HashMap<String, AbortHandle>>,
-    /// Until the server has listed its tools, a failure is one of the start, and ends this process.
+    /// Whether `tools/list` has been answered. Until then, a failed request is a failed start.
     has_started: Cell<bool>,
-    give_up: mpsc::UnboundedSender<Fault>,
+    /// Receives the error of a failed start, which ends this process.
+    start_failures: mpsc::UnboundedSender<Fault>,
 }
 
 impl Bridge {
-    pub fn new(endpoint: Endpoint, output: Writer, give_up: mpsc::UnboundedSender<Fault>) -> Self {
-        let (sessions, mirrors, tasks, awaited, has_started) = Default::default();
-        Self { endpoint, sessions, mirrors, output: output.into(), tasks, awaited, has_started, give_up }
+    pub fn new(endpoint: Endpoint, output: Writer, start_failures: mpsc::UnboundedSender<Fault>) -> Self {
+        let endpoint = Rc::new(endpoint);
+        let router = Rc::new(Router::new(output));
+        Self {
+            handshake: Rc::new(HandshakeClient::new(endpoint.clone(), router.clone())),
+            stateless: StatelessClient::new(endpoint, router.clone()),
+            router,
+            tasks: RefCell::default(),
+            has_started: Cell::new(false),
+            start_failures,
+        }
     }
 
-    pub fn emit(&self, line: &str) {
-        let mut output = self.output.borrow_mut();
-        output.line(line);
-        output.flush();
-    }
-
-    /// Has the supervisor hold the server against its snapshot again, after a time of not hearing from it.
-    pub fn suggest_relisting(&self) {
-        self.emit(&compose::notification("notifications/tools/list_changed", "{}"));
-    }
-
-    /// Takes a line from the supervisor.
+    /// Forwards one message of the supervisor to the server.
     pub fn forward(self: &Rc<Self>, line: Bytes) {
         match message::parse(&line) {
             Ok((_, Message::Request(request))) => {
-                let task = spawn_local(self.clone().see_through(line.clone()));
-                self.tasks.borrow_mut().insert(key(request.id), task.abort_handle());
+                let task = spawn_local(self.clone().run_request(line.clone()));
+                self.tasks.borrow_mut().insert(id_key(request.id), task.abort_handle());
             }
+            // The handshake client sends its own, in every session.
             Ok((_, Message::Notification { method, .. })) if method == "notifications/initialized" => {}
             Ok((_, message)) => {
                 if let Message::Notification { method, params } = message
-                    && let Some(id) = params.get("requestId").filter(|_| method == "notifications/cancelled")
+                    && method == "notifications/cancelled"
+                    && let Some(id) = params.get("requestId")
                 {
-                    // In the stateless era, closing the response is all there is to a cancellation.
-                    self.tasks.borrow_mut().remove(&key(id)).inspect(|task| task.abort());
-                    self.forget(id);
+                    self.cancel(id);
                 }
-                spawn_local(self.clone().tell(line.clone()));
+                spawn_local(self.handshake.clone().send_one_way(line.clone()));
             }
             Err(_) => {}
         }
     }
 
-    async fn see_through(self: Rc<Self>, line: Bytes) {
+    pub async fn close(&self) {
+        self.handshake.end_session().await;
+    }
+
+    /// Aborts a request's task and so closes its HTTP response, which is how the stateless era cancels.
+    fn cancel(&self, id: &str) {
+        if let Some(task) = self.tasks.borrow_mut().remove(&id_key(id)) {
+            task.abort();
+        }
+        self.router.forget(id);
+    }
+
+    async fn run_request(self: Rc<Self>, line: Bytes) {
         let Ok((_, Message::Request(request))) = message::parse(&line) else { return };
-        let meta = request.params.object("_meta").unwrap_or_default();
-        let is_stateless = meta.string(meta::VERSION).as_deref() == Some(STATELESS);
-        let outcome = if is_stateless {
-            self.ask_stateless(&request).await
+        let outcome = if is_stateless(&request) {
+            self.stateless.request(&request).await
         } else {
-            self.ask_in_session(&request).await
+            self.handshake.request(&request).await
         };
-        self.tasks.borrow_mut().remove(&key(request.id));
-        self.forget(request.id);
-        if let Some(reply) =
-            outcome.map_or_else(|failure| self.explain(&request, is_stateless, failure), Some)
-        {
-            self.has_started.update(|has| has || request.method == "tools/list");
-            self.emit(&reply);
+        self.tasks.borrow_mut().remove(&id_key(request.id));
+        self.router.forget(request.id);
+        let reply = match outcome {
+            Ok(reply) => Some(reply),
+            Err(failure) => self.on_failure(&request, failure),
+        };
+        if let Some(reply) = reply {
+            if request.method == "tools/list" {
+                self.has_started.set(true);
+            }
+            self.router.send_to_supervisor(&reply);
         }
     }
 
-    /// The reply to a request that has failed.
-    fn explain(&self, request: &Request, is_stateless: bool, failure: Failure) -> Option<String> {
-        let refusal = |error: &str| Some(compose::response(request.id, Err(error)));
+    /// Returns the reply to a request that has failed, or `None` if the failure ends this process.
+    fn on_failure(&self, request: &Request, failure: Failure) -> Option<String> {
+        let error_reply = |error: &str| Some(compose::response(request.id, Err(error)));
         let fault = match failure {
-            Failure::Status { error: Some(error), .. } => return refusal(&error),
-            // An older server has no fixed way of refusing the probe.
+            Failure::Status { error: Some(error), .. } => return error_reply(&error),
+            // A server of the handshake era has no standard way to reject `server/discover`.
             Failure::Status { .. } | Failure::Other(Fault { code: Code::UnknownResult, .. })
                 if request.method == "server/discover" =>
             {
-                return refusal(&compose::error(METHOD_NOT_FOUND, failure.fault().message));
+                return error_reply(&compose::error(METHOD_NOT_FOUND, failure.fault().message));
             }
             failure => failure.fault(),
         };
         if !self.has_started.get() && request.method != "subscriptions/listen" {
-            let _ = self.give_up.send(match fault.code {
+            let _ = self.start_failures.send(match fault.code {
                 Code::LoginRequired => fault,
                 Code::UnknownResult => {
                     Code::StartFailed.fault(fault.message, "Check that its `url` is that of an MCP server.")
@@ -115,13 +127,19 @@ impl Bridge {
             });
             return None;
         }
-        // To a caller, what matters of a missing login is that the call was not delivered.
+        // A missing login is reported as `ToolUnavailable`, which tells the caller that the call was not
+        // delivered.
         let fault =
             if fault.code == Code::LoginRequired { fault.with_code(Code::ToolUnavailable) } else { fault };
         if request.method != "tools/call" {
-            return refusal(&compose::fault_as_error(&fault));
+            return error_reply(&compose::fault_as_error(&fault));
         }
-        let kind = if is_stateless { r#""resultType":"complete","# } else { "" };
+        let kind = if is_stateless(request) { r#""resultType":"complete","# } else { "" };
         Some(compose::response(request.id, Ok(&format!("{{{kind}{}}}", compose::fault_as_result(&fault)))))
     }
+}
+
+fn is_stateless(request: &Request) -> bool {
+    let meta = request.params.object("_meta").unwrap_or_default();
+    meta.string(meta::VERSION).as_deref() == Some(STATELESS)
 }

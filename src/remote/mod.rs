@@ -1,19 +1,20 @@
-//! A remote server as a local process: this one speaks stdio to the supervisor and HTTP to the server. So a
-//! remote entry has the states, snapshots and sharing of any other, with no code of its own there.
+//! Presents a remote server as a local process, which speaks stdio to the supervisor and HTTP to the server.
+//! A remote server therefore has the same states, snapshots and sharing as a local one, and the supervisor
+//! needs no code for it.
 //!
 //! ```text
-//! supervisor ── `bridge` ── `session` or `stateless` ── `endpoint` ──HTTP──▶ server
-//!                   ▲────── `replies`, `listening` ◀─── `events` ◀───────────┘
+//! supervisor ──▶ `bridge` ──▶ `handshake` or `stateless` ──▶ `endpoint` ──HTTP──▶ server
+//!     ▲───────── `router` ◀── `response` or `session` ◀───── `events` ◀─────────────┘
 //! ```
 //!
-//! Messages pass as text. A request is sent again only when the server has said that it did not take it.
+//! Messages pass through as text. A call is sent again only if the server has said that it did not accept it.
 
 mod bridge;
 mod endpoint;
 mod events;
 mod handshake;
-mod listening;
 pub mod login;
+mod response;
 mod router;
 mod session;
 mod stateless;
@@ -36,7 +37,7 @@ use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 use crate::stream::Chunk;
 
-/// Carries messages until the input ends, or until it is clear that the server cannot be used.
+/// Forwards messages until stdin ends, or until the start fails because the server cannot be used.
 pub async fn serve(id: ServerId) -> Result<()> {
     let remote =
         std::env::var(remote::VARIABLE).ok().and_then(|text| serde_json::from_str::<Remote>(&text).ok());
@@ -44,20 +45,21 @@ pub async fn serve(id: ServerId) -> Result<()> {
         remote.ok_or_else(|| Code::InvalidArgument.fault("only the supervisor runs this", "Use `start`."))?;
     let (input, output, _loan) = stdio::borrow().map_err(out_of_resources)?;
     let mut input = Reader::new(input, 2 * MAX_MESSAGE).map_err(out_of_resources)?;
-    let (output, (give_up, mut given_up)) =
-        (Writer::new(output).map_err(out_of_resources)?, mpsc::unbounded_channel());
+    let output = Writer::new(output).map_err(out_of_resources)?;
+    let endpoint = Endpoint::new(StateDir::open()?, id, remote)?;
+    let (report_failure, mut start_failures) = mpsc::unbounded_channel();
 
-    let bridge = Rc::new(Bridge::new(Endpoint::new(StateDir::open()?, id, remote)?, output, give_up));
+    let bridge = Rc::new(Bridge::new(endpoint, output, report_failure));
     let forward = async {
         while let Some(Chunk::Lines(lines)) = input.lines().await {
             for line in message::lines(&lines) {
                 bridge.forward(lines.slice_ref(line));
             }
         }
-        bridge.end_session().await;
+        bridge.close().await;
     };
     tokio::select! {
         () = forward => Ok(()),
-        Some(fault) = given_up.recv() => Err(fault),
+        Some(fault) = start_failures.recv() => Err(fault),
     }
 }

@@ -1,4 +1,5 @@
-//! Requests of the stateless era: each is a POST that stands alone, and repeats parts of itself in headers.
+//! Sends the requests of the stateless era. Each is an independent POST that mirrors parts of its body in
+//! headers.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -7,8 +8,9 @@ use std::rc::Rc;
 use reqwest::Method;
 use tokio::time::sleep;
 
-use super::bridge::Bridge;
-use super::endpoint::{BACKOFF, Failure};
+use super::endpoint::{BACKOFF, Endpoint, Failure};
+use super::response::ResponseReader;
+use super::router::Router;
 use crate::mcp::headers::{
     Mirrored, {self},
 };
@@ -18,11 +20,20 @@ use crate::mcp::revision::STATELESS;
 use crate::mcp::splice::Splice;
 use crate::stderr::log;
 
-/// What each tool wants in headers, as the lists that have passed by say.
-pub type Mirrors = RefCell<HashMap<String, Vec<Mirrored>>>;
+pub struct StatelessClient {
+    endpoint: Rc<Endpoint>,
+    router: Rc<Router>,
+    /// For each tool, the arguments that it wants mirrored in headers, as learned from `tools/list`.
+    mirrors: RefCell<HashMap<String, Vec<Mirrored>>>,
+}
 
-impl Bridge {
-    pub async fn ask_stateless(self: &Rc<Self>, request: &Request<'_>) -> Result<String, Failure> {
+impl StatelessClient {
+    pub fn new(endpoint: Rc<Endpoint>, router: Rc<Router>) -> Self {
+        Self { endpoint, router, mirrors: RefCell::default() }
+    }
+
+    /// Sends a request and returns its reply.
+    pub async fn request(&self, request: &Request<'_>) -> Result<String, Failure> {
         match request.method.as_ref() {
             "tools/list" => Ok(self.learn_mirrors(self.post(request).await?)),
             "subscriptions/listen" => self.keep_listening(request).await,
@@ -30,7 +41,7 @@ impl Bridge {
         }
     }
 
-    async fn post(self: &Rc<Self>, request: &Request<'_>) -> Result<String, Failure> {
+    async fn post(&self, request: &Request<'_>) -> Result<String, Failure> {
         let mut post = self.endpoint.request(Method::POST, &self.endpoint.url).body(request.line.to_owned());
         post = post.header(headers::VERSION, STATELESS).header(headers::METHOD, request.method.as_ref());
         if let Some(name) = headers::name(&request.method, &request.params) {
@@ -44,12 +55,14 @@ impl Bridge {
                 }
             }
         }
-        let reply = self.expect_reply(request.id);
-        self.await_reply(reply, self.endpoint.send(post).await?, None).await
+        let reply = self.router.expect_reply(request.id);
+        let response = self.endpoint.send(post).await?;
+        ResponseReader::new(self.endpoint.clone(), self.router.clone()).await_reply(reply, response).await
     }
 
-    /// A subscription does nothing, so it is the one request that is repeated when its stream breaks.
-    async fn keep_listening(self: &Rc<Self>, request: &Request<'_>) -> Result<String, Failure> {
+    /// Sends `subscriptions/listen`. It has no side effects, so it is the only request that is sent again
+    /// when its stream breaks.
+    async fn keep_listening(&self, request: &Request<'_>) -> Result<String, Failure> {
         let mut backoff = BACKOFF;
         loop {
             match self.post(request).await {
@@ -58,28 +71,30 @@ impl Bridge {
                 ended => return ended,
             }
             sleep(backoff.pause()).await;
-            self.suggest_relisting();
+            self.router.suggest_relisting();
         }
     }
 
-    /// Returns the list without the tools whose wishes for headers cannot be met.
+    /// Records the `x-mcp-header` annotations in a reply to `tools/list`. Returns the reply without the tools
+    /// whose annotations are invalid.
     fn learn_mirrors(&self, reply: String) -> String {
         let Some(result) = Object::parse(&reply).and_then(|reply| reply.object("result")) else {
             return reply;
         };
-        let (listed, mut fit) = (result.items("tools"), Vec::new());
+        let listed = result.items("tools");
+        let mut valid = Vec::new();
         for &tool in &listed {
             let name = Object::parse(tool).and_then(|tool| tool.string("name")).unwrap_or_default();
             match headers::mirrored(tool) {
                 Ok(mirrored) => {
                     self.mirrors.borrow_mut().insert(name.into(), mirrored);
-                    fit.push(tool);
+                    valid.push(tool);
                 }
                 Err(why) => log(format!("the tool {name:?} is left out: its `x-mcp-header` {why}")),
             }
         }
-        match result.get("tools").filter(|_| fit.len() < listed.len()) {
-            Some(tools) => Splice::new(&reply).replace(tools, format!("[{}]", fit.join(","))).finish(),
+        match result.get("tools").filter(|_| valid.len() < listed.len()) {
+            Some(tools) => Splice::new(&reply).replace(tools, format!("[{}]", valid.join(","))).finish(),
             None => reply,
         }
     }
