@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// Pauses that double.
+/// Exponential backoff: each pause is twice the previous one, up to a bound.
 pub struct Backoff {
     next: Duration,
     longest: Duration,
@@ -15,7 +15,8 @@ impl Backoff {
         Self { next: first, longest }
     }
 
-    /// The pause after one more failure. Its jitter keeps the clients of one outage apart.
+    /// Returns the pause after one more failure. Jitter keeps the clients of one outage from retrying
+    /// together.
     pub fn pause(&mut self) -> Duration {
         let pause = self.next.mul_f64(1.0 - fastrand::f64() / 4.0);
         self.next = self.longest.min(2 * self.next);
@@ -23,11 +24,13 @@ impl Backoff {
     }
 }
 
-/// What a `Retry-After` asks for, in seconds or as a date. One that is malformed or past asks for nothing.
+/// Returns the pause that a `Retry-After` header asks for, in seconds or as a date. A malformed header or a
+/// past date gives zero.
 pub fn retry_after(header: &str, now: SystemTime) -> Duration {
-    let asked = match !header.is_empty() && header.bytes().all(|byte| byte.is_ascii_digit()) {
-        true => Some(header.parse().map_or(Duration::MAX, Duration::from_secs)),
-        false => httpdate::parse_http_date(header).ok().and_then(|date| date.duration_since(now).ok()),
+    let asked = if !header.is_empty() && header.bytes().all(|byte| byte.is_ascii_digit()) {
+        Some(header.parse().map_or(Duration::MAX, Duration::from_secs))
+    } else {
+        httpdate::parse_http_date(header).ok().and_then(|date| date.duration_since(now).ok())
     };
     asked.unwrap_or_default().min(MAX_RETRY_AFTER)
 }

@@ -1,4 +1,4 @@
-//! HTTP as a client, on the system's certificates and proxy settings.
+//! Builds HTTP clients that use the system's certificates and proxy settings, and reads their responses.
 
 pub mod backoff;
 
@@ -11,14 +11,15 @@ use reqwest::{Client, ClientBuilder, Response, StatusCode};
 use crate::fault::{Code, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// Shorter than servers keep a connection: a request on one that is just closing may or may not arrive.
+/// How long an idle connection is kept. Servers keep one longer, which matters because a request on a
+/// connection that is just closing may or may not arrive.
 const MAX_IDLE: Duration = Duration::from_secs(4);
 const MAX_REDIRECTS: usize = 5;
 
-/// A client that follows only redirects which repeat the request as it is, at the same origin. So no
-/// credential reaches another.
+/// Builds a client that follows only redirects that repeat the request unchanged at the same origin, so that
+/// no credential reaches another origin.
 pub fn client(configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client> {
-    prepare();
+    install_crypto_provider();
     let redirects = Policy::custom(|attempt| {
         let repeats =
             matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
@@ -37,19 +38,19 @@ pub fn client(configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<
     })
 }
 
-/// Chooses the cryptography. It must precede any client that a library builds for itself.
+/// Selects the cryptography for TLS. Call this before a library builds an HTTP client of its own.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc takes minutes to compile")]
-pub fn prepare() {
+pub fn install_crypto_provider() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-/// The innermost cause of an error. The outer ones quote the URL, which may hold a secret.
+/// Returns the innermost cause of an error. The outer errors quote the URL, which may hold a secret.
 pub fn cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(error.source(), |&cause| cause.source());
     causes.last().map_or("the request failed".into(), ToString::to_string)
 }
 
-/// `None` if it is longer than `limit`.
+/// Reads a response's body. Returns `None` if the body is longer than `limit` bytes.
 pub async fn body(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {

@@ -1,4 +1,5 @@
-//! One HTTP request to a remote server, with its credentials, and what a failure says about delivery.
+//! Sends HTTP requests to a remote server with its credentials, and tells from a failure whether the request
+//! was delivered.
 
 use std::time::Duration;
 
@@ -21,17 +22,18 @@ use crate::state_dir::StateDir;
 
 pub const JSON: &str = "application/json";
 pub const EVENT_STREAM: &str = "text/event-stream";
-/// For what may be asked again: a stream, a subscription or a session, and never a call.
+/// The pauses before a stream, a subscription or a session is requested again. A call is never retried this
+/// way.
 pub const BACKOFF: Backoff = Backoff::between(Duration::from_millis(500), Duration::from_secs(30));
 const MAX_ERROR_BODY: usize = 64 << 10;
 
 pub enum Failure {
-    /// The server has answered with this status.
+    /// The server answered with a status other than success.
     Status {
         status: StatusCode,
-        /// The JSON-RPC error in its body.
+        /// The JSON-RPC error in the response's body.
         error: Option<String>,
-        /// Whether that body speaks of a session.
+        /// Whether the response's body contains the word "session".
         mentions_session: bool,
         fault: Box<Fault>,
     },
@@ -52,7 +54,8 @@ impl Failure {
         }
     }
 
-    /// The specification says 404 for a session that the server does not know, and many servers say 400.
+    /// Whether the server may have lost the session. The specification prescribes 404 for an unknown session,
+    /// but many servers answer 400.
     pub fn is_lost_session(&self) -> bool {
         matches!(
             self,
@@ -66,7 +69,7 @@ pub struct Endpoint {
     pub id: ServerId,
     pub url: Url,
     client: Client,
-    /// `None` if the entry has an `Authorization` header of its own.
+    /// The stored OAuth login. `None` if the entry sets its own `Authorization` header.
     tokens: Option<Tokens>,
 }
 
@@ -80,8 +83,8 @@ impl Endpoint {
                     "Correct its name or its value.",
                 )
             };
-            let (name, value) =
-                HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok()).ok_or_else(illegal)?;
+            let name = HeaderName::try_from(name).map_err(|_| illegal())?;
+            let value = HeaderValue::try_from(value).map_err(|_| illegal())?;
             headers.insert(name, value);
         }
         let tokens = (!headers.contains_key(AUTHORIZATION)).then(|| Tokens {
@@ -103,7 +106,8 @@ impl Endpoint {
         }
     }
 
-    /// The response, if its status is one of success.
+    /// Sends a request, and returns the response if its status is a success. After a 401, renews the token
+    /// and sends the request once more.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let token = match &self.tokens {
             Some(tokens) => tokens.current().await?,
@@ -123,25 +127,27 @@ impl Endpoint {
         let unsendable = || self.undelivered("cannot be sent this request", "Check its name and arguments.");
         let request = request.try_clone().ok_or_else(unsendable)?;
         let request = if let Some(token) = token { request.bearer_auth(token) } else { request };
-        request.send().await.map_err(|error| match error.is_connect() {
-            true => self.undelivered(
-                &format!("cannot be reached: {}", http_client::cause(&error)),
-                "Check its `url` and the network.",
-            ),
-            false => self.unknown_result(&format!("broke the connection: {}", http_client::cause(&error))),
+        request.send().await.map_err(|error| {
+            let cause = http_client::cause(&error);
+            if error.is_connect() {
+                self.undelivered(&format!("cannot be reached: {cause}"), "Check its `url` and the network.")
+            } else {
+                self.unknown_result(&format!("broke the connection: {cause}"))
+            }
         })
     }
 
     async fn failure_of(&self, response: Response) -> Failure {
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let (status, challenge) = (response.status(), header(WWW_AUTHENTICATE));
+        let status = response.status();
+        let challenge = header(WWW_AUTHENTICATE);
         let answered = format!("answered HTTP {status}");
         let wants_login = status == StatusCode::UNAUTHORIZED
             || challenge.is_some_and(|text| text.contains("insufficient_scope"));
         let fault = if wants_login {
             return Failure::Other(self.login_required(&answered, challenge));
         } else if matches!(status, StatusCode::FOUND | StatusCode::SEE_OTHER) {
-            // These may follow a POST that has been carried out.
+            // A server may send these two redirects after it has carried out the POST.
             self.unknown_result(&answered)
         } else if status.is_redirection() {
             let target = header(LOCATION).and_then(|target| self.url.join(target).ok());
@@ -161,7 +167,8 @@ impl Endpoint {
         };
         let body = http_client::body(response, MAX_ERROR_BODY).await.ok().flatten().unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
-        // From a proxy, or with no id, an error under a server's 5xx does not say that the call did not run.
+        // An error under a 5xx counts only if it has an id. Without one it may be a proxy's, and does not
+        // show that the call did not run.
         let reply = Object::parse(&body)
             .filter(|reply| status.is_client_error() || reply.get("id").is_some_and(|id| id != "null"));
         let error = reply.and_then(|reply| reply.object("error")).filter(|error| error.code().is_some());
@@ -182,30 +189,36 @@ impl Endpoint {
             );
             return self.undelivered(answered, &hint);
         };
-        challenge.into_iter().for_each(|challenge| tokens.record_challenge(challenge));
+        if let Some(challenge) = challenge {
+            tokens.record_challenge(challenge);
+        }
         self.undelivered(answered, &format!("Run `chatloop-tools login {}`.", self.id))
             .with_code(Code::LoginRequired)
     }
 
-    /// Only the origin is named: a path or a query may hold a secret.
-    fn describe(&self, what: &str) -> String {
-        format!("{} at {} {what}", self.id, self.url.origin().ascii_serialization())
+    /// Begins an error message with the server's id and origin. The URL's path and query are left out,
+    /// because they may hold a secret.
+    fn describe(&self, problem: &str) -> String {
+        format!("{} at {} {problem}", self.id, self.url.origin().ascii_serialization())
     }
 
-    pub fn undelivered(&self, what: &str, hint: &str) -> Fault {
-        Code::ToolUnavailable.fault(self.describe(what), hint)
+    /// The error for a request that the server has certainly not carried out.
+    pub fn undelivered(&self, problem: &str, hint: &str) -> Fault {
+        Code::ToolUnavailable.fault(self.describe(problem), hint)
     }
 
     pub fn stream_ended(&self) -> Fault {
         self.unknown_result("ended its stream before it had answered")
     }
 
-    pub fn unknown_result(&self, what: &str) -> Fault {
-        Code::UnknownResult.fault(self.describe(what), "The call may have acted: check before repeating it.")
+    /// The error for a request that the server may have carried out.
+    pub fn unknown_result(&self, problem: &str) -> Fault {
+        Code::UnknownResult
+            .fault(self.describe(problem), "The call may have acted: check before repeating it.")
     }
 }
 
-/// In lower case, without its parameters.
+/// Returns the media type of a response, in lower case and without parameters.
 pub fn content_type(response: &Response) -> String {
     let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     kind.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()

@@ -1,4 +1,4 @@
-//! A stream of server-sent events, in bounded memory.
+//! Reads a stream of server-sent events in bounded memory.
 
 use std::cell::Cell;
 use std::io;
@@ -14,7 +14,7 @@ use crate::mcp::MAX_MESSAGE;
 
 const MAX_RETRY: Duration = Duration::from_secs(60);
 
-/// Where and when a stream that has ended is to be taken up again.
+/// The event after which a stream that has ended is resumed, and the pause that the server asked for.
 #[derive(Clone, Default)]
 pub struct ResumePoint {
     pub last_id: Option<String>,
@@ -23,7 +23,7 @@ pub struct ResumePoint {
 
 pub struct Events {
     stream: LocalBoxStream<'static, Result<Sse, sse_stream::Error>>,
-    /// Bytes since the last event.
+    /// The number of bytes received since the last complete event.
     pending: Rc<Cell<usize>>,
     pub resume_point: ResumePoint,
 }
@@ -44,7 +44,8 @@ impl Events {
         Self { stream: SseByteStream::new(bytes).boxed_local(), pending, resume_point }
     }
 
-    /// The type and the data of the next event that has any; `None` once the stream has ended or broken.
+    /// Returns the type and the data of the next event that has data, or `None` once the stream has ended or
+    /// broken.
     pub async fn next(&mut self) -> Option<(String, String)> {
         loop {
             let Sse { event, data, id, retry } = self.stream.next().await?.ok()?;

@@ -1,4 +1,5 @@
-//! `login`: OAuth with PKCE. The browser comes back to a port on loopback, or the person pastes its address.
+//! The `login` command: OAuth with PKCE. The browser is redirected to a loopback port, or the user pastes the
+//! address that it was redirected to.
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
@@ -74,14 +75,18 @@ pub async fn login(state: &StateDir, id: &ServerId, options: Options) -> Result<
     let (address, listener) = listener.map_err(|error| {
         Code::IoError.fault(format!("cannot listen on loopback: {error}"), "Choose another --port.")
     })?;
-    let (redirect, before) = (format!("http://{address}/callback"), tokens.load()?);
+    let redirect = format!("http://{address}/callback");
+    let previous = tokens.load()?;
 
     let (mut manager, store) = tokens.manager().await.map_err(failed)?;
-    let metadata =
-        manager.resolve_metadata_from_challenge(before.challenge.as_deref()).await.map_err(failed)?.metadata;
+    let metadata = manager
+        .resolve_metadata_from_challenge(previous.challenge.as_deref())
+        .await
+        .map_err(failed)?
+        .metadata;
     manager.set_metadata(metadata.clone());
-    // What was granted stays, so that asking for more loses nothing.
-    let mut scopes = before.credentials.map(|credentials| credentials.granted_scopes).unwrap_or_default();
+    // Request the scopes already granted as well, so that asking for a new scope loses none.
+    let mut scopes = previous.credentials.map(|credentials| credentials.granted_scopes).unwrap_or_default();
     for scope in manager.select_initial_scopes(&[]).await.into_iter().chain(options.scope.clone()) {
         if !scopes.contains(&scope) {
             scopes.push(scope);
@@ -96,11 +101,12 @@ pub async fn login(state: &StateDir, id: &ServerId, options: Options) -> Result<
     manager.configure_client(client).map_err(failed)?;
     let page = manager.get_authorization_url(&scopes).await.map_err(failed)?;
 
-    let callback_url = authorize_in_browser(&page, listener, &redirect, !options.no_browser).await?;
+    let callback_url = authorize_in_browser(&page, listener, &redirect, &options).await?;
     exchange(&manager, &callback_url).await.map_err(failed)?;
     let _lock = tokens.lock().await?;
     let mut login = Login::default();
-    (login.credentials, login.client_secret) = (store.load().await.map_err(failed)?, client_secret);
+    login.credentials = store.load().await.map_err(failed)?;
+    login.client_secret = client_secret;
     tokens.save(login)
 }
 
@@ -123,12 +129,12 @@ impl Options {
     }
 }
 
-/// Sends the person to `page`, and returns the address at which their browser lands.
+/// Sends the user to the authorization page, and returns the URL to which their browser is redirected.
 async fn authorize_in_browser(
     page: &str,
     listener: TcpListener,
     redirect: &str,
-    opens_browser: bool,
+    options: &Options,
 ) -> Result<Url> {
     let unsafe_page =
         || Code::LoginFailed.fault("the server's login page is no web address", "Tell its operators.");
@@ -138,11 +144,12 @@ async fn authorize_in_browser(
         .ok_or_else(unsafe_page)?;
     log(format!("Open this address to log in:\n{page}"));
     log("If the browser is on another machine, paste here the address at which it ends up.");
-    if opens_browser {
+    if !options.no_browser {
         let _ = open::that_detached(page.as_str());
     }
     let (sender, mut candidates) = mpsc::channel(1);
-    let (pasted, redirect) = (sender.clone(), redirect.to_owned());
+    let pasted = sender.clone();
+    let redirect = redirect.to_owned();
     let callback = get(async move |RawQuery(query): RawQuery| {
         let _ = sender.send(format!("{redirect}?{}", query.unwrap_or_default())).await;
         "chatloop-tools has the answer. You can close this tab.\n"

@@ -1,5 +1,5 @@
-//! The stored login of one remote server. It is read for each request, so `login` and `logout` reach a
-//! process that is running.
+//! Stores and renews the OAuth tokens of one remote server. The file is read for each request, so `login` and
+//! `logout` take effect in a running process.
 
 use std::fs::File;
 use std::time::{Duration, SystemTime};
@@ -25,18 +25,19 @@ use crate::{http_client, lock};
 
 const VERSION: u32 = 1;
 const MAX_LEN: usize = 1 << 20;
-/// A token is renewed this many seconds before it expires, or at half its life if that is later.
+/// A token is renewed this many seconds before it expires, or after half its lifetime if that is later.
 const RENEWAL_MARGIN_SECS: u64 = 30;
 const LOCK_RETRY: Duration = Duration::from_millis(20);
-/// Its holder makes a few HTTP requests, each with a time limit.
+/// How long to wait for the login's lock. The lock's holder makes a few HTTP requests, each with a time
+/// limit.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(3 * 60);
 
-/// It holds secrets, so it has no `Debug`.
+/// The contents of a login file. The type holds secrets, so it has no `Debug`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Login {
     version: u32,
-    /// A hash of the URL that it is for. An entry that now points elsewhere gets no token.
+    /// A hash of the server's URL. If the entry is changed to another URL, the token is not sent there.
     resource: String,
     pub credentials: Option<StoredCredentials>,
     pub client_secret: Option<String>,
@@ -45,11 +46,11 @@ pub struct Login {
 }
 
 impl Login {
-    /// The access token, and whether it is about to expire.
+    /// Returns the access token, and whether it is about to expire.
     fn access(&self) -> Option<(String, bool)> {
         let credentials = self.credentials.as_ref()?;
-        let (token, now) =
-            (json!(credentials.token_response), SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs());
+        let token = json!(credentials.token_response);
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
         let life = token["expires_in"].as_u64().zip(credentials.token_received_at);
         let is_stale = life.is_some_and(|(life, since)| {
             now.saturating_sub(since) >= life - RENEWAL_MARGIN_SECS.min(life / 2)
@@ -90,7 +91,8 @@ impl Tokens {
         state_dir::write_atomically(&self.state.login(&self.id), &(json::text(&login) + "\n"))
     }
 
-    /// Several processes may serve one entry, and a refresh token may be good for one use.
+    /// Takes the lock that guards renewal. Several processes may serve one entry, and a refresh token may be
+    /// valid only once.
     fn try_lock(&self) -> Result<Option<File>> {
         lock::try_file(&self.state.login(&self.id).with_extension("lock"))
     }
@@ -107,7 +109,8 @@ impl Tokens {
         Err(Code::ToolUnavailable.fault(message, format!("Run `chatloop-tools restart {}`.", self.id)))
     }
 
-    /// A login that lacks it asks the server again, so failing to note it does no harm.
+    /// Stores the server's `WWW-Authenticate` header for the next `login`. A failure is harmless: without the
+    /// header, `login` asks the server again.
     pub fn record_challenge(&self, challenge: &str) {
         if let (Ok(Some(_lock)), Ok(login)) = (self.try_lock(), self.load()) {
             let _ = self.save(Login { challenge: Some(challenge.to_owned()), ..login });
@@ -121,9 +124,10 @@ impl Tokens {
         }
     }
 
-    /// A token in place of `stale`; `None` if that takes a login.
+    /// Returns a token to replace `stale`, or `None` if the user must log in again.
     pub async fn renew(&self, stale: String) -> Result<Option<String>> {
-        // On a task of its own: cut short by a cancellation, it would lose the new refresh token.
+        // The refresh runs as its own task: if a cancelled call interrupted it, the new refresh token would
+        // be lost.
         tokio::task::spawn_local(self.clone().refresh(stale)).await.expect("a panic ends the process")
     }
 
@@ -161,7 +165,7 @@ impl Tokens {
                 return Err(Code::ToolUnavailable.fault(message, hint));
             }
         };
-        // `logout` waits for no lock, and must not be undone.
+        // `logout` does not take the lock. If it ran during the refresh, do not undo it.
         if self.load()?.credentials.is_none() {
             return Ok(None);
         }
@@ -169,18 +173,16 @@ impl Tokens {
         self.save(login).map(|()| token)
     }
 
-    /// The store is where the manager puts the tokens that it gets.
+    /// Returns rmcp's OAuth client, and the store into which that client puts the tokens that it receives.
     pub async fn manager(&self) -> Result<(AuthorizationManager, InMemoryCredentialStore), AuthError> {
-        http_client::prepare();
-        let (mut manager, store) = (
-            AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?,
-            InMemoryCredentialStore::new(),
-        );
+        http_client::install_crypto_provider();
+        let mut manager = AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?;
+        let store = InMemoryCredentialStore::new();
         manager.set_credential_store(store.clone());
         Ok((manager, store))
     }
 
-    /// Without the URL's path and query, which may hold a secret.
+    /// Returns the text of `error` without the URL's path and query, which may hold a secret.
     pub fn describe(&self, error: &AuthError) -> String {
         let parts = [self.url.query(), Some(self.url.path())]
             .into_iter()
