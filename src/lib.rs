@@ -21,6 +21,7 @@ mod lock;
 mod log_file;
 mod log_tail;
 mod mcp;
+mod os;
 mod process;
 mod receipt;
 mod remote;
@@ -47,7 +48,7 @@ pub fn whole() -> std::io::Result<ExitCode> {
     })
 }
 
-/// `chatloop-relay`; see [`process::relay`].
+/// `chatloop-relay`; see [`os::exe`].
 #[doc(hidden)]
 pub fn relay() -> std::io::Result<ExitCode> {
     run(cli::relay::run())
@@ -60,7 +61,7 @@ fn run(main: impl Future<Output = ExitCode>) -> std::io::Result<ExitCode> {
     if std::env::args_os().skip(1).eq([process::keeper::ROLE]) {
         return runtime.block_on(process::keeper::keep()).map(|()| ExitCode::SUCCESS);
     }
-    process::set_name(c"chatloop-tools");
+    os::set_name(c"chatloop-tools");
     let code = runtime.block_on(main);
     runtime.shutdown_background();
     Ok(code)

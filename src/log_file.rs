@@ -1,12 +1,8 @@
 //! A log of bounded size, which several processes may share. When it is full it becomes `NAME.1`, in place
 //! of the one before.
 
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 

@@ -1,11 +1,7 @@
 //! Where everything is stored. Only this module knows the layout above a tool's own folder.
 
-use std::fs::{
-    DirBuilder, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 

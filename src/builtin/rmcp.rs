@@ -12,9 +12,7 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::MAX_MESSAGE;
-use crate::mcp::origin::{
-    Origin, {self},
-};
+use crate::mcp::origin::{self, Origin};
 
 /// Serves on the pipes that the supervisor has made our standard streams, until the input ends.
 pub async fn serve(handler: impl ServerHandler) -> Result<()> {

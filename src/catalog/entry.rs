@@ -6,17 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::listing::{Items, Resources, ServerInfo};
-use super::strict::{
-    Kind, {self},
-};
+use super::strict::{self, Kind};
 use super::{names, snapshot};
 use crate::config::entry::{Entry, Share, Start};
 use crate::config::prefix;
 use crate::config::profile::{Profile, Verdict};
 use crate::fault::Result;
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;

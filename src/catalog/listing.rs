@@ -7,9 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::revision::Era;
 use crate::receipt::Diff;
 

@@ -11,14 +11,10 @@ use wildmatch::WildMatch;
 
 use super::Catalog;
 use super::listing::Resources;
-use super::strict::{
-    Kind, {self},
-};
+use super::strict::{self, Kind};
 use super::uri::{pattern, qualify, unqualify};
 use crate::config::entry::Share;
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
 use crate::server_id::ServerId;
 

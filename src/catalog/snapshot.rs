@@ -7,19 +7,13 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::listing::{Items, Listing, Resources, ServerInfo};
-use super::strict::{
-    Kind, {self},
-};
+use super::strict::{self, Kind};
 use crate::config::builtin;
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 const VERSION: u32 = 1;
 /// Room for four lists of the greatest size that is accepted from a server.

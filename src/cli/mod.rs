@@ -21,9 +21,10 @@ use self::commands::{call, capabilities, completions, doctor, man, ps, supervise
 use crate::builtin::{claude, terminal};
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Result};
+use crate::os::exe;
 use crate::receipt::{Answer, Finish, Receipt};
+use crate::remote;
 use crate::state_dir::StateDir;
-use crate::{process, remote};
 
 pub async fn run() -> ExitCode {
     completions::answer_shell();
@@ -65,7 +66,7 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
         Action::Supervise { detached } => {
             let words: &[_] = if detached { &["supervise", "--detached"] } else { &["supervise"] };
             // A fault of the state directory is reported below, where a starter can hear it.
-            StateDir::open().iter().for_each(|state| process::relay::hand_over(state, words));
+            StateDir::open().iter().for_each(|state| exe::exec_relay(state, words));
             return supervise::supervise(detached).await.map(done);
         }
         Action::Mcp(mcp) => return mcp.serve().await.map(done),

@@ -5,21 +5,22 @@ use std::process::ExitCode;
 use super::commands::{mcp, supervise};
 use super::render;
 use crate::fault::Code;
-use crate::process::relay;
+use crate::os::exe;
 use crate::receipt::Receipt;
 
 pub async fn run() -> ExitCode {
     let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
-    let served = match words.as_slice() {
-        _ if !relay::take_over() => Err(Code::IncompatibleVersion.fault(
-            "chatloop-relay is of another release than chatloop-tools",
-            "Install both again, or delete the relay.",
-        )),
-        ["mcp"] => mcp::on_stdio(None).await,
-        ["mcp", "--profile", name] => mcp::on_stdio(Some(name)).await,
-        ["supervise"] => supervise::supervise(false).await,
-        ["supervise", "--detached"] => supervise::supervise(true).await,
+    let served = match (exe::enter_relay(), words.as_slice()) {
+        (Err(fault), ["supervise", "--detached"]) => {
+            supervise::report_to_starter(Err(&fault));
+            Err(fault)
+        }
+        (Err(fault), _) => Err(fault),
+        (_, ["mcp"]) => mcp::on_stdio(None).await,
+        (_, ["mcp", "--profile", name]) => mcp::on_stdio(Some(name)).await,
+        (_, ["supervise"]) => supervise::supervise(false).await,
+        (_, ["supervise", "--detached"]) => supervise::supervise(true).await,
         _ => Err(Code::InvalidArgument.fault("this program is a part of another", "Run `chatloop-tools`.")),
     };
     let action = words.first().copied().unwrap_or_default();

@@ -7,6 +7,8 @@ use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::os;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Client {
@@ -42,10 +44,7 @@ impl Client {
             let chosen = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
             chosen.unwrap_or_else(|| home().join(in_home))
         };
-        let applications = || match cfg!(target_os = "macos") {
-            true => home().join("Library/Application Support"),
-            false => folder("XDG_CONFIG_HOME", ".config"),
-        };
+        let applications = || os::application_config_dir(&home());
         match self {
             Self::ClaudeCode => folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"),
             Self::ClaudeDesktop => applications().join("Claude/claude_desktop_config.json"),

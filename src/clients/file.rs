@@ -1,11 +1,7 @@
 //! Replacing a file that is someone else's, and that its owner may be writing too.
 
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
@@ -13,9 +9,7 @@ use super::config::{Config, MAX_LEN};
 use crate::config::text_file::read_as_saved;
 use crate::fault::{Code, Fault, Result};
 use crate::lock;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 /// Keeps out our other commands that would work on `what`, until it is dropped.
 pub fn lock(state: &StateDir, what: &str) -> Result<File> {

@@ -11,9 +11,7 @@ use super::config::{Config, Server};
 use super::fields::list;
 use crate::config::profile::ProfileName;
 use crate::fault::{Fault, Result};
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 pub const NAME: &str = "chatloop";
 const PROGRAMS: [&str; 2] = ["chatloop-tools", "chat-loop-local"];

@@ -11,9 +11,7 @@ use serde_json::{Map, Value};
 use super::client::Client;
 use super::config::{Config, Server, flawed, member};
 use super::definition::Registered;
-use super::gateway::{
-    NAME, Needs, {self},
-};
+use super::gateway::{self, NAME, Needs};
 use super::origins::{Origin, Origins};
 use super::record::Record;
 use crate::catalog::{Catalog, Viewer};
@@ -21,9 +19,7 @@ use crate::config::entry::{Entry, Share, Start};
 use crate::config::profile::{Profile, ProfileName};
 use crate::fault::{Code, Result};
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -8,16 +8,12 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::client::Client;
-use super::config::{
-    Config, Server, flawed, member, {self},
-};
+use super::config::{self, Config, Server, flawed, member};
 use super::{file, gateway};
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 const VERSION: u32 = 1;
 

@@ -11,16 +11,12 @@ use wildmatch::WildMatch;
 
 use super::entry::{Entry, Share, Text};
 use super::references::{read_env_file, resolve};
-use super::remote::{
-    Remote, {self},
-};
+use super::remote::{self, Remote};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::secrets::is_named_as_secret;
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 /// What every tool gets: who and where the user is, and how the machine reaches the network.
 const BASE: &str = "HOME PATH USER LOGNAME SHELL TERM TMPDIR TZ LANG LANGUAGE LC_* XDG_* \

@@ -8,9 +8,7 @@ use super::text_file::read_text;
 use super::{builtin, prefix, toml_file};
 use crate::fault::{Code, Result};
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 /// Leaves room for a few letters beside the hash of a shortened name.
 const MIN_NAME: usize = 16;

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use super::env_file;
 use super::environment::{Caller, is_base};
-use super::template::{
-    Piece, {self},
-};
+use super::template::{self, Piece};
 use super::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;

@@ -9,9 +9,7 @@ use super::text_file::read_text;
 use super::{builtin, toml_file};
 use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 /// The name of every entry's file, without its ending. Editors' hidden files are passed over.
 fn stems(names: impl Iterator<Item = String>) -> impl Iterator<Item = String> {

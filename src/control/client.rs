@@ -82,7 +82,10 @@ async fn start_supervisor(state: &StateDir, seat: SupervisorLock) -> Result<()> 
     let line = report.map_err(|error| failed(error.to_string()))?.line().await.unwrap_or_default();
     let outcome =
         serde_json::from_slice::<Result<()>>(&line).map_err(|_| failed("it exited at once".into()))?;
-    outcome.map_err(|fault| fault.with_code(Code::ManagerUnavailable))
+    outcome.map_err(|fault| match fault.code {
+        Code::IncompatibleVersion => fault,
+        _ => fault.with_code(Code::ManagerUnavailable),
+    })
 }
 
 impl Client {

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use super::protocol::{Greeting, PROTOCOL, VERSION};
 use crate::fault::{Code, Fault, Result};
-use crate::process;
+use crate::os;
 
 const RENEW: &str =
     "Its tools go on. When they may stop, run `chatloop-tools shutdown` and start them again.";
@@ -37,7 +37,7 @@ impl Greeting {
         let fix = self.check_protocol().err().map(|fault| fault.hint);
         let how = if self.version != VERSION || fix.is_some() {
             format!("The supervisor is version {}, and this program is {VERSION}", self.version)
-        } else if process::runs_replaced_file(self.pid) {
+        } else if os::runs_replaced_file(self.pid) {
             "The supervisor's program has been replaced since it started".into()
         } else {
             return None;

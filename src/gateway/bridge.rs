@@ -8,9 +8,7 @@ use memchr::memmem::Finder;
 
 use crate::fault::{Code, Fault};
 use crate::mcp::compose::{INVALID_PARAMS, RESOURCE_NOT_FOUND, URL_ELICITATION_REQUIRED};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::origin;
 use crate::mcp::revision::{Era, IMPLEMENTATION, meta};
 use crate::mcp::splice::Splice;

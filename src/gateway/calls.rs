@@ -7,9 +7,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::bridge::{
-    Additions, Crossing, {self},
-};
+use super::bridge::{self, Additions, Crossing};
 use super::kept::{Kept, progress_token};
 use super::questions::{Asking, Parked};
 use super::requests::Incoming;

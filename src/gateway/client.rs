@@ -10,9 +10,7 @@ use super::http::Exchanges;
 use crate::fault::Fault;
 use crate::io::Writer;
 use crate::mcp::compose;
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::revision::{Era, meta};
 use crate::stream::{BUDGET, SMALL};
 

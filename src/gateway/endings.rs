@@ -8,9 +8,7 @@ use crate::audit::Outcome;
 use crate::control::frame::{ID, Kind};
 use crate::fault::{Code, Fault};
 use crate::mcp::compose;
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
 
 impl Session {

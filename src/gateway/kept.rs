@@ -6,9 +6,7 @@ use bytes::Bytes;
 
 use super::requests::Incoming;
 use crate::mcp::json::Object;
-use crate::mcp::message::{
-    Message, Request, {self},
-};
+use crate::mcp::message::{self, Message, Request};
 use crate::mcp::revision::Era;
 use crate::mcp::splice::span;
 

@@ -14,12 +14,8 @@ use super::{Event, Session};
 use crate::catalog::entry::CatalogEntry;
 use crate::config::entry::{Share, Start};
 use crate::config::environment::Caller;
-use crate::control::client::{
-    Found, {self},
-};
-use crate::control::frame::{
-    Kind, {self},
-};
+use crate::control::client::{self, Found};
+use crate::control::frame::{self, Kind};
 use crate::control::protocol::Request;
 use crate::fault::{Code, Fault, Result};
 use crate::io::Writer;

@@ -12,9 +12,7 @@ use crate::catalog::entry::{CatalogEntry, Item};
 use crate::catalog::listing::Resources;
 use crate::catalog::resources::interface_uris;
 use crate::config::environment::Caller;
-use crate::control::client::{
-    Found, {self},
-};
+use crate::control::client::{self, Found};
 use crate::control::protocol::{Reply, Request};
 use crate::fault::{Fault, Result};
 use crate::mcp::revision::Era;

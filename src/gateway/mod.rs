@@ -49,9 +49,7 @@ use crate::config::environment::Caller;
 use crate::fault::Fault;
 use crate::io::connection::Connection;
 use crate::io::{Reader, Writer};
-use crate::mcp::origin::{
-    Origin, {self},
-};
+use crate::mcp::origin::{self, Origin};
 use crate::mcp::revision::Era;
 use crate::mcp::{MAX_MESSAGE, json};
 use crate::server_id::ServerId;

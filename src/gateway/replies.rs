@@ -5,9 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::Session;
-use super::bridge::{
-    Crossing, {self},
-};
+use super::bridge::{self, Crossing};
 use super::calls::{Call, Stage, Verb};
 use super::client::{LogLevel, Route};
 use super::lists::List;
@@ -15,12 +13,8 @@ use crate::audit::Outcome;
 use crate::catalog::resources::interface_uris;
 use crate::control::frame::{EXTRA, Frame, Kind};
 use crate::fault::Fault;
-use crate::mcp::json::{
-    Object, {self},
-};
-use crate::mcp::message::{
-    Message, {self},
-};
+use crate::mcp::json::{self, Object};
+use crate::mcp::message::{self, Message};
 use crate::mcp::revision::{Era, meta};
 use crate::mcp::splice::Splice;
 use crate::server_id::ServerId;

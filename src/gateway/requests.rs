@@ -11,18 +11,10 @@ use crate::audit::{Outcome, Record};
 use crate::control::frame::Kind;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::ambiguity;
-use crate::mcp::compose::{
-    INVALID_REQUEST, METHOD_NOT_FOUND, {self},
-};
-use crate::mcp::json::{
-    Object, {self},
-};
-use crate::mcp::message::{
-    Flaw, Message, Request, {self},
-};
-use crate::mcp::revision::{
-    Era, IMPLEMENTATION, meta, {self},
-};
+use crate::mcp::compose::{self, INVALID_REQUEST, METHOD_NOT_FOUND};
+use crate::mcp::json::{self, Object};
+use crate::mcp::message::{self, Flaw, Message, Request};
+use crate::mcp::revision::{self, Era, IMPLEMENTATION, meta};
 use crate::mcp::salvage::Remains;
 use crate::stream::Chunk;
 

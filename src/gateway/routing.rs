@@ -10,12 +10,8 @@ use super::client::Refusal;
 use super::requests::invalid;
 use crate::catalog::entry::CatalogEntry;
 use crate::fault::Result;
-use crate::mcp::compose::{
-    INVALID_PARAMS, {self},
-};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::compose::{self, INVALID_PARAMS};
+use crate::mcp::json::{self, Object};
 use crate::mcp::revision::Era;
 
 /// A string member that decides where a request goes, as it is written.

@@ -8,9 +8,7 @@ use super::{Session, bridge, kept};
 use crate::audit::Outcome;
 use crate::catalog::Catalog;
 use crate::fault::{Code, Result};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
 
 const SEARCH: &str = "search_tools";

@@ -3,15 +3,11 @@
 //! A pipe or socket is used as it is, with no thread between it and its user. A file or terminal
 //! cannot be polled, or not without changing it for the shell, so a thread copies it through a pipe.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::thread;
 
-use rustix::fs::{
-    FileType, OFlags, {self},
-};
+use rustix::fs::{self, FileType, OFlags};
 use tokio::task::JoinHandle;
 
 /// Dropping it gives the streams back as they were: others may share them, and expect them to block.

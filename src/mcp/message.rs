@@ -3,12 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use super::compose::{
-    INVALID_REQUEST, PARSE_ERROR, {self},
-};
-use super::json::{
-    Object, {self},
-};
+use super::compose::{self, INVALID_REQUEST, PARSE_ERROR};
+use super::json::{self, Object};
 use super::outline;
 
 /// Deeper than any real payload, and shallow enough for the recursive parsers at either end.

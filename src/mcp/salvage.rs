@@ -6,9 +6,7 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::json::Object;
-use super::message::{
-    Message, {self},
-};
+use super::message::{self, Message};
 
 /// How much of each end of a line is searched for its envelope.
 pub const END_LEN: usize = 1024;

@@ -1,12 +1,10 @@
-//! The right to run one instance of a tool: a lock on its directory, and the marker `owner.json`.
+//! The right to run one instance of a server: a lock on its directory, and the marker `owner.json`.
 //!
 //! The keeper holds the lock for as long as it lives. The marker stays until the whole tree has gone,
 //! and records the tag that the tree carries in its environment. So a marker with no lock means that
 //! a keeper was killed, and the tag tells whether it left anything behind.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -15,12 +13,10 @@ use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use super::os::{
-    TaggedProcess, {self},
-};
-use super::{KILL_TIMEOUT, RECHECK};
+use super::timeouts::{self, KILL_TIMEOUT, POLL_INTERVAL};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
+use crate::os::{self, TaggedProcess};
 use crate::server_id::ServerId;
 use crate::{lock, state_dir};
 
@@ -46,19 +42,19 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// `None` while a keeper holds it.
+    /// `None` while a keeper holds the lock.
     pub fn try_take(id: &ServerId, folder: &Path) -> Result<Option<Self>> {
         Ok(lock::try_folder(folder)?.map(|lock| Self { id: id.clone(), folder: folder.to_owned(), lock }))
     }
 
     /// Waits for the keeper of an earlier supervisor, which is ending its tree.
     pub async fn take(id: &ServerId, folder: &Path, stop_timeout: Duration) -> Result<Self> {
-        let deadline = Instant::now() + super::tree::stop_deadline(stop_timeout);
+        let deadline = Instant::now() + timeouts::whole_stop(stop_timeout);
         while Instant::now() < deadline {
             if let Some(claim) = Self::try_take(id, folder)? {
                 return Ok(claim);
             }
-            sleep(RECHECK).await;
+            sleep(POLL_INTERVAL).await;
         }
         let message = format!("an earlier process of {id} is still being ended");
         Err(Code::Timeout.fault(message, format!("Wait until `chatloop-tools status {id}` says STOPPED.")))
@@ -94,7 +90,7 @@ impl Claim {
             text => text.map_err(|error| Fault::io("read", &self.marker_path(), error))?,
         };
         let marker = serde_json::from_slice(&text).ok().filter(|marker: &Marker| marker.version == 1);
-        marker.and_then(|marker| os::carriers(TAG_VARIABLE, &marker.tag)).ok_or_else(|| {
+        marker.and_then(|marker| os::find_tagged(TAG_VARIABLE, &marker.tag)).ok_or_else(|| {
             let (id, path) = (&self.id, self.marker_path());
             Code::IdentityUncertain.fault(
                 format!("{} says that {id} may still run, and that cannot be checked", path.display()),
@@ -119,21 +115,25 @@ impl Claim {
 
     /// Ends what is left of an earlier tree.
     pub async fn vacate(&self, stop_timeout: Duration) -> Result<()> {
-        // Kept, because an untagged descendant can be traced only while its parent lives.
+        // The first list is remembered, because an untagged descendant can be traced only while its parent lives.
         let first_seen = self.leftovers()?;
-        let signal_all =
-            |carriers: &[TaggedProcess], signal| carriers.iter().for_each(|carrier| carrier.signal(signal));
+        let signal_all = |processes: &[TaggedProcess], signal| {
+            for process in processes {
+                process.signal(signal);
+            }
+        };
         signal_all(&first_seen, Signal::TERM);
         signal_all(&first_seen, Signal::CONT);
         let kill_at = Instant::now() + stop_timeout;
         while !self.leftovers()?.is_empty() && Instant::now() < kill_at {
-            sleep(RECHECK).await;
+            sleep(POLL_INTERVAL).await;
         }
-        let (mut left, give_up) = (first_seen, Instant::now() + KILL_TIMEOUT);
+        let deadline = Instant::now() + KILL_TIMEOUT;
+        let mut left = first_seen;
         left.extend(self.leftovers()?);
-        while !left.is_empty() && Instant::now() < give_up {
+        while !left.is_empty() && Instant::now() < deadline {
             signal_all(&left, Signal::KILL);
-            sleep(RECHECK).await;
+            sleep(POLL_INTERVAL).await;
             left = self.leftovers()?;
         }
         self.check_vacant()

@@ -1,86 +1,39 @@
-//! The keeper: the parent of one tool, and in the end of everything that the tool leaves behind.
+//! The keeper: the parent of one program, and in the end of everything that the program leaves behind.
 //!
-//! It is started with the tool's pipes as its standard streams, a socket to the supervisor, and the
-//! tool's lock. The end of that socket is the order to stop, so a supervisor that is killed gives it
-//! too. The keeper exits only when it has no descendant left. It never touches a message.
+//! A keeper is started with the program's pipes as its standard streams, a socket to its parent, and a lock. The end
+//! of that socket tells the keeper to stop, so a parent that is killed stops its keepers too. The keeper exits only
+//! when it has no descendant left. It never touches a message.
 
-use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsString;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::collections::HashSet;
+use std::io;
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
-use std::{fmt, io};
 
-use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions, {self},
-};
-use serde::{Deserialize, Serialize};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::orphans::reap;
+use super::protocol::{Exit, LINK_FD, LOCK_FD, Launch, Report};
 use super::signals::Signals;
-use super::{RECHECK, os};
+use super::timeouts::{EOF_GRACE, KILL_TIMEOUT, POLL_INTERVAL};
 use crate::mcp::json;
+use crate::os::{self, exe, posix};
 
 /// The one argument that makes this program a keeper.
 pub const ROLE: &str = "keep";
-pub(super) const LINK_FD: RawFd = 3;
-pub(super) const LOCK_FD: RawFd = 4;
-/// From the closing of the tool's stdin to TERM.
-pub(super) const GRACE: Duration = Duration::from_secs(1);
-
-/// Sent over the socket, which keeps secrets out of the keeper's arguments and environment.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Launch {
-    /// `None` for this very program.
-    pub command: Option<OsString>,
-    pub args: Vec<String>,
-    pub cwd: OsString,
-    pub env: BTreeMap<String, String>,
-    /// Whether the end of its input tells it to exit, so that it is worth waiting for that.
-    pub reads_stdin: bool,
-    pub stop_timeout: Duration,
-    pub marker: OsString,
-    /// The process group that it joins; 0 for one of its own.
-    pub group: i32,
-    /// The supervisor raises its own limit, and old programs break above 1024.
-    pub max_files: Option<u64>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum Report {
-    Spawned(u32),
-    Unspawnable(String),
-    Exited(Exit),
-}
-
-/// How the tool's own process ended.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Exit {
-    Status(i32),
-    Signal(i32),
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Status(status) => write!(f, "exited with status {status}"),
-            Self::Signal(number) => write!(f, "was killed by signal {number}"),
-        }
-    }
-}
 
 pub async fn keep() -> io::Result<()> {
     let link = std::os::unix::net::UnixStream::from(inherit(LINK_FD)?);
-    let _lock = inherit(LOCK_FD)?;
     link.set_nonblocking(true)?;
     let mut link = BufReader::new(UnixStream::from_std(link)?);
     os::set_name(c"chatloop-keeper");
     os::become_subreaper();
-    // A keeper that someone has frozen must still see its supervisor go.
+    // A keeper that someone has frozen must still notice that its parent has gone.
     os::on_parent_death(Signal::CONT);
     let mut child_ended = signal(SignalKind::child())?;
     let mut signals = Signals::listen();
@@ -88,81 +41,65 @@ pub async fn keep() -> io::Result<()> {
     let mut line = String::new();
     link.read_line(&mut line).await?;
     let launch: Launch = serde_json::from_str(&line)?;
-    let tool = match Tool::spawn(&launch) {
-        Ok(tool) => tool,
+    let _lock = launch.marker.as_ref().map(|_| inherit(LOCK_FD)).transpose()?;
+    let remove_marker = || launch.marker.as_ref().map_or(Ok(()), std::fs::remove_file);
+    let program = match Program::spawn(&launch) {
+        Ok(program) => program,
         Err(error) => {
             report(&mut link, Report::Unspawnable(error.to_string())).await;
-            return std::fs::remove_file(launch.marker);
+            return remove_marker();
         }
     };
     let _ = super::detach::release_stdio();
-    report(&mut link, Report::Spawned(tool.pid.as_raw_pid().unsigned_abs())).await;
+    report(&mut link, Report::Spawned(program.pid.as_raw_pid().unsigned_abs())).await;
 
     let mut exit = tokio::select! {
-        exit = tool.wait(&mut child_ended) => Some(exit),
-        _ = link.fill_buf() => timeout(GRACE * launch.reads_stdin.into(), tool.wait(&mut child_ended)).await.ok(),
+        exit = program.wait(&mut child_ended) => Some(exit),
+        _ = link.fill_buf() => timeout(EOF_GRACE * launch.reads_stdin.into(), program.wait(&mut child_ended)).await.ok(),
         () = signals.next() => None,
     };
     if let Some(exit) = exit {
         report(&mut link, Report::Exited(exit)).await;
     }
-    let mut ending = Ending::begin(&tool, launch.stop_timeout);
+    let mut termination = Termination::begin(&program, launch.stop_timeout);
     loop {
         if exit.is_none()
-            && let Some(how) = tool.exit()
+            && let Some(how) = program.exit()
         {
             report(&mut link, Report::Exited(*exit.insert(how))).await;
         }
-        // The exit is read first: only then have all of the tool's children come to us.
-        if !ending.press() && exit.is_some() {
+        // The exit is read first: only then have all of the program's children come to us.
+        if !termination.signal_remaining() && exit.is_some() {
             break;
         }
-        sleep(ending.pause()).await;
+        sleep(termination.pause()).await;
     }
-    tool.signal_group(Signal::KILL);
-    let _ = process::waitpid(Some(tool.pid), WaitOptions::empty());
-    std::fs::remove_file(launch.marker)
+    program.signal_group(Signal::KILL);
+    let _ = process::waitpid(Some(program.pid), WaitOptions::empty());
+    remove_marker()
 }
 
 fn inherit(fd: RawFd) -> io::Result<OwnedFd> {
-    // SAFETY: `fcntl` accepts any number. A descriptor without close-on-exec was not opened by Rust,
-    // so it was inherited and has no other owner in this process.
-    unsafe {
-        if libc::fcntl(fd, libc::F_GETFD) != 0 || libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) != 0 {
-            return Err(io::Error::other("a keeper is started only by the supervisor"));
-        }
-        Ok(OwnedFd::from_raw_fd(fd))
-    }
+    posix::inherit(fd).ok_or_else(|| io::Error::other("a keeper is started only by the supervisor"))
 }
 
 async fn report(link: &mut BufReader<UnixStream>, report: Report) {
-    // With the supervisor gone there is nobody to tell, and the work is the same.
+    // With the parent gone there is nobody to tell, and the work is the same.
     let _ = link.write_all((json::text(&report) + "\n").as_bytes()).await;
 }
 
-/// The tool's own process. It is reaped last, so until then no stranger can have its pid or its group.
-struct Tool {
+/// The program's own process. It is reaped last, so until then no stranger can have its pid or its group.
+struct Program {
     pid: Pid,
 }
 
-impl Tool {
+impl Program {
     fn spawn(launch: &Launch) -> io::Result<Self> {
         let mut command =
-            launch.command.as_ref().map_or_else(super::this_program, |file| Ok(Command::new(file)))?;
+            launch.command.as_ref().map_or_else(exe::this_build, |file| Ok(Command::new(file)))?;
         command.args(&launch.args).current_dir(&launch.cwd).env_clear().envs(&launch.env);
         command.process_group(launch.group);
-        let limit = Rlimit { current: launch.max_files, ..process::getrlimit(Resource::Nofile) };
-        // SAFETY: only async-signal-safe calls are made between fork and exec.
-        unsafe {
-            command.pre_exec(move || {
-                // A signal that the supervisor's starter ignored (`nohup`, `&`) would stay ignored.
-                for number in 1..32 {
-                    libc::signal(number, libc::SIG_DFL);
-                }
-                os::on_parent_death(Signal::KILL);
-                Ok(process::setrlimit(Resource::Nofile, limit)?)
-            });
-        }
+        posix::as_supervised(&mut command, launch.max_files);
         Ok(Self { pid: Pid::from_child(&command.spawn()?) })
     }
 
@@ -199,36 +136,31 @@ impl Tool {
     }
 }
 
-/// Whether the child had ended.
-pub(super) fn reap(child: Pid) -> bool {
-    !matches!(process::waitpid(Some(child), WaitOptions::NOHANG), Ok(None))
-}
-
-/// Ending a tree: TERM once to each process, and KILL to whatever remains after the stop timeout.
-struct Ending<'a> {
-    tool: &'a Tool,
+/// Ends a tree: TERM once to each process, and KILL to whatever remains after the stop timeout.
+struct Termination<'a> {
+    program: &'a Program,
     kill_at: Instant,
     warned: HashSet<Pid>,
 }
 
-impl<'a> Ending<'a> {
-    fn begin(tool: &'a Tool, stop_timeout: Duration) -> Self {
-        tool.signal_group(Signal::TERM);
-        tool.signal_group(Signal::CONT);
-        Self { tool, kill_at: Instant::now() + stop_timeout, warned: HashSet::new() }
+impl<'a> Termination<'a> {
+    fn begin(program: &'a Program, stop_timeout: Duration) -> Self {
+        program.signal_group(Signal::TERM);
+        program.signal_group(Signal::CONT);
+        Self { program, kill_at: Instant::now() + stop_timeout, warned: HashSet::new() }
     }
 
     /// Signals the adopted children, and says whether there were any.
-    fn press(&mut self) -> bool {
+    fn signal_remaining(&mut self) -> bool {
         let is_late = Instant::now() >= self.kill_at;
         if is_late {
-            self.tool.signal_group(Signal::KILL);
+            self.program.signal_group(Signal::KILL);
         }
-        let adopted: Vec<_> = self.tool.adopted().collect();
+        let adopted: Vec<_> = self.program.adopted().collect();
         for &child in adopted.iter().filter(|&&child| !reap(child)) {
             if is_late {
                 let _ = process::kill_process(child, Signal::KILL);
-            } else if self.warned.insert(child) && process::getpgid(Some(child)) != Ok(self.tool.pid) {
+            } else if self.warned.insert(child) && process::getpgid(Some(child)) != Ok(self.program.pid) {
                 let _ = process::kill_process(child, Signal::TERM);
                 let _ = process::kill_process(child, Signal::CONT);
             }
@@ -236,8 +168,8 @@ impl<'a> Ending<'a> {
         !adopted.is_empty()
     }
 
-    /// A process that KILL does not end may stay for good, and is not worth the CPU.
+    /// The time until the next check. A process that KILL does not end may stay for good, so checks then slow down.
     fn pause(&self) -> Duration {
-        if self.kill_at.elapsed() > super::KILL_TIMEOUT { Duration::from_secs(1) } else { RECHECK }
+        if self.kill_at.elapsed() > KILL_TIMEOUT { Duration::from_secs(1) } else { POLL_INTERVAL }
     }
 }

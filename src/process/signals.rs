@@ -5,12 +5,14 @@ use std::task::Poll;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::os::posix;
+
 pub struct Signals(Vec<Signal>);
 
 impl Signals {
     /// From now on, TERM, INT and HUP wait for [`Self::next`]. Under `nohup`, HUP stays ignored.
     pub fn listen() -> Self {
-        let hangup = (!is_ignored(libc::SIGHUP)).then(SignalKind::hangup);
+        let hangup = (!posix::is_ignored(rustix::process::Signal::HUP)).then(SignalKind::hangup);
         let kinds = [SignalKind::terminate(), SignalKind::interrupt()].into_iter().chain(hangup);
         Self(kinds.map(|kind| signal(kind).expect("these signals can be handled")).collect())
     }
@@ -22,13 +24,5 @@ impl Signals {
             false => Poll::Pending,
         })
         .await;
-    }
-}
-
-fn is_ignored(number: i32) -> bool {
-    // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only fills that in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(number, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::tool::{Connection, Diff, Evidence, InstanceResult, Outcome, State, ToolResult};
 use crate::fault::{Code, Fault};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
 
 pub const CONTROL_CONTRACT: &str = "chat-loop.local-control.v1";

@@ -15,12 +15,8 @@ use super::router::{Router, id_key};
 use super::stateless::StatelessClient;
 use crate::fault::{Code, Fault};
 use crate::io::Writer;
-use crate::mcp::compose::{
-    METHOD_NOT_FOUND, {self},
-};
-use crate::mcp::message::{
-    Message, Request, {self},
-};
+use crate::mcp::compose::{self, METHOD_NOT_FOUND};
+use crate::mcp::message::{self, Message, Request};
 use crate::mcp::revision::{STATELESS, meta};
 
 pub struct Bridge {

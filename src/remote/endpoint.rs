@@ -14,9 +14,7 @@ use crate::config::remote::Remote;
 use crate::fault::{Code, Fault, Result};
 use crate::http_client;
 use crate::http_client::backoff::Backoff;
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 

@@ -26,13 +26,11 @@ use tokio::sync::mpsc;
 
 use self::bridge::Bridge;
 use self::endpoint::Endpoint;
-use crate::config::remote::{
-    Remote, {self},
-};
+use crate::config::remote::{self, Remote};
 use crate::fault::{Code, Result};
 use crate::io::{Reader, Writer, stdio};
 use crate::mcp::{MAX_MESSAGE, message};
-use crate::process::tree::out_of_resources;
+use crate::process::out_of_resources;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 use crate::stream::Chunk;

@@ -11,9 +11,7 @@ use tokio::time::sleep;
 use super::endpoint::{BACKOFF, Endpoint, Failure};
 use super::response::ResponseReader;
 use super::router::Router;
-use crate::mcp::headers::{
-    Mirrored, {self},
-};
+use crate::mcp::headers::{self, Mirrored};
 use crate::mcp::json::Object;
 use crate::mcp::message::Request;
 use crate::mcp::revision::STATELESS;

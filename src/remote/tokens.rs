@@ -18,9 +18,7 @@ use crate::config::text_file::read_text;
 use crate::fault::{Code, Result};
 use crate::mcp::json;
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 use crate::{http_client, lock};
 
 const VERSION: u32 = 1;

@@ -22,9 +22,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::process::claim::marker_path;
 use crate::receipt::State;
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 /// How many directories of ended instances a tool keeps, for their logs.
 const KEPT_FOLDERS: usize = 32;

@@ -10,12 +10,8 @@ use tokio::time::{sleep, timeout};
 
 use super::relay::{Peer, Unanswered};
 use crate::catalog::listing::ServerInfo;
-use crate::mcp::compose::{
-    UNSUPPORTED_REVISION, {self},
-};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::compose::{self, UNSUPPORTED_REVISION};
+use crate::mcp::json::{self, Object};
 use crate::mcp::revision::{Era, IMPLEMENTATION, STATELESS, meta};
 
 const READ_POLL: Duration = Duration::from_millis(10);

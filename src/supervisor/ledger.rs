@@ -15,9 +15,7 @@ use crate::control::protocol::Operation;
 use crate::fault::{Code, Result};
 use crate::mcp::json;
 use crate::receipt::Answer;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 const MAX_RECORDS: usize = 1024;
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);

@@ -10,9 +10,7 @@ use super::handshake::{Failure, has_code, params};
 use super::relay::{Peer, Unanswered};
 use crate::catalog::listing::{Items, Listing, Resources, ServerInfo};
 use crate::mcp::compose::METHOD_NOT_FOUND;
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 16 << 20;

@@ -35,12 +35,11 @@ use crate::control::protocol::{Command, VERSION};
 use crate::control::supervisor_lock::SupervisorLock;
 use crate::fault::Result;
 use crate::io::connection::Connection;
+use crate::os::posix;
+use crate::process::orphans;
 use crate::process::signals::Signals;
-use crate::process::tree;
 use crate::receipt::Answer;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 /// The size of `events.jsonl`, and of each tool's log.
 const LOG_CAP: u64 = 2 << 20;
@@ -71,7 +70,8 @@ impl Supervisor {
     /// Serves until `shutdown` or a signal, and returns with every tool stopped and the lock free.
     pub async fn serve(self) {
         let Self { state, seat, listener, mut signals } = self;
-        tree::prepare();
+        orphans::adopt();
+        posix::raise_file_limit();
         events::record_to(&state);
         tracing::info!(pid = std::process::id(), release = VERSION, "supervisor_started");
 

@@ -7,9 +7,7 @@ use crate::config::entry::{Drift, Entry, Share};
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 /// `planned` is the entry that it was started from, for when the file can no longer be read.
 pub fn reconcile(state: &StateDir, name: &Name, planned: &Entry, live: Listing) -> Result<()> {

@@ -6,9 +6,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use crate::fault::{Code, Fault, Result};
-use crate::io::stdio::{
-    Loan, {self},
-};
+use crate::io::stdio::{self, Loan};
 use crate::io::{Reader, Writer};
 
 /// How long the peer has to read our last words.

@@ -1,6 +1,5 @@
 //! Runs the extension's command for one action. However that ends, nothing of its process tree is left.
 
-use std::io;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -12,9 +11,7 @@ use super::action::Order;
 use super::failure::Failure;
 use crate::config::environment::Caller;
 use crate::fault::Code;
-use crate::process::agent::{Agent, Program, Stop};
-use crate::process::keeper::Exit;
-use crate::process::tree::Pipes;
+use crate::process::{Exit, KeeperHandle, LaunchSpec, Pipes, Stop};
 
 /// In UTF-16 units, as the npm package counts.
 const MAX_OUTPUT: usize = 9 << 20;
@@ -39,16 +36,21 @@ impl Launcher {
     pub async fn run(&self, order: &Order, cancelled: impl Future<Output = ()>) -> Result<Output, Failure> {
         let busy = |_| Failure::before(Code::Busy, format!("{MAX_AT_ONCE} actions are under way"));
         let _turn = self.turns.try_acquire().map_err(busy)?;
-        let (mut agent, pipes) = self.start(order).await.map_err(|error| {
-            let what = format!(
-                "`{}` cannot be run: {error}. Install it, or change `args` in the entry",
-                self.command[0]
-            );
-            Failure::before(Code::ToolUnavailable, what)
-        })?;
+        let (mut keeper, _, pipes) =
+            KeeperHandle::for_agent(self.launch_spec(order), None).await.map_err(|error| {
+                let what = format!(
+                    "`{}` cannot be run: {error}. Install it, or change `args` in the entry",
+                    self.command[0]
+                );
+                Failure::before(Code::ToolUnavailable, what)
+            })?;
         // Its keeper ends whatever it leaves behind, so its output does end.
-        let finish =
-            async { Ok(Output { stdout: converse(pipes, &order.input).await?, exit: agent.exit().await }) };
+        let finish = async {
+            Ok(Output {
+                stdout: converse(pipes, &order.input).await?,
+                exit: keeper.wait_for_exit().await.exit(),
+            })
+        };
         let output = tokio::select! {
             output = finish => output,
             () = sleep(self.timeout) => {
@@ -58,20 +60,18 @@ impl Launcher {
             }
             () = cancelled => Err(Failure::after(Code::UnknownResult, "The call was cancelled")),
         };
-        agent.stop(Stop::AtOnce).await;
+        keeper.stop(Stop::AtOnce).await;
         output
     }
 
-    async fn start(&self, order: &Order) -> io::Result<(Agent, Pipes)> {
-        let program = Program {
-            command: self.command[0].clone().into(),
-            args: [&self.command[1..], &order.words].concat(),
-            cwd: std::env::temp_dir(),
-            env: Caller::this_process().env,
-        };
-        // A keeper wants a file to hold, and deletes it last. Nobody else needs to look at this one.
-        let (file, path) = tempfile::NamedTempFile::new()?.keep()?;
-        Agent::start(program, &file, &path).await.inspect_err(|_| drop(std::fs::remove_file(&path)))
+    fn launch_spec(&self, order: &Order) -> LaunchSpec {
+        let args = [&self.command[1..], &order.words].concat();
+        LaunchSpec::agent(
+            self.command[0].clone().into(),
+            args,
+            std::env::temp_dir(),
+            Caller::this_process().env,
+        )
     }
 }
 

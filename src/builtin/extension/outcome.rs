@@ -13,11 +13,9 @@ use serde_json::{Value, json};
 use super::action::{Action, Order, is_hex_id};
 use super::failure::Failure;
 use super::launch::Output;
-use crate::builtin::javascript::{
-    is_truthy, {self},
-};
+use crate::builtin::javascript::{self, is_truthy};
 use crate::fault::Code;
-use crate::process::keeper::Exit;
+use crate::process::Exit;
 
 const CONTRACT: &str = "chat-loop.extension-cli.v1";
 const QUEUED_NOTE: &str =

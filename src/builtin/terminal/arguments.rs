@@ -8,9 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::driver::{Config, Driver};
-use super::protocol::{
-    Limits, {self},
-};
+use super::protocol::{self, Limits};
 use crate::fault::{Code, Result};
 
 /// With the time that an interruption may take, it stays under the minute after which clients give up.

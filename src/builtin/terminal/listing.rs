@@ -6,9 +6,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::arguments::{
-    Named, Nothing, {self},
-};
+use super::arguments::{self, Named, Nothing};
 
 pub fn tools() -> Vec<Tool> {
     let looks = ToolAnnotations::new().read_only(true);

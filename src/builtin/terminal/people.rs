@@ -1,8 +1,6 @@
 //! The commands with which a person looks at the sessions.
 
-use std::io::{
-    IsTerminal, Write, {self},
-};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use schemars::JsonSchema;

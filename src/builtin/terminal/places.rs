@@ -4,9 +4,7 @@ use std::path::PathBuf;
 
 use super::name::Name;
 use crate::fault::Result;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 
 pub struct Places {
     /// Holds the socket of tmux.

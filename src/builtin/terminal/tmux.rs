@@ -1,7 +1,6 @@
 //! Our own tmux server, and the commands that are given to it. The user's tmux and its settings play no part.
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use tokio::time::timeout;
 use super::name::Name;
 use super::places::Places;
 use crate::fault::{Code, Fault, Result};
+use crate::os::exe;
 use crate::state_dir;
 
 /// Relative to tmux's folder, since the whole path may not fit a socket address.
@@ -59,9 +59,7 @@ async fn ask(places: &Places, args: &[&str]) -> Result<String> {
 
 /// Starts a host for the name, which no living host has.
 pub async fn new_session(places: &Places, name: &Name) -> Result<()> {
-    // After an upgrade has removed our file, only this leads to a build that matches.
-    let running = || PathBuf::from(format!("/proc/{}/exe", std::process::id()));
-    let program = std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(running);
+    let program = exe::path_for_others().map_err(failed)?;
     let (program, session, target) = (program.to_string_lossy(), name.in_tmux(), name.tmux_target());
     let name_text = name.to_string();
     let args = [

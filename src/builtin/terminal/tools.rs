@@ -10,9 +10,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, RoleServer};
 use serde_json::json;
 
-use super::arguments::{
-    Named, parse, wait, {self},
-};
+use super::arguments::{self, Named, parse, wait};
 use super::driver::{Config, Driver};
 use super::launch::Launch;
 use super::name::Name;

@@ -3,8 +3,8 @@
 //! Chats reuse ids, so an id names a call only together with its session. A cancellation that has none
 //! is ignored: it could end the call of another chat.
 
+use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::RecvError;
-use tokio::sync::broadcast::{self};
 
 use crate::mcp::json;
 

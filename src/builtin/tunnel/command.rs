@@ -5,9 +5,7 @@ use std::time::Duration;
 use reqwest::header::HeaderValue;
 use tokio::time::Instant;
 
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 
 pub const MAIN_CHANNEL: &str = "main";
 pub const SESSION_HEADER: &str = "Mcp-Session-Id";

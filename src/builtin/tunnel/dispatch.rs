@@ -15,12 +15,8 @@ use super::ledger::{Fate, Ledger};
 use super::reply::Reply;
 use super::service::Service;
 use crate::fault::Code;
-use crate::mcp::compose::{
-    INVALID_REQUEST, {self},
-};
-use crate::mcp::message::{
-    Flaw, Message, Request, {self},
-};
+use crate::mcp::compose::{self, INVALID_REQUEST};
+use crate::mcp::message::{self, Flaw, Message, Request};
 use crate::mcp::salvage::Remains;
 use crate::stderr::log;
 

@@ -3,9 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::key::Key;
-use super::profile::{
-    Profile, {self},
-};
+use super::profile::{self, Profile};
 use super::service::Service;
 use super::{Variables, id, yaml};
 use crate::catalog::{Catalog, Viewer};

@@ -16,13 +16,11 @@ use tokio::sync::{mpsc, oneshot};
 use super::Variables;
 use crate::io::{Reader, Writer};
 use crate::mcp::json::Object;
-use crate::mcp::message::{
-    Message, Request, {self},
-};
+use crate::mcp::message::{self, Message, Request};
 use crate::mcp::revision::meta;
 use crate::mcp::splice::Splice;
 use crate::mcp::{MAX_MESSAGE, compose};
-use crate::process;
+use crate::os::exe;
 use crate::stderr::log;
 use crate::stream::Chunk;
 
@@ -61,7 +59,7 @@ pub struct Call {
 
 impl Gateway {
     pub fn start(variables: &Variables) -> io::Result<Rc<Self>> {
-        let mut command = Command::from(process::this_program()?);
+        let mut command = Command::from(exe::this_build()?);
         command.args(["mcp", "--profile", super::id().as_str()]).env_clear().envs(variables);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("they are piped");

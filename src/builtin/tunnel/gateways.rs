@@ -16,11 +16,9 @@ use super::gateway::{Gateway, Heard};
 use crate::fault::{Code, Result};
 use crate::mcp::compose;
 use crate::mcp::json::Object;
-use crate::mcp::message::{
-    Message, Request, {self},
-};
+use crate::mcp::message::{self, Message, Request};
 use crate::mcp::revision::{STATELESS, meta};
-use crate::process::tree::out_of_resources;
+use crate::process::out_of_resources;
 
 /// Gateways that wait for their next call. Past this many, the one that has waited longest ends.
 const MAX_SPARE: usize = 4;

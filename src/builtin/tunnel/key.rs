@@ -5,12 +5,8 @@ use std::path::{Path, PathBuf};
 use reqwest::header::HeaderValue;
 
 use super::Variables;
-use super::profile::{
-    Profile, {self},
-};
-use super::yaml::{
-    Reference, {self},
-};
+use super::profile::{self, Profile};
+use super::yaml::{self, Reference};
 use crate::fault::{Code, Result};
 use crate::state_dir;
 

@@ -36,9 +36,7 @@ use self::key::Key;
 use self::profile::Profile;
 use self::service::Service;
 use crate::config::environment::{Caller, Environment};
-use crate::config::{
-    store, {self},
-};
+use crate::config::{self, store};
 use crate::fault::Result;
 use crate::process::signals::Signals;
 use crate::server_id::ServerId;

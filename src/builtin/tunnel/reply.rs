@@ -5,9 +5,7 @@ use serde_json::json;
 
 use super::command::{Command, SESSION_HEADER};
 use crate::fault::Fault;
-use crate::mcp::compose::{
-    INTERNAL_ERROR, {self},
-};
+use crate::mcp::compose::{self, INTERNAL_ERROR};
 use crate::mcp::json;
 
 #[derive(Clone)]

@@ -8,19 +8,13 @@ use reqwest::{Client, NoProxy, RequestBuilder, Response, StatusCode};
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use super::command::{
-    Command, {self},
-};
+use super::command::{self, Command};
 use super::key::Key;
-use super::profile::{
-    Profile, {self},
-};
+use super::profile::{self, Profile};
 use super::reply::Reply;
 use crate::fault::Result;
 use crate::http_client;
-use crate::http_client::backoff::{
-    Backoff, {self},
-};
+use crate::http_client::backoff::{self, Backoff};
 use crate::mcp::MAX_MESSAGE;
 use crate::mcp::json::Object;
 

@@ -12,7 +12,7 @@ use crate::io::{Reader, Writer};
 use crate::mcp::json::{self, Object};
 use crate::mcp::message::{self, Message};
 use crate::mcp::{MAX_MESSAGE, compose};
-use crate::process::tree::out_of_resources;
+use crate::process::out_of_resources;
 use crate::receipt::Answer;
 use crate::state_dir::StateDir;
 

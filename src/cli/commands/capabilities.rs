@@ -8,6 +8,7 @@ use crate::cli::args::Args;
 use crate::config::builtin;
 use crate::control::protocol::{PROTOCOL, VERSION};
 use crate::mcp::{MAX_MESSAGE, revision};
+use crate::os;
 use crate::receipt::{self, Answer, Status};
 use crate::server_id::ServerId;
 
@@ -55,11 +56,7 @@ pub fn capabilities(request_id: Option<&str>) -> Answer {
         server_transports: vec!["stdio", "streamable-http", "sse"],
         builtins: builtin::ids().collect(),
         max_message_bytes: MAX_MESSAGE,
-        containment: if cfg!(target_os = "linux") {
-            Containment::ProcessTree
-        } else {
-            Containment::ProcessGroup
-        },
+        containment: if os::CAN_ADOPT_ORPHANS { Containment::ProcessTree } else { Containment::ProcessGroup },
     };
     Answer::new(&capabilities, 0)
 }

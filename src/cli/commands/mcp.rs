@@ -10,7 +10,7 @@ use crate::config::profile::ProfileName;
 use crate::fault::{Code, Fault, Result};
 use crate::gateway::http::{Options, Server};
 use crate::gateway::{self, Setup, Source};
-use crate::process::relay;
+use crate::os::exe;
 use crate::process::signals::Signals;
 use crate::receipt::Answer;
 use crate::state_dir::StateDir;
@@ -54,7 +54,7 @@ impl Mcp {
         }
         let Some(address) = self.http else {
             let profile = self.profile.as_deref();
-            relay::hand_over(&state, &profile.map_or(vec!["mcp"], |name| vec!["mcp", "--profile", name]));
+            exe::exec_relay(&state, &profile.map_or(vec!["mcp"], |name| vec!["mcp", "--profile", name]));
             return serve_stdio(state, profile).await;
         };
         let profile = self.profile.as_deref().map(profile_name).transpose()?;

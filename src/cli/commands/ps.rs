@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::audit::traffic::Traffic;
 use crate::cli::server_status::{self, Observed};
 use crate::fault::Result;
-use crate::process::ProcessTable;
+use crate::os::ProcessTable;
 use crate::state_dir::StateDir;
 
 pub const HEADINGS: [&str; 10] =

@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use jsonc_parser::ast::{
-    Object, {self},
-};
+use jsonc_parser::ast::{self, Object};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{ParseOptions, Scanner, parse_to_ast};

@@ -5,20 +5,12 @@ use axum::http::{HeaderMap, StatusCode};
 use super::response::Rejection;
 use crate::catalog::Catalog;
 use crate::gateway::questions;
-use crate::gateway::requests::{
-    MAX_BATCH, {self},
-};
-use crate::mcp::compose::{
-    HEADER_MISMATCH, {self},
-};
+use crate::gateway::requests::{self, MAX_BATCH};
+use crate::mcp::compose::{self, HEADER_MISMATCH};
 use crate::mcp::headers;
 use crate::mcp::json::Object;
-use crate::mcp::message::{
-    Flaw, Message, Request, {self},
-};
-use crate::mcp::revision::{
-    meta, {self},
-};
+use crate::mcp::message::{self, Flaw, Message, Request};
+use crate::mcp::revision::{self, meta};
 use crate::mcp::salvage::Remains;
 
 pub enum Destination {

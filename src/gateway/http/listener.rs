@@ -1,7 +1,8 @@
-//! Accepts connections, and limits how many there are and how long each may dawdle.
+//! Accepts connections, and limits how many there are and how slow each may be.
 
 use std::io;
 use std::net::SocketAddr;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,11 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
-/// Any more wait in the backlog.
+use crate::os;
+
+/// A connection whose peer accepts no data for this long is dropped.
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// Further connections wait in the backlog.
 const MAX_CONNECTIONS: u32 = 4096;
 /// For the head of a request, for each piece of its body, and for the next request on a connection.
 pub const SEND_TIMEOUT: Duration = Duration::from_secs(10);
@@ -21,25 +26,24 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     socket.set_reuseaddr(true)?;
-    // Connections inherit both. The second drops one whose peer has taken nothing for a minute.
+    // Connections inherit both options.
     socket.set_nodelay(true)?;
-    #[cfg(target_os = "linux")]
-    rustix::net::sockopt::set_tcp_user_timeout(&socket, 60_000)?;
+    os::set_send_timeout(socket.as_fd(), STALL_TIMEOUT)?;
     socket.bind(address)?;
     socket.listen(MAX_CONNECTIONS)
 }
 
 pub async fn serve(listener: TcpListener, router: axum::Router) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS as usize));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(SEND_TIMEOUT);
-    while let Ok(place) = places.clone().acquire_owned().await {
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_RETRY).await;
             continue;
         };
         let connection =
             http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
-        tokio::spawn(async move { drop((connection.await, place)) });
+        tokio::spawn(async move { drop((connection.await, permit)) });
     }
 }

@@ -44,7 +44,7 @@ pub struct Server {
 impl Server {
     pub async fn bind(source: Source, options: Options) -> Result<Self> {
         let guard = Guard::new(&options)?;
-        crate::process::raise_file_limit();
+        crate::os::posix::raise_file_limit();
         let bound =
             listener::bind(options.address).and_then(|listener| Ok((listener.local_addr()?, listener)));
         let (address, listener) = bound.map_err(|error| {

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::exchange::Part;
 use super::sessions::{Mailbox, Post};
 use crate::mcp::compose::{
-    HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_REVISION, {self},
+    self, HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_REVISION,
 };
 use crate::mcp::json::Object;
 use crate::mcp::revision::Era;

@@ -16,9 +16,7 @@ use super::exchange::{Exchange, Exchanges, Part};
 use crate::control::frame::CANCEL_GRACE;
 use crate::gateway::client::Sink;
 use crate::gateway::{Session, Setup, Source};
-use crate::mcp::compose::{
-    INVALID_REQUEST, {self},
-};
+use crate::mcp::compose::{self, INVALID_REQUEST};
 use crate::mcp::revision::Era;
 use crate::stream::Chunk;
 

@@ -6,9 +6,7 @@ use crate::gateway::calls::{Stage, Verb};
 use crate::gateway::kept::Kept;
 use crate::gateway::{Session, bridge};
 use crate::mcp::compose;
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::message::Request;
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;

@@ -18,13 +18,9 @@ use super::Session;
 use super::calls::{Call, Stage};
 use crate::config::entry::Share;
 use crate::control::frame::{Frame, ID, Kind};
-use crate::mcp::compose::{
-    INVALID_REQUEST, METHOD_NOT_FOUND, {self},
-};
+use crate::mcp::compose::{self, INVALID_REQUEST, METHOD_NOT_FOUND};
 use crate::mcp::json::Object;
-use crate::mcp::message::{
-    Message, {self},
-};
+use crate::mcp::message::{self, Message};
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
 use crate::server_id::ServerId;

@@ -6,15 +6,11 @@ use std::collections::BTreeMap;
 
 use crate::fault::{Code, Fault, Result};
 use crate::gateway::Session;
-use crate::gateway::bridge::{
-    Crossing, {self},
-};
+use crate::gateway::bridge::{self, Crossing};
 use crate::gateway::calls::{Call, Stage, Verb};
 use crate::gateway::kept::Kept;
 use crate::gateway::requests::{Incoming, invalid};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::revision::meta;
 use crate::mcp::splice::Splice;
 use crate::server_id::ServerId;

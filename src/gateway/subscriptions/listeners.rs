@@ -7,10 +7,9 @@ use crate::fault::Result;
 use crate::gateway::lists::List;
 use crate::gateway::requests::invalid;
 use crate::gateway::{Session, bridge};
-use crate::mcp::compose;
-use crate::mcp::json::{self};
 use crate::mcp::message::Request;
 use crate::mcp::revision::Era;
+use crate::mcp::{compose, json};
 
 const MAX_LISTENERS: usize = 256;
 

@@ -17,9 +17,7 @@ use super::{Session, bridge, questions};
 use crate::catalog::entry::CatalogEntry;
 use crate::control::frame::Kind;
 use crate::fault::{Code, Fault, Result};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::message::Request;
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;

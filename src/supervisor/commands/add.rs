@@ -11,9 +11,7 @@ use crate::config::{builtin, store, template};
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::state_dir::{self, StateDir};
 use crate::supervisor::fleet::Fleet;
 use crate::supervisor::instance::Halt;
 

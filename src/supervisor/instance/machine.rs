@@ -15,9 +15,7 @@ use super::{Halt, Handle, InstanceMessage, ReplyTo, View, Wish};
 use crate::config::entry::Share;
 use crate::config::store;
 use crate::fault::{Code, Result};
-use crate::process::claim::{
-    Claim, {self},
-};
+use crate::process::claim::{self, Claim};
 use crate::receipt::Evidence;
 use crate::state_dir::StateDir;
 use crate::supervisor::backoff::Backoff;

@@ -18,9 +18,7 @@ use super::run::{Report, Service};
 use crate::catalog::listing::Listing;
 use crate::config::entry::Entry;
 use crate::fault::{Code, Fault, Result};
-use crate::process::claim::{
-    Claim, {self},
-};
+use crate::process::claim::{self, Claim};
 use crate::receipt::{Evidence, State};
 use crate::state_dir::StateDir;
 

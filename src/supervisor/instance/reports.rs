@@ -14,7 +14,7 @@ use crate::config::entry::Retry;
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::Evidence;
-use crate::supervisor::backoff::{self};
+use crate::supervisor::backoff;
 use crate::supervisor::plan::Plan;
 use crate::supervisor::run::{Ending, Report};
 

@@ -9,12 +9,8 @@ use crate::control::frame::{EXTRA, ID, Kind};
 use crate::fault::{Code, Fault};
 use crate::mcp::compose;
 use crate::mcp::json::Object;
-use crate::mcp::message::{
-    Flaw, Message, Request, {self},
-};
-use crate::mcp::salvage::{
-    Remains, {self},
-};
+use crate::mcp::message::{self, Flaw, Message, Request};
+use crate::mcp::salvage::{self, Remains};
 use crate::mcp::splice::Splice;
 use crate::stream::{BUDGET, Chunk};
 

@@ -29,9 +29,7 @@ pub use self::peer::{Peer, Unanswered};
 use self::topics::Topics;
 use super::handshake;
 use super::plan::Name;
-use super::tool_log::{
-    ToolLog, {self},
-};
+use super::tool_log::{self, ToolLog};
 use crate::catalog::listing::ServerInfo;
 use crate::control::frame::Kind;
 use crate::control::protocol::Reply;
@@ -40,7 +38,7 @@ use crate::io::connection::Connection;
 use crate::io::{Reader, Writer};
 use crate::mcp::revision::Era;
 use crate::mcp::{MAX_MESSAGE, compose, json};
-use crate::process::tree::Pipes;
+use crate::process::Pipes;
 
 /// How long a gateway gets to read its last frames.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(60);

@@ -12,7 +12,7 @@ use tokio::task::spawn_local;
 use super::Relay;
 use super::calls::ClientId;
 use super::peer::Event;
-use crate::control::frame::{self};
+use crate::control::frame;
 use crate::io::Reader;
 use crate::stream::Chunk;
 

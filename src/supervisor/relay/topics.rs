@@ -9,9 +9,7 @@ use super::calls::{ClientId, Waiter};
 use super::from_server::our_id;
 use crate::control::frame::Kind;
 use crate::mcp::compose;
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::mcp::revision::{Era, meta};
 
 pub struct Topic {

@@ -21,12 +21,8 @@ use crate::fault::{Code, Fault, Result};
 use crate::mcp::json::Object;
 use crate::mcp::revision::Era;
 use crate::process::claim::Claim;
-use crate::process::tree::{
-    Tree, {self},
-};
-use crate::state_dir::{
-    StateDir, {self},
-};
+use crate::process::{self, Fate, KeeperHandle, LaunchSpec, Stop};
+use crate::state_dir::{self, StateDir};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -119,7 +115,7 @@ impl<R: Fn(Report)> Run<R> {
         {
             let id = id.clone();
             let verified = tokio::task::spawn_blocking(move || environment::verify(&id, &command, &sha256));
-            verified.await.map_err(tree::out_of_resources)??;
+            verified.await.map_err(process::out_of_resources)??;
         }
         Ok((claim, era))
     }
@@ -154,6 +150,18 @@ impl<R: Fn(Report)> Run<R> {
         }
     }
 
+    fn launch_spec(&self) -> LaunchSpec {
+        let Plan { entry, environment, .. } = &*self.plan;
+        LaunchSpec {
+            command: environment.command.clone(),
+            args: environment.args.clone(),
+            cwd: environment.cwd.clone(),
+            env: environment.variables.clone(),
+            reads_stdin: entry.ready.is_none(),
+            stop_timeout: entry.stop_timeout.0,
+        }
+    }
+
     fn see_log(&self) -> String {
         format!("Its log is {}.", state_dir::log_in(&self.name.folder(&self.state)).display())
     }
@@ -169,13 +177,14 @@ impl<R: Fn(Report)> Run<R> {
             return Err(Ending::Stopped);
         }
         let (mut tree, pipes) =
-            Tree::plant(claim, &self.plan.entry, &self.plan.environment).map_err(Ending::NeverReady)?;
+            KeeperHandle::for_server(claim, self.launch_spec()).map_err(Ending::NeverReady)?;
         let log = ToolLog::new(&self.name.folder(&self.state), &self.plan.environment.secrets);
         let (cause, stderr, give_up) = match &self.plan.entry.ready {
             None => self.attend_server(&mut tree, pipes, log, era, deadline).await,
             Some(ready) => self.attend_plain(&mut tree, pipes, log, ready, deadline).await,
         };
-        tree.finish(claim, give_up.saturating_duration_since(Instant::now())).await.map_err(Ending::Stuck)?;
+        tree.finish(give_up).await;
+        claim.check_vacant().map_err(Ending::Stuck)?;
         Ok(match (cause, fault_in_receipt(&stderr)) {
             (Cause::Exited(_), Some(fault)) => (Cause::Declined(fault), stderr),
             (cause, _) => (cause, stderr),
@@ -183,15 +192,17 @@ impl<R: Fn(Report)> Run<R> {
     }
 
     /// Has the keeper end the tree, and returns by when it should have.
-    async fn begin_stop(&self, tree: &mut Tree, cause: &Cause) -> Instant {
+    async fn begin_stop(&self, tree: &mut KeeperHandle, cause: &Cause) -> Instant {
         if matches!(cause, Cause::Asked | Cause::Crashed(_)) {
             (self.report)(Report::Leaving);
         }
-        Instant::now() + tree.begin_stop().await
+        tree.begin_stop(Stop::Gently).await
     }
 
-    async fn launch(&self, tree: &mut Tree) -> Result<(), Cause> {
-        (self.report)(Report::Spawned(tree.launch().await.map_err(|what| self.unfit(what))?));
+    async fn launch(&self, tree: &mut KeeperHandle) -> Result<(), Cause> {
+        let pid = tree.launch().await.map_err(|why| self.unfit(format!("could not be run: {why}")))?;
+        let pid = pid.ok_or_else(|| self.unfit(Fate::KeeperDied.to_string()))?;
+        (self.report)(Report::Spawned(pid));
         Ok(())
     }
 
@@ -206,8 +217,8 @@ impl<R: Fn(Report)> Run<R> {
         ))
     }
 
-    async fn give_up(&self, tree: &mut Tree, error: std::io::Error) -> Attended {
-        let cause = Cause::Unfit(tree::out_of_resources(error));
+    async fn give_up(&self, tree: &mut KeeperHandle, error: std::io::Error) -> Attended {
+        let cause = Cause::Unfit(process::out_of_resources(error));
         let give_up = self.begin_stop(tree, &cause).await;
         (cause, String::new(), give_up)
     }

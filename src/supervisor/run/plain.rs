@@ -7,26 +7,25 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use regex::Regex;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::{Attended, Cause, Report, Run, Service};
 use crate::config::ready::Ready;
 use crate::io::Reader;
-use crate::process::tree::{Pipes, Tree};
+use crate::process::{KeeperHandle, Pipes};
 use crate::receipt::Evidence;
 use crate::stream::Chunk;
 use crate::supervisor::probe::{Proof, probe};
-use crate::supervisor::tool_log::{
-    ToolLog, {self},
-};
+use crate::supervisor::tool_log::{self, ToolLog};
 
 const PROBE_PAUSE: Duration = Duration::from_millis(10);
 
 impl<R: Fn(Report)> Run<R> {
     pub(super) async fn attend_plain(
         &self,
-        tree: &mut Tree,
+        tree: &mut KeeperHandle,
         pipes: Pipes,
         log: ToolLog,
         ready: &Ready,
@@ -43,18 +42,18 @@ impl<R: Fn(Report)> Run<R> {
             let folder = self.name.folder(&self.state);
             tokio::select! {
                 biased;
-                how = tree.exit() => return Cause::Exited(how),
+                how = tree.wait_for_exit().map(|fate| fate.to_string()) => return Cause::Exited(how),
                 () = sleep_until(deadline) => return self.too_slow("was not ready", "its `ready` table"),
                 proof = output.await_proof(ready, &folder) => (self.report)(Report::Ready(Service::Plain(proof))),
             }
-            Cause::Crashed(output.during(tree.exit()).await)
+            Cause::Crashed(output.during(tree.wait_for_exit().map(|fate| fate.to_string())).await)
         };
         let cause = tokio::select! {
             cause = serve => cause,
             _ = self.stop.clone() => Cause::Asked,
         };
         let give_up = self.begin_stop(tree, &cause).await;
-        let _ = timeout_at(give_up, output.during(tree.exit())).await;
+        let _ = timeout_at(give_up, output.during(tree.wait_for_exit().map(|fate| fate.to_string()))).await;
         (cause, output.end(), give_up)
     }
 }

@@ -10,15 +10,11 @@ use super::{Attended, Cause, Purpose, Report, Run, Service};
 use crate::catalog::listing::{Listing, ServerInfo};
 use crate::config::entry::Share;
 use crate::mcp::revision::Era;
-use crate::process::tree::{Pipes, Tree};
-use crate::supervisor::handshake::{
-    Failure, {self},
-};
+use crate::process::{KeeperHandle, Pipes};
+use crate::supervisor::handshake::{self, Failure};
 use crate::supervisor::lists::full_listing;
 use crate::supervisor::reconcile::reconcile;
-use crate::supervisor::relay::{
-    Peer, {self},
-};
+use crate::supervisor::relay::{self, Peer};
 use crate::supervisor::tool_log::ToolLog;
 
 /// How long a probe may go unanswered once the server has read it.
@@ -31,7 +27,7 @@ const RELIST_PAUSE: Duration = Duration::from_millis(100);
 impl<R: Fn(Report)> Run<R> {
     pub(super) async fn attend_server(
         &self,
-        tree: &mut Tree,
+        tree: &mut KeeperHandle,
         pipes: Pipes,
         log: ToolLog,
         era: Option<Era>,
@@ -50,7 +46,11 @@ impl<R: Fn(Report)> Run<R> {
         peer.hang_up().await;
         let how = match &cause {
             Cause::Crashed(how) => how,
-            _ => timeout_at(give_up, tree.exit()).map(|_| "was stopped").await,
+            _ => {
+                timeout_at(give_up, tree.wait_for_exit().map(|fate| fate.to_string()))
+                    .map(|_| "was stopped")
+                    .await
+            }
         };
         let stderr = peer.end(how.to_owned()).await;
         (cause, stderr, give_up)
@@ -58,7 +58,7 @@ impl<R: Fn(Report)> Run<R> {
 
     async fn start_and_serve(
         &self,
-        tree: &mut Tree,
+        tree: &mut KeeperHandle,
         peer: &Peer,
         era: Option<Era>,
         deadline: Instant,
@@ -84,7 +84,7 @@ impl<R: Fn(Report)> Run<R> {
         }
     }
 
-    async fn start(&self, tree: &mut Tree, peer: &Peer, era: Option<Era>) -> Result<Listing, Cause> {
+    async fn start(&self, tree: &mut KeeperHandle, peer: &Peer, era: Option<Era>) -> Result<Listing, Cause> {
         self.launch(tree).await?;
         let conversation = async {
             // A server whose era is known is slow rather than deaf, and gets longer. HTTP answers everything.
@@ -130,9 +130,9 @@ impl<R: Fn(Report)> Run<R> {
 }
 
 /// Waits until the process has exited or can no longer be talked to, and says which.
-async fn demise(tree: &mut Tree, peer: &Peer) -> String {
+async fn demise(tree: &mut KeeperHandle, peer: &Peer) -> String {
     tokio::select! {
-        how = tree.exit() => how,
-        () = peer.cut_off() => timeout(EXIT_TIMEOUT, tree.exit()).await.unwrap_or("closed its stdin or stdout".into()),
+        how = tree.wait_for_exit().map(|fate| fate.to_string()) => how,
+        () = peer.cut_off() => timeout(EXIT_TIMEOUT, tree.wait_for_exit().map(|fate| fate.to_string())).await.unwrap_or("closed its stdin or stdout".into()),
     }
 }

@@ -85,8 +85,35 @@ fn a_gateway_whose_programs_are_gone_still_starts_a_built_in() {
     );
 }
 
+/// The relay is another build's, as after an installation that has replaced only one of the two programs.
+#[test]
+fn a_relay_of_another_build_refuses_to_run_although_its_version_is_the_same() {
+    let world = World::new();
+    world.install_programs();
+    world.register("t", &[], "");
+    let relay = world.path("bin/chatloop-relay");
+    let mut program = fs::read(&relay).unwrap();
+    let build_id = env!("CHAT_LOOP_BUILD_ID").as_bytes();
+    for at in Vec::from_iter(memchr::memmem::find_iter(&program, build_id)) {
+        program[at..at + build_id.len()].fill(b'0');
+    }
+    fs::write(world.path("other-build"), program).unwrap();
+    world.install(world.path("other-build"), "bin/chatloop-relay");
+
+    let told = ["INCOMPATIBLE_VERSION", "Install both again", &relay];
+    let (code, receipt) = World::receipt(&mut installed(&world, &["start", "t"]));
+    assert_eq!(code, 3);
+    assert_mentions(&receipt["error"], &told);
+    let gateway = installed(&world, &["mcp"]).output().unwrap();
+    assert_eq!((gateway.status.code(), gateway.stdout.len()), (Some(3), 0));
+    assert_mentions(String::from_utf8(gateway.stderr).unwrap(), &told[1..]);
+
+    fs::remove_file(&relay).unwrap();
+    assert_eq!(World::receipt(&mut installed(&world, &["start", "t"])).0, 0);
+}
+
 /// Stands in for the supervisor of another release, in the part of the protocol that never changes.
-/// It answers every request with `receipt`, and holds the seat until the file that is returned is closed.
+/// It answers every request with `receipt`, and holds the lock until the file that is returned is closed.
 fn other_release(world: &World, protocol: u32, receipt: Value) -> File {
     let lock = File::create(world.state.join("manager.lock")).unwrap();
     lock.lock().unwrap();
@@ -106,7 +133,7 @@ fn other_release(world: &World, protocol: u32, receipt: Value) -> File {
 #[test]
 fn a_supervisor_of_another_version_is_used_and_named() {
     let world = World::new();
-    let _seat = other_release(&world, 1, json!({"results": [], "later": 1}));
+    let _lock = other_release(&world, 1, json!({"results": [], "later": 1}));
     let told = ["version 7.7.7", env!("CARGO_PKG_VERSION"), "chatloop-tools shutdown"];
     let receipt = world.ok(&["stop"]);
     assert_eq!(receipt["later"], 1);
@@ -121,7 +148,7 @@ fn across_protocols_only_looking_and_ending_work_and_the_older_side_is_the_one_t
     {
         let world = World::new();
         world.register("t", &[], "");
-        let _seat = other_release(&world, protocol, json!({"results": []}));
+        let _lock = other_release(&world, protocol, json!({"results": []}));
         assert_mentions(&world.ok(&["status"])["advice"], &["7.7.7", fix]);
         assert_mentions(&world.exits(3, &["start", "t"])["error"], &["INCOMPATIBLE_VERSION", "7.7.7", fix]);
         assert_mentions(&world.exits(1, &["doctor"])["checks"][1], &["INCOMPATIBLE_VERSION", fix]);

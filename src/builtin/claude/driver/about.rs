@@ -6,15 +6,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::launch::{
-    Options, {self},
-};
+use super::launch::{self, Options};
 use super::{Cli, Lock};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
 use crate::builtin::javascript::{items, text};
 use crate::fault::{Code, Result};
-use crate::process::agent::Stop;
+use crate::process::Stop;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const VERSION_TIMEOUT: Duration = Duration::from_secs(5);

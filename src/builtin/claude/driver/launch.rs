@@ -14,7 +14,7 @@ use crate::builtin::claude::setup::Setup;
 use crate::builtin::javascript::without_nulls;
 use crate::fault::Result;
 use crate::mcp::origin::DEPTH_VARIABLE;
-use crate::process::agent::Program;
+use crate::process::LaunchSpec;
 
 const STREAMING: &str = "--print --input-format=stream-json --output-format=stream-json --verbose \
     --include-partial-messages --permission-prompt-tool=stdio";
@@ -100,7 +100,7 @@ pub(super) fn program(
     options: &Options,
     session: SessionId,
     source: Option<SessionId>,
-) -> Result<Program> {
+) -> Result<LaunchSpec> {
     let mut args: Vec<_> = STREAMING.split(' ').map(String::from).collect();
     // Given always: a settings file may name a bolder default.
     args.push(format!("--permission-mode={}", options.mode));
@@ -130,5 +130,5 @@ pub(super) fn program(
     let mut env = setup.env.clone();
     env.insert(DEPTH_VARIABLE.into(), options.depth.saturating_add(1).to_string());
     env.insert("PWD".into(), options.cwd.to_string_lossy().into());
-    Ok(Program { command: setup.executable()?, args, cwd: options.cwd.clone(), env })
+    Ok(LaunchSpec::agent(setup.executable()?, args, options.cwd.clone(), env))
 }

@@ -4,9 +4,7 @@
 //! The keeper shares the lock, and deletes the file once the whole tree has gone. A waiter makes the
 //! file one byte long, which asks an idle holder to let go.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -26,8 +26,7 @@ use super::session::SessionId;
 use super::setup::Setup;
 use crate::fault::{Code, Fault, Result};
 use crate::io::{Reader, Writer};
-use crate::process::agent::{Agent, Program, Stop};
-use crate::process::keeper::Exit;
+use crate::process::{Exit, KeeperHandle, LaunchSpec, SharedLock, Stop};
 use crate::secrets::{Secrets, is_named_as_secret};
 
 const MAX_LINE: usize = 128 << 20;
@@ -36,7 +35,8 @@ const STDERR_KEPT: usize = 2 << 10;
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 pub struct Cli {
-    agent: Agent,
+    keeper: KeeperHandle,
+    pid: u32,
     input: Writer,
     output: Reader,
     stderr: JoinHandle<String>,
@@ -73,17 +73,19 @@ impl Cli {
         Ok(cli)
     }
 
-    async fn spawn(program: Program, lock: Lock, options: Options) -> Result<Self> {
-        let command = program.command.clone();
+    async fn spawn(program: LaunchSpec, lock: Lock, options: Options) -> Result<Self> {
+        let command = program.command.clone().unwrap_or_default();
         let unusable = |error| {
             let message = format!("{} could not be run: {error}", command.display());
             Code::StartFailed.fault(message, "Check that it runs in a terminal.")
         };
         let secrets = program.env.iter().filter(|(name, _)| is_named_as_secret(name));
         let secrets = secrets.map(|(_, value)| value.clone()).collect();
-        let (agent, pipes) = Agent::start(program, &lock.file, &lock.path).await.map_err(unusable)?;
+        let shared = SharedLock { file: &lock.file, marker: &lock.path };
+        let (keeper, pid, pipes) = KeeperHandle::for_agent(program, Some(shared)).await.map_err(unusable)?;
         Ok(Self {
-            agent,
+            keeper,
+            pid,
             input: Writer::new(pipes.stdin).map_err(unusable)?,
             output: Reader::new(pipes.stdout, MAX_LINE).map_err(unusable)?,
             stderr: tokio::spawn(tail(pipes.stderr, secrets)),
@@ -95,7 +97,7 @@ impl Cli {
     }
 
     pub fn pid(&self) -> u32 {
-        self.agent.pid()
+        self.pid
     }
 
     /// It is set once the whole tree has gone.
@@ -118,7 +120,7 @@ impl Cli {
         let bytes = tokio::select! {
             biased;
             bytes = self.output.line() => bytes,
-            _ = self.agent.exit() => timeout(LAST_WORDS, self.output.line()).await.ok()?,
+            _ = self.keeper.wait_for_exit() => timeout(LAST_WORDS, self.output.line()).await.ok()?,
         };
         let line = Line::read(&bytes?);
         if let Line::Status { mode: Some(mode), .. } = line {
@@ -159,7 +161,7 @@ impl Cli {
     /// Returns when nothing is left of its tree.
     pub async fn stop(self, how: Stop) -> Ended {
         self.input.abandon();
-        let exit = self.agent.stop(how).await;
+        let exit = self.keeper.stop(how).await;
         self.exit.send_replace(Some(exit));
         let stderr = timeout(LAST_WORDS, self.stderr).await.ok().and_then(Result::ok);
         Ended { exit, stderr: stderr.unwrap_or_default() }

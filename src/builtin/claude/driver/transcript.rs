@@ -1,9 +1,7 @@
 //! The CLI's own record of a conversation. It is only ever read.
 
 use std::fs::File;
-use std::io::{
-    BufRead, BufReader, {self},
-};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::message::Message;

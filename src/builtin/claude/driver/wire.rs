@@ -7,9 +7,7 @@ use serde_json::{Value, json};
 
 use super::message::{Message, Tokens, ToolCall, Voice};
 use crate::builtin::claude::mode::Mode;
-use crate::builtin::javascript::{
-    items, text, {self},
-};
+use crate::builtin::javascript::{self, items, text};
 
 /// Why a request to the API failed.
 #[derive(Clone, Debug, Default)]

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use super::error::Error;
-use crate::builtin::claude::driver::about::{
-    Model, {self},
-};
+use crate::builtin::claude::driver::about::{self, Model};
 use crate::builtin::claude::runs::causes;
 use crate::builtin::claude::setup::Setup;
 use crate::fault::Fault;

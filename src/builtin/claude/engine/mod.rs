@@ -15,6 +15,7 @@ mod view;
 use std::task::Poll;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -29,7 +30,7 @@ use super::setup::{Flags, MAX_TIME, Setup};
 use super::streams::Streams;
 use crate::fault::{Code, Result};
 use crate::mcp::MAX_MESSAGE;
-use crate::process::keeper::Exit;
+use crate::process::Exit;
 use crate::process::signals::Signals;
 
 const HOST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -152,8 +153,8 @@ async fn final_state(mut child: Value, mut exit: watch::Receiver<Option<Exit>>) 
     (child["state"], child["killed"]) = ("exited".into(), is_killed.into());
     match exit {
         Some(Exit::Status(status)) => child["exitCode"] = status.into(),
-        Some(Exit::Signal(libc::SIGKILL)) => child["signal"] = "SIGKILL".into(),
-        Some(Exit::Signal(libc::SIGTERM)) => child["signal"] = "SIGTERM".into(),
+        Some(Exit::Signal(number)) if number == Signal::KILL.as_raw() => child["signal"] = "SIGKILL".into(),
+        Some(Exit::Signal(number)) if number == Signal::TERM.as_raw() => child["signal"] = "SIGTERM".into(),
         Some(Exit::Signal(number)) => child["signal"] = number.to_string().into(),
         None => {}
     }

@@ -1,9 +1,7 @@
 //! `package`: the directory by which a host discovers the engine. A host starts its entry with no
 //! arguments, so that is a script which has the person's flags.
 
-use std::fs::{
-    Permissions, {self},
-};
+use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -12,9 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::identity::{
-    ADAPTER_VERSION, ENGINE_ID, PROTOCOL, {self},
-};
+use super::identity::{self, ADAPTER_VERSION, ENGINE_ID, PROTOCOL};
 use crate::builtin::claude::driver::about;
 use crate::builtin::claude::setup::{Flags, Setup};
 use crate::builtin::javascript;

@@ -20,7 +20,7 @@ use crate::builtin::claude::runs::{Run, causes};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
 use crate::builtin::javascript::without_nulls;
-use crate::process::keeper::Exit;
+use crate::process::Exit;
 
 /// `activity` is sent only when nothing else has been for this long.
 const QUIET: Duration = Duration::from_secs(1);

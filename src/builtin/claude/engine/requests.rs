@@ -7,16 +7,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::error::Error;
-use super::identity::{
-    PROTOCOL, {self},
-};
+use super::identity::{self, PROTOCOL};
 use super::relay::Relay;
 use super::task::Params;
 use super::{Engine, environment, view};
 use crate::builtin::claude::runs::Runs;
-use crate::builtin::javascript::{
-    text, {self},
-};
+use crate::builtin::javascript::{self, text};
 use crate::mcp::salvage::Remains;
 use crate::mcp::{MAX_MESSAGE, message};
 use crate::stream::Chunk;

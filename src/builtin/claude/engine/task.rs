@@ -13,16 +13,10 @@ use super::identity::bare_model;
 use crate::builtin::claude::driver::launch::Options;
 use crate::builtin::claude::driver::transcript;
 use crate::builtin::claude::mode::Mode;
-use crate::builtin::claude::runs::{
-    Job, {self},
-};
+use crate::builtin::claude::runs::{self, Job};
 use crate::builtin::claude::schema::Schema;
-use crate::builtin::claude::session::{
-    SessionId, {self},
-};
-use crate::builtin::claude::setup::{
-    MAX_TIME, Setup, {self},
-};
+use crate::builtin::claude::session::{self, SessionId};
+use crate::builtin::claude::setup::{self, MAX_TIME, Setup};
 use crate::config::text_file::read_text;
 use crate::fault::Fault;
 

@@ -13,14 +13,10 @@ use serde_json::{Value, json};
 
 use super::identity::ENGINE_ID;
 use crate::builtin::claude::driver::message::{Block, Tokens, Voice};
-use crate::builtin::claude::driver::transcript::{
-    Row, {self},
-};
+use crate::builtin::claude::driver::transcript::{self, Row};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
-use crate::builtin::javascript::{
-    text, without_nulls, {self},
-};
+use crate::builtin::javascript::{self, text, without_nulls};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

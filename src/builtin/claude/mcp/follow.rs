@@ -6,9 +6,7 @@ use rmcp::model::{CallToolResponse, ProgressNotificationParam};
 use rmcp::service::{RequestContext, RoleServer};
 use tokio::time::{Instant, sleep_until};
 
-use super::asking::{
-    Bookmark, {self},
-};
+use super::asking::{self, Bookmark};
 use super::board::{Tracked, View};
 use super::shown::Stage;
 use crate::builtin::claude::runs::question::Answer;

@@ -22,18 +22,12 @@ use self::asking::Bookmark;
 use self::board::{Board, Tracked};
 use self::names::{Habits, Named, Names};
 use self::tools::{OfRun, Query};
-use super::driver::launch::{
-    History, Options, {self},
-};
+use super::driver::launch::{self, History, Options};
 use super::driver::{about, transcript};
-use super::runs::{
-    Job, Runs, causes, {self},
-};
+use super::runs::{self, Job, Runs, causes};
 use super::schema::Schema;
 use super::session::SessionId;
-use super::setup::{
-    Setup, {self},
-};
+use super::setup::{self, Setup};
 use crate::builtin::rmcp::{
     failure, structured, {self as server},
 };

@@ -1,9 +1,7 @@
 //! Named conversations: a file for each, which says what the name stands for and how it was last run.
 //! The turns themselves are in the CLI's transcript.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;

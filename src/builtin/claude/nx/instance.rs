@@ -1,12 +1,8 @@
 //! The state file of an instance of `serve`, in nx-ce's place and format. One that is left after a
 //! crash names the conversation to resume.
 
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Write, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 

@@ -7,13 +7,9 @@ pub mod serve;
 
 use std::path::PathBuf;
 
-use super::driver::launch::{
-    Options, {self},
-};
+use super::driver::launch::{self, Options};
 use super::schema::Schema;
-use super::setup::{
-    Flags, Setup, {self},
-};
+use super::setup::{self, Flags, Setup};
 use crate::fault::Result;
 
 /// What `query` and `serve` both take.

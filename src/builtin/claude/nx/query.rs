@@ -1,9 +1,7 @@
 //! `query`: one prompt in, one line of JSON out.
 
 use std::collections::VecDeque;
-use std::io::{
-    IsTerminal, Read, Write, {self},
-};
+use std::io::{self, IsTerminal, Read, Write};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -13,9 +11,7 @@ use super::Choices;
 use crate::builtin::claude::driver::message::{ToolCall, Voice};
 use crate::builtin::claude::runs::event::{Event, Outcome, Status};
 use crate::builtin::claude::runs::question::{Answer, Question};
-use crate::builtin::claude::runs::{
-    Job, MAX_PROMPT, Run, Runs, causes, {self},
-};
+use crate::builtin::claude::runs::{self, Job, MAX_PROMPT, Run, Runs, causes};
 use crate::builtin::claude::session::SessionId;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;

@@ -8,9 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Choices;
-use super::frames::{
-    Decoder, Frame, MAX_FRAME, {self},
-};
+use super::frames::{self, Decoder, Frame, MAX_FRAME};
 use super::instance::Instance;
 use crate::builtin::claude::driver::launch::{History, Options};
 use crate::builtin::claude::driver::message::Voice;
@@ -21,9 +19,7 @@ use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::streams::Streams;
 use crate::builtin::javascript;
 use crate::fault::{Code, Fault, Result};
-use crate::mcp::json::{
-    Object, {self},
-};
+use crate::mcp::json::{self, Object};
 use crate::process::signals::Signals;
 use crate::stderr::log;
 

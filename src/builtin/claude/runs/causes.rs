@@ -5,9 +5,7 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use crate::builtin::claude::driver::wire::{ApiError, Report};
-use crate::builtin::claude::session::{
-    SessionId, {self},
-};
+use crate::builtin::claude::session::{self, SessionId};
 use crate::fault::{Code, Fault};
 
 pub fn not_logged_in() -> Fault {

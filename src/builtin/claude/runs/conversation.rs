@@ -13,7 +13,7 @@ use super::{Job, causes, question};
 use crate::builtin::claude::driver::wire::Report;
 use crate::builtin::claude::driver::{Cli, Lock};
 use crate::builtin::claude::setup::Setup;
-use crate::process::agent::Stop;
+use crate::process::Stop;
 
 /// From the interrupt to TERM. With the second from there to KILL, a cancelled run ends within 3 s.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);

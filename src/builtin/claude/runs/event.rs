@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use super::question::{Answer, Question};
 use crate::builtin::claude::driver::message::{Tokens, ToolCall, ToolResult, Voice};
 use crate::fault::Fault;
-use crate::process::keeper::Exit;
+use crate::process::Exit;
 
 /// In the order of a run. Only `Ended` is certain to come, once and last.
 #[derive(Debug)]

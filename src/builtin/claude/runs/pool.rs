@@ -6,9 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::conversation::{
-    Ticket, {self},
-};
+use super::conversation::{self, Ticket};
 use super::event::{Event, Order, Status};
 use super::queue::{Place, Queue};
 use super::{Job, Remote, Run};

@@ -4,9 +4,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::builtin::claude::driver::message::ToolCall;
-use crate::builtin::claude::driver::wire::{
-    Line, {self},
-};
+use crate::builtin::claude::driver::wire::{self, Line};
 use crate::builtin::javascript::{items, text};
 
 /// How much of a tool's input is shown.

@@ -12,9 +12,7 @@ use super::question::{Question, refusal};
 use super::retries::Retries;
 use super::speech::Speech;
 use crate::builtin::claude::driver::message::{Block, Message, ToolCall, ToolResult};
-use crate::builtin::claude::driver::wire::{
-    Line, Report, {self},
-};
+use crate::builtin::claude::driver::wire::{self, Line, Report};
 use crate::builtin::claude::schema::Schema;
 
 /// The CLI waits up to 30 s for its MCP servers before it says a word.

@@ -6,9 +6,7 @@ use std::time::Duration;
 use interprocess::local_socket::traits::tokio::Listener as _;
 use interprocess::os::unix::uds_local_socket::tokio::Listener;
 use serde::de::IgnoredAny;
-use tokio::sync::mpsc::{
-    UnboundedReceiver, UnboundedSender, {self},
-};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 

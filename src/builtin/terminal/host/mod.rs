@@ -7,7 +7,6 @@
 mod calls;
 mod door;
 mod probe;
-mod reading;
 mod report;
 mod session;
 mod tty;

@@ -1,17 +1,16 @@
-//! Asks Linux whether the processes in front on a terminal are blocked reading it.
+//! Decides whether the foreground processes of a terminal are blocked reading it.
 //!
-//! Only an ancestor may see a process's system call where Yama is on, which is why the shell's parent asks.
-//! Where `/proc` does not tell, as of `sudo` or on another system, the answer is [`Sight::Unsure`].
+//! Only an ancestor may be allowed to see a process's system call, which is why the shell's parent asks. Where the
+//! system does not tell, as for `sudo`, the answer is [`Sight::Unsure`].
 
-use std::fs;
+use std::os::fd::AsFd;
 
 use rustix::process::Pid;
 use rustix::termios::{OutputModes, tcgetattr, tcgetpgrp};
 
-use super::reading::{Process, Reads};
 use crate::builtin::terminal::shell::silence::Sight;
-use crate::process::pane::{Pty, is_in_group};
-use crate::state_dir::names_in;
+use crate::os::{self, posix};
+use crate::process::pane::Pty;
 
 const SHELLS: [&str; 5] = ["bash", "zsh", "dash", "ash", "sh"];
 
@@ -19,17 +18,14 @@ const SHELLS: [&str; 5] = ["bash", "zsh", "dash", "ash", "sh"];
 #[derive(Clone, PartialEq)]
 pub struct Identity {
     pid: Pid,
-    stack: Option<String>,
+    stack: Option<u64>,
 }
 
 impl Identity {
     /// The leader of the process group that has the terminal.
     pub fn in_front(pty: &Pty) -> Option<Self> {
         let pid = tcgetpgrp(&pty.master).ok()?;
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-        let stack =
-            stat.rsplit_once(") ").and_then(|(_, fields)| fields.split(' ').nth(25)).map(String::from);
-        Some(Self { pid, stack })
+        Some(Self { pid, stack: os::stack_address(pid) })
     }
 
     pub fn is_in_front(&self, pty: &Pty) -> bool {
@@ -38,9 +34,7 @@ impl Identity {
 }
 
 pub fn look(pty: &Pty, shell: Option<&Identity>) -> Sight {
-    let (Some(front), Ok(settings), Ok(terminal)) =
-        (Identity::in_front(pty), tcgetattr(&pty.slave), rustix::fs::fstat(&pty.slave))
-    else {
+    let (Some(front), Ok(settings)) = (Identity::in_front(pty), tcgetattr(&pty.slave)) else {
         return Sight::Working;
     };
     if pty.has_unread_input() {
@@ -48,29 +42,26 @@ pub fn look(pty: &Pty, shell: Option<&Identity>) -> Sight {
     }
     // A relay passes output on untouched. One that shares a connection leaves the reading to another process.
     let is_raw = !settings.output_modes.contains(OutputModes::OPOST);
-    let mut sight =
-        if is_raw || front.stack.is_none() && !has_proc() { Sight::Unsure } else { Sight::Working };
-    let everyone = names_in("/proc".as_ref()).filter_map(|name| Pid::from_raw(name.parse().ok()?));
-    for pid in everyone.filter(|&pid| is_in_group(pid, front.pid)) {
-        match (Process { pid, terminal: terminal.st_rdev as _ }).reads(is_raw) {
-            Reads::No => {}
-            Reads::Perhaps => sight = Sight::Unsure,
-            Reads::Yes if shell.is_none_or(|shell| shell.pid != pid) => return Sight::ProgramReads,
-            Reads::Yes if shell == Some(&front) => return Sight::ShellReads,
-            Reads::Yes => return if is_shell(pid) { Sight::NewShellReads } else { Sight::ProgramReads },
+    let mut sight = if is_raw || front.stack.is_none() && !os::can_see_system_calls() {
+        Sight::Unsure
+    } else {
+        Sight::Working
+    };
+    for pid in os::all_pids().filter(|&pid| posix::is_in_group(pid, front.pid)) {
+        match os::reads_terminal(pid, pty.slave.as_fd()) {
+            Some(false) => {}
+            None => sight = Sight::Unsure,
+            Some(true) if shell.is_none_or(|shell| shell.pid != pid) => return Sight::ProgramReads,
+            Some(true) if shell == Some(&front) => return Sight::ShellReads,
+            Some(true) => return if is_shell(pid) { Sight::NewShellReads } else { Sight::ProgramReads },
         }
     }
     sight
 }
 
-fn has_proc() -> bool {
-    fs::exists("/proc/self/syscall").unwrap_or(false)
-}
-
-/// As opposed to a script that a shell interprets, whose name it would have.
+/// Whether the process is an interactive shell. A shell that interprets a script has the script as an argument.
 fn is_shell(pid: Pid) -> bool {
-    let name = fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
-    let words = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    let has_script = words.split_terminator('\0').skip(1).any(|word| !word.starts_with('-'));
-    SHELLS.contains(&name.trim_end()) && !has_script
+    os::name_and_arguments(pid).is_some_and(|(name, arguments)| {
+        SHELLS.contains(&name.as_str()) && arguments.iter().all(|word| word.starts_with('-'))
+    })
 }

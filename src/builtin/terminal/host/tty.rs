@@ -5,13 +5,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::process::Command;
 
-use rustix::termios::{
-    InputModes, OptionalActions, {self},
-};
+use rustix::termios::{self, InputModes, OptionalActions};
 use tokio::io::unix::AsyncFd;
 
 use crate::builtin::terminal::launch::Launch;
-use crate::process::pane::{Pty, watch};
+use crate::os::posix;
+use crate::process::pane::Pty;
 
 /// Every system's terminfo has it, and tmux understands it.
 const TERM: &str = "screen-256color";
@@ -24,7 +23,7 @@ pub fn pane() -> io::Result<AsyncFd<OwnedFd>> {
     let mut settings = termios::tcgetattr(&pane)?;
     settings.make_raw();
     termios::tcsetattr(&pane, OptionalActions::Now, &settings)?;
-    watch(pane)
+    posix::register(pane)
 }
 
 pub fn for_shell(pane: &OwnedFd) -> io::Result<Pty> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rustix::process::Signal;
 use tokio::time::Instant;
 
 use crate::builtin::terminal::protocol::{Limits, Reason};
@@ -94,7 +95,7 @@ impl Job {
     pub fn ending_with(&self, code: Option<i32>) -> Ending {
         match &self.interrupt {
             Some(interrupt) => Ending::Interrupted { reason: interrupt.reason, code },
-            None => Ending::Exited(code.unwrap_or(128 + libc::SIGINT)),
+            None => Ending::Exited(code.unwrap_or(128 + Signal::INT.as_raw())),
         }
     }
 

@@ -2,9 +2,7 @@
 
 use tokio::time::Instant;
 
-use super::framing::{
-    Framed, {self},
-};
+use super::framing::{self, Framed};
 use super::silence::Silence;
 use super::{Phase, Shell};
 use crate::builtin::terminal::protocol::Reason;

@@ -11,9 +11,7 @@ use url::{Host, Url};
 
 pub use self::draft::Draft;
 use super::Variables;
-use super::yaml::{
-    Section, {self},
-};
+use super::yaml::{self, Section};
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Result};
 

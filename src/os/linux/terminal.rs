@@ -1,12 +1,14 @@
-//! Whether one process is blocked reading a terminal, by the system calls that its threads are in.
+//! Tells whether a process is blocked reading a terminal, from the system calls that its threads are in.
+//!
+//! Where Yama is on, only an ancestor may see a process's system call.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 
 use rustix::process::Pid;
+use rustix::termios::{OutputModes, tcgetattr};
 
 use crate::state_dir::names_in;
 
@@ -15,8 +17,23 @@ const OWN_TERMINAL: u64 = 5 << 8;
 const PTY_MASTER: u64 = 5 << 8 | 2;
 const MAX_WATCHED: u64 = 1024;
 
+pub fn can_see_system_calls() -> bool {
+    fs::exists("/proc/self/syscall").unwrap_or(false)
+}
+
+/// `None` if there is no telling: the process cannot be inspected, or it may only be passing keys on.
+pub fn reads_terminal(pid: Pid, terminal: BorrowedFd) -> Option<bool> {
+    let device = rustix::fs::fstat(terminal).ok()?.st_rdev;
+    let is_raw = !tcgetattr(terminal).ok()?.output_modes.contains(OutputModes::OPOST);
+    match (Process { pid, terminal: device as _, is_raw }).reads() {
+        Reads::No => Some(false),
+        Reads::Perhaps => None,
+        Reads::Yes => Some(true),
+    }
+}
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reads {
+enum Reads {
     No,
     Perhaps,
     Yes,
@@ -28,10 +45,12 @@ enum Blocked {
     Otherwise,
 }
 
-pub struct Process {
-    pub pid: Pid,
-    /// The number of the device.
-    pub terminal: u64,
+struct Process {
+    pid: Pid,
+    /// The terminal's device number.
+    terminal: u64,
+    /// Whether the terminal passes output on untouched, as under `ssh`.
+    is_raw: bool,
 }
 
 impl Process {
@@ -39,11 +58,11 @@ impl Process {
         format!("/proc/{}/{rest}", self.pid)
     }
 
-    pub fn reads(&self, is_raw: bool) -> Reads {
+    fn reads(&self) -> Reads {
         let judge = |thread: String| match self.blocked(&thread) {
             Ok(Blocked::Reading(fd)) if self.is_terminal(fd) => {
                 let open = names_in(self.path("fd").as_ref()).filter_map(|fd| fd.parse().ok());
-                if is_raw && self.has_far_end(open) { Reads::Perhaps } else { Reads::Yes }
+                if self.is_raw && self.has_far_end(open) { Reads::Perhaps } else { Reads::Yes }
             }
             Ok(Blocked::Watching(fds)) if fds.iter().any(|&fd| self.is_terminal(fd)) => {
                 if self.has_far_end(fds) { Reads::Perhaps } else { Reads::Yes }
@@ -63,7 +82,7 @@ impl Process {
         self.file(fd).filter(|file| file.file_type().is_char_device()).is_some_and(is_ours)
     }
 
-    /// Then it may be waiting for that, and only passing keys on.
+    /// Whether one of `fds` is a socket or another terminal, to which the process may only be passing keys on.
     fn has_far_end(&self, fds: impl IntoIterator<Item = u64>) -> bool {
         let mut files = fds.into_iter().filter_map(|fd| self.file(fd));
         files.any(|file| file.file_type().is_socket() || file.rdev() == PTY_MASTER)
@@ -118,7 +137,6 @@ fn epoll_reader(line: &str) -> Option<u64> {
     fd.parse().ok().filter(|_| u32::from_str_radix(events, 16).is_ok_and(|events| events & 1 == 1))
 }
 
-#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 enum Call {
     Read,
     Select,
@@ -129,19 +147,15 @@ enum Call {
 impl Call {
     fn of(number: libc::c_long) -> Option<Self> {
         match number {
-            #[cfg(target_os = "linux")]
             libc::SYS_read | libc::SYS_readv | libc::SYS_splice => Some(Self::Read),
-            #[cfg(target_os = "linux")]
             libc::SYS_pselect6 => Some(Self::Select),
-            #[cfg(target_os = "linux")]
             libc::SYS_ppoll => Some(Self::Poll),
-            #[cfg(target_os = "linux")]
             libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => Some(Self::Epoll),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             libc::SYS_select => Some(Self::Select),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             libc::SYS_poll => Some(Self::Poll),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(target_arch = "x86_64")]
             libc::SYS_epoll_wait => Some(Self::Epoll),
             _ => None,
         }

@@ -1,0 +1,133 @@
+//! Safe wrappers for the POSIX calls that the standard library and rustix leave `unsafe`.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use tokio::io::unix::AsyncFd;
+
+/// The limit on open files as it was before [`raise_file_limit`].
+pub fn inherited_file_limit() -> Option<u64> {
+    static LIMIT: LazyLock<Option<u64>> = LazyLock::new(|| process::getrlimit(Resource::Nofile).current);
+    *LIMIT
+}
+
+/// Raises the limit on open files as far as is allowed, to make room for many clients.
+pub fn raise_file_limit() {
+    inherited_file_limit();
+    let limit = process::getrlimit(Resource::Nofile);
+    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+/// Takes ownership of a descriptor that the parent process has left open. `None` if there is no such descriptor.
+pub fn inherit(fd: RawFd) -> Option<OwnedFd> {
+    // SAFETY: `fcntl` accepts any number. A descriptor without close-on-exec was not opened by Rust, so it was
+    // inherited and has no other owner in this process.
+    unsafe {
+        let is_inherited =
+            libc::fcntl(fd, libc::F_GETFD) == 0 && libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) == 0;
+        is_inherited.then(|| OwnedFd::from_raw_fd(fd))
+    }
+}
+
+pub fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only fills that in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal.as_raw(), null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// This process's group. The number is 0 for a group that lies outside the process's container.
+pub fn own_group() -> i32 {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::getpgrp() }
+}
+
+/// rustix's `getpgid` does not allow for the kernel's threads, whose group is 0.
+pub fn is_in_group(process: Pid, group: Pid) -> bool {
+    // SAFETY: the call accepts any number.
+    unsafe { libc::getpgid(process.as_raw_pid()) == group.as_raw_pid() }
+}
+
+/// Makes `command` start in a POSIX session of its own.
+pub fn in_new_session(command: &mut Command) {
+    // SAFETY: `setsid` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
+}
+
+/// Makes `command` start in a POSIX session of its own, whose controlling terminal is its standard input.
+pub fn on_own_terminal(command: &mut Command) {
+    in_new_session(command);
+    // SAFETY: `ioctl` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
+}
+
+/// Makes `command` fork once more and keep only its standard streams. The child that the caller sees exits at once,
+/// so the program is nobody's child.
+pub fn as_daemon(command: &mut Command) {
+    in_new_session(command);
+    // SAFETY: only async-signal-safe calls are made between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            match libc::fork() {
+                -1 => return Err(io::Error::last_os_error()),
+                0 => close_fds::set_fds_cloexec(3, &[]),
+                _ => libc::_exit(0),
+            }
+            Ok(())
+        });
+    }
+}
+
+/// Makes `command` start with default signal handling and with `max_files`, and die with its parent where the
+/// system offers that.
+pub fn as_supervised(command: &mut Command, max_files: Option<u64>) {
+    let limit = Rlimit { current: max_files, ..process::getrlimit(Resource::Nofile) };
+    // SAFETY: only async-signal-safe calls are made between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            // A signal that the supervisor's starter ignored (`nohup`, `&`) would otherwise stay ignored.
+            for number in 1..32 {
+                libc::signal(number, libc::SIG_DFL);
+            }
+            super::on_parent_death(Signal::KILL);
+            Ok(process::setrlimit(Resource::Nofile, limit)?)
+        });
+    }
+}
+
+/// Opens a pseudo-terminal, and returns its master and its slave.
+pub fn open_pty() -> io::Result<(OwnedFd, OwnedFd)> {
+    let mut master = 0;
+    let mut slave = 0;
+    // SAFETY: the name, settings and size may be null, and on success both descriptors are new.
+    let (master, slave) = unsafe {
+        if libc::openpty(&raw mut master, &raw mut slave, null_mut(), null_mut(), null_mut()) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        (OwnedFd::from_raw_fd(master), OwnedFd::from_raw_fd(slave))
+    };
+    fcntl_setfd(&master, FdFlags::CLOEXEC)?;
+    fcntl_setfd(&slave, FdFlags::CLOEXEC)?;
+    Ok((master, slave))
+}
+
+/// Makes a terminal non-blocking, and registers it with the runtime.
+pub fn register(terminal: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+    rustix::io::ioctl_fionbio(&terminal, true)?;
+    // SAFETY: an `OwnedFd` is open and the same for as long as it is held.
+    Ok(unsafe { AsyncFd::register(terminal) }?)
+}
+
+/// Whether a read would return at once. Unlike `FIONREAD`, this counts input that a terminal is still processing.
+pub fn is_readable(fd: BorrowedFd) -> bool {
+    let mut watched = libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: the pointer is to one `pollfd`.
+    unsafe { libc::poll(&raw mut watched, 1, 0) == 1 && watched.revents & libc::POLLIN != 0 }
+}

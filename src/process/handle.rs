@@ -1,0 +1,271 @@
+//! The parent's side of a keeper: starts the keeper, hears its reports, and has it end its tree.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fmt, io};
+
+use command_fds::{CommandFdExt, FdMapping};
+use rustix::process::{self, Pid, Signal};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::UnixStream;
+use tokio::process::Child;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::claim::{self, Claim};
+use super::protocol::{Exit, LINK_FD, LOCK_FD, Launch, Report};
+use super::timeouts::{self, KILL_TIMEOUT};
+use super::{keeper, orphans};
+use crate::fault::{Code, Fault, Result};
+use crate::mcp::json;
+use crate::os::{exe, posix};
+
+/// Not the variable of a server's tag: an agent's tree may be part of a server's, and must keep both tags.
+const AGENT_TAG_VARIABLE: &str = "CHAT_LOOP_AGENT_TAG";
+/// From TERM to KILL.
+const AGENT_STOP_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// The program that a keeper is to run. It may hold secrets, so it has no `Debug`.
+pub struct LaunchSpec {
+    /// `None` for `chatloop-tools` itself.
+    pub command: Option<PathBuf>,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: BTreeMap<String, String>,
+    /// Whether the program exits at the end of its input, so that it is worth waiting for that before TERM.
+    pub reads_stdin: bool,
+    /// From TERM to KILL.
+    pub stop_timeout: Duration,
+}
+
+impl LaunchSpec {
+    pub fn agent(command: PathBuf, args: Vec<String>, cwd: PathBuf, env: BTreeMap<String, String>) -> Self {
+        Self { command: Some(command), args, cwd, env, reads_stdin: true, stop_timeout: AGENT_STOP_TIMEOUT }
+    }
+}
+
+/// A lock that the keeper holds for as long as its tree lives.
+pub struct SharedLock<'a> {
+    pub file: &'a File,
+    /// The keeper deletes this file once the tree has gone.
+    pub marker: &'a Path,
+}
+
+/// Our ends of the program's standard streams.
+pub struct Pipes {
+    pub stdin: OwnedFd,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+}
+
+#[derive(Clone, Copy)]
+pub enum Stop {
+    /// The program's input is closed, so the program gets a moment to exit by itself.
+    Gently,
+    AtOnce,
+}
+
+/// What became of the program's own process, as words that follow its name.
+#[derive(Clone, Copy)]
+pub enum Fate {
+    Exited(Exit),
+    KeeperDied,
+}
+
+impl Fate {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Exited(exit) => exit,
+            // The kernel sends the program this signal when its keeper dies.
+            Self::KeeperDied => Exit::Signal(Signal::KILL.as_raw()),
+        }
+    }
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(exit) => exit.fmt(f),
+            Self::KeeperDied => f.write_str("was killed along with its keeper"),
+        }
+    }
+}
+
+enum Role {
+    /// The keeper and the program each get a group of their own. The supervisor adopts what a dead keeper leaves.
+    Server,
+    /// The program joins our process group, where a host that kills an engine expects it. The keeper stays outside,
+    /// so that it survives to clean up. What a dead keeper leaves is found by this tag.
+    Agent { tag: String },
+}
+
+/// Dropping the handle ends the tree, without waiting for that.
+pub struct KeeperHandle {
+    child: Child,
+    /// The child is reaped only in [`Self::finish`], so until then no other process can have this pid.
+    keeper_pid: Pid,
+    link: Lines<BufReader<UnixStream>>,
+    role: Role,
+    /// What the keeper has yet to be told.
+    launch: Option<Launch>,
+    stop_timeout: Duration,
+    fate: Option<Fate>,
+}
+
+impl KeeperHandle {
+    /// Starts a keeper for a server of the supervisor. The keeper waits for [`Self::launch`].
+    pub fn for_server(claim: &Claim, mut spec: LaunchSpec) -> Result<(Self, Pipes)> {
+        spec.env.insert(claim::TAG_VARIABLE.into(), claim.mark()?);
+        let lock = SharedLock { file: claim.lock(), marker: &claim.marker_path() };
+        Self::spawn(Role::Server, spec, Some(lock)).map_err(|error| {
+            let _ = claim.unmark();
+            out_of_resources(error)
+        })
+    }
+
+    /// Starts a keeper and its program for a built-in server, and returns the program's pid too.
+    ///
+    /// An agent runs shell commands in POSIX sessions of their own, which without a keeper would outlive it.
+    pub async fn for_agent(
+        mut spec: LaunchSpec,
+        lock: Option<SharedLock<'_>>,
+    ) -> io::Result<(Self, u32, Pipes)> {
+        let tag = uuid::Uuid::new_v4().simple().to_string();
+        spec.env.insert(AGENT_TAG_VARIABLE.into(), tag.clone());
+        // If our starter ignored SIGCHLD, the kernel would reap the keeper for us, and its pid could be reused.
+        drop(signal(SignalKind::child())?);
+        let (mut keeper, pipes) = Self::spawn(Role::Agent { tag }, spec, lock)?;
+        let pid = keeper
+            .launch()
+            .await
+            .map_err(io::Error::other)?
+            .ok_or(io::Error::other("its keeper has died"))?;
+        Ok((keeper, pid, pipes))
+    }
+
+    fn spawn(role: Role, spec: LaunchSpec, lock: Option<SharedLock>) -> io::Result<(Self, Pipes)> {
+        let (link, keepers_link) = UnixStream::pair()?;
+        let (programs_stdin, stdin) = io::pipe()?;
+        let (stdout, programs_stdout) = io::pipe()?;
+        let (stderr, programs_stderr) = io::pipe()?;
+        // Only a keeper that is the full program can start a built-in server.
+        let mut command = if spec.command.is_none() { exe::this_build()? } else { exe::same_file()? };
+        command.arg(keeper::ROLE).env_clear().current_dir("/");
+        command.stdin(programs_stdin).stdout(programs_stdout).stderr(programs_stderr);
+        let mut inherited = vec![FdMapping { parent_fd: keepers_link.into_std()?.into(), child_fd: LINK_FD }];
+        if let Some(lock) = &lock {
+            inherited.push(FdMapping { parent_fd: lock.file.try_clone()?.into(), child_fd: LOCK_FD });
+        }
+        command.fd_mappings(inherited).map_err(io::Error::other)?;
+        let group = match role {
+            Role::Server => {
+                posix::in_new_session(&mut command);
+                0
+            }
+            Role::Agent { .. } => {
+                command.process_group(0);
+                posix::own_group()
+            }
+        };
+        let child = tokio::process::Command::from(command).spawn()?;
+        let keeper_pid =
+            child.id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("it has just started");
+        if let Role::Server = role {
+            orphans::add_own_child(keeper_pid);
+        }
+        let launch = Launch {
+            command: spec.command.map(Into::into),
+            args: spec.args,
+            cwd: spec.cwd.into(),
+            env: spec.env,
+            reads_stdin: spec.reads_stdin,
+            stop_timeout: spec.stop_timeout,
+            marker: lock.map(|lock| lock.marker.into()),
+            group,
+            max_files: posix::inherited_file_limit(),
+        };
+        let link = BufReader::new(link).lines();
+        let keeper = Self {
+            child,
+            keeper_pid,
+            link,
+            role,
+            launch: Some(launch),
+            stop_timeout: spec.stop_timeout,
+            fate: None,
+        };
+        Ok((keeper, Pipes { stdin: stdin.into(), stdout: stdout.into(), stderr: stderr.into() }))
+    }
+
+    /// Has the keeper start the program. Returns the program's pid, `None` if the keeper has died, or the reason why
+    /// the program cannot be run.
+    pub async fn launch(&mut self) -> Result<Option<u32>, String> {
+        // A keeper that cannot be written to sends no report either.
+        let _ = self.link.get_mut().write_all((json::text(&self.launch.take()) + "\n").as_bytes()).await;
+        match self.next_report().await {
+            Some(Report::Spawned(pid)) => Ok(Some(pid)),
+            Some(Report::Unspawnable(why)) => Err(why),
+            Some(Report::Exited(_)) | None => Ok(None),
+        }
+    }
+
+    async fn next_report(&mut self) -> Option<Report> {
+        serde_json::from_str(&self.link.next_line().await.ok()??).ok()
+    }
+
+    /// Waits for the program's own process to end. Cancel safe.
+    pub async fn wait_for_exit(&mut self) -> Fate {
+        loop {
+            if let Some(fate) = self.fate {
+                return fate;
+            }
+            self.fate = match self.next_report().await {
+                Some(Report::Exited(exit)) => Some(Fate::Exited(exit)),
+                Some(Report::Spawned(_) | Report::Unspawnable(_)) => None,
+                None => Some(Fate::KeeperDied),
+            };
+        }
+    }
+
+    /// Tells the keeper to end the tree, and returns the deadline for that.
+    pub async fn begin_stop(&mut self, how: Stop) -> Instant {
+        match how {
+            Stop::Gently => drop(self.link.get_mut().shutdown().await),
+            Stop::AtOnce => drop(process::kill_process(self.keeper_pid, Signal::TERM)),
+        }
+        // Someone may have frozen the keeper.
+        let _ = process::kill_process(self.keeper_pid, Signal::CONT);
+        Instant::now() + timeouts::whole_stop(self.stop_timeout)
+    }
+
+    /// Waits until the keeper has ended its tree. If the keeper dies or misses `deadline`, kills the tree directly.
+    pub async fn finish(mut self, deadline: Instant) -> Fate {
+        // A keeper exits successfully only after its last descendant has gone.
+        let is_done =
+            matches!(timeout_at(deadline, self.child.wait()).await, Ok(Ok(status)) if status.success());
+        let _ = timeout(KILL_TIMEOUT, self.child.kill()).await;
+        orphans::remove_own_child(self.keeper_pid);
+        match &self.role {
+            _ if is_done => {}
+            Role::Server => orphans::kill_adopted().await,
+            Role::Agent { tag } => orphans::kill_tagged(AGENT_TAG_VARIABLE, tag).await,
+        }
+        // A keeper that KILL has not ended still holds the socket open.
+        timeout(KILL_TIMEOUT, self.wait_for_exit()).await.unwrap_or(Fate::KeeperDied)
+    }
+
+    /// [`Self::begin_stop`] and [`Self::finish`] in one.
+    pub async fn stop(mut self, how: Stop) -> Exit {
+        let deadline = self.begin_stop(how).await;
+        self.finish(deadline).await.exit()
+    }
+}
+
+pub fn out_of_resources(error: impl fmt::Display) -> Fault {
+    let hint = "Check the limits on processes, memory and open files (`ulimit -a`).";
+    Code::StartFailed.fault(format!("no process could be started: {error}"), hint)
+}

@@ -1,0 +1,66 @@
+//! Ends what is left of a tree whose keeper was killed.
+//!
+//! The supervisor adopts such processes, and so finds them among its children. Any other parent of a keeper finds
+//! them by their tag.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use tokio::time::{Instant, sleep};
+
+use super::timeouts::{KILL_TIMEOUT, POLL_INTERVAL};
+use crate::os;
+
+thread_local! {
+    /// The children that this process has started or inherited. Any other child has been adopted.
+    static OWN_CHILDREN: RefCell<HashSet<Pid>> = RefCell::default();
+}
+
+/// From now on, descendants that lose their parent become children of this process.
+pub fn adopt() {
+    OWN_CHILDREN.with_borrow_mut(|own| own.extend(os::children()));
+    os::become_subreaper();
+}
+
+pub(super) fn add_own_child(child: Pid) {
+    OWN_CHILDREN.with_borrow_mut(|own| own.insert(child));
+}
+
+pub(super) fn remove_own_child(child: Pid) {
+    OWN_CHILDREN.with_borrow_mut(|own| own.remove(&child));
+}
+
+/// Reaps `child` if it has ended, and returns whether it had.
+pub(super) fn reap(child: Pid) -> bool {
+    !matches!(process::waitpid(Some(child), WaitOptions::NOHANG), Ok(None))
+}
+
+pub(super) async fn kill_adopted() {
+    let deadline = Instant::now() + KILL_TIMEOUT;
+    while Instant::now() < deadline {
+        let mut adopted = os::children();
+        OWN_CHILDREN.with_borrow(|own| adopted.retain(|child| !own.contains(child)));
+        if adopted.is_empty() {
+            return;
+        }
+        for child in adopted {
+            if !reap(child) {
+                let _ = process::kill_process(child, Signal::KILL);
+            }
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+}
+
+pub(super) async fn kill_tagged(variable: &str, tag: &str) {
+    let deadline = Instant::now() + KILL_TIMEOUT;
+    while let Some(left) = os::find_tagged(variable, tag).filter(|left| !left.is_empty())
+        && Instant::now() < deadline
+    {
+        for process in left {
+            process.signal(Signal::KILL);
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+}

@@ -1,0 +1,54 @@
+//! What a keeper and its parent say to each other: one [`Launch`], then [`Report`]s, as JSON lines on a socket.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::os::fd::RawFd;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The descriptors under which a keeper inherits the socket and the lock.
+pub const LINK_FD: RawFd = 3;
+pub const LOCK_FD: RawFd = 4;
+
+/// Sent over the socket, which keeps secrets out of the keeper's arguments and environment.
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    /// `None` for `chatloop-tools` itself.
+    pub command: Option<OsString>,
+    pub args: Vec<String>,
+    pub cwd: OsString,
+    pub env: BTreeMap<String, String>,
+    pub reads_stdin: bool,
+    pub stop_timeout: Duration,
+    /// The file that the keeper deletes once the tree has gone. A keeper without one inherits no lock.
+    pub marker: Option<OsString>,
+    /// The process group that the program joins; 0 for a group of its own.
+    pub group: i32,
+    /// The program's limit on open files. The supervisor raises its own, and old programs break above 1024.
+    pub max_files: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Spawned(u32),
+    Unspawnable(String),
+    Exited(Exit),
+}
+
+/// How the program's own process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    Status(i32),
+    Signal(i32),
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(f, "exited with status {status}"),
+            Self::Signal(number) => write!(f, "was killed by signal {number}"),
+        }
+    }
+}
