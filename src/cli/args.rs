@@ -4,19 +4,20 @@ use clap::{Parser, Subcommand};
 
 use super::commands::add::Add;
 use super::commands::completions::Completions;
+use super::commands::events::Events;
 use super::commands::import::Import;
-use super::commands::install::{Install, Uninstall};
-use super::commands::logs::Follow;
+use super::commands::install::Install;
 use super::commands::mcp::Mcp;
 use super::commands::schema::Format;
 use super::commands::service::Launcher;
 use super::commands::tunnel::Tunnel;
+use super::commands::uninstall::Uninstall;
+use super::help::example;
+use super::log_view::Follow;
 use super::request_id;
 use crate::builtin::extension::Extension;
 use crate::builtin::{claude, terminal};
 use crate::remote::login;
-
-pub const PROGRAM: &str = "chatloop-tools";
 
 /// One supervisor for your local MCP servers, and a gateway that shares them between clients.
 ///
@@ -35,11 +36,6 @@ pub struct Args {
 }
 
 const ADD_FILES: &str = "add files -- npx -y @modelcontextprotocol/server-filesystem ~";
-
-/// Each of the lines is a command of ours.
-pub fn example(lines: &str) -> String {
-    lines.lines().fold("Example:".into(), |text, line| format!("{text}\n  {PROGRAM} {line}"))
-}
 
 #[derive(Subcommand)]
 pub enum Action {
@@ -136,13 +132,7 @@ pub enum Action {
     },
     /// Print starts, crashes, stops and pins, one JSON object a line
     #[command(after_help = example("events --calls -f"))]
-    Events {
-        /// Print the audit record of each call instead
-        #[arg(long)]
-        calls: bool,
-        #[command(flatten)]
-        follow: Follow,
-    },
+    Events(Events),
     /// Look at the terminal's shells, or join one
     #[command(subcommand, after_help = example("terminal list"))]
     Terminal(terminal::Command),

@@ -1,23 +1,28 @@
 //! The command line: arguments in, one receipt out.
 
 mod args;
+mod client_edit;
 mod commands;
 mod diagnosis;
+mod help;
+mod log_view;
 mod operation;
 pub mod relay;
 mod render;
 mod request_id;
 mod server_status;
+mod server_table;
 mod top;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use self::args::{Action, Args, PROGRAM};
-use self::commands::{call, capabilities, completions, doctor, man, ps, supervise, tools};
+use self::args::{Action, Args};
+use self::commands::{call, capabilities, completions, doctor, logs, man, ps, supervise, tools};
+use self::help::PROGRAM;
 use crate::builtin::{claude, terminal};
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Result};
@@ -27,7 +32,7 @@ use crate::remote;
 use crate::state_dir::StateDir;
 
 pub async fn run() -> ExitCode {
-    completions::answer_shell();
+    completions::answer_shell(Args::command);
     let Args { action, request_id } = match Args::try_parse_from(words()) {
         Ok(args) => args,
         Err(help) if !help.use_stderr() => help.exit(),
@@ -57,11 +62,13 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
     let named = || id.clone().map(|id| id.expect("clap requires it"));
     let done = |()| Finish::Exit(0);
     let order = match action {
-        Action::Doctor => return Ok(Finish::Report(doctor::doctor(request_id.as_deref()).await)),
-        Action::Capabilities => return Ok(Finish::Report(capabilities::capabilities(request_id.as_deref()))),
-        Action::Tools { .. } => return tools::tools(&StateDir::open()?, id?, receipt).map(Finish::Report),
+        Action::Doctor => return Ok(Finish::Report(doctor::run(request_id.as_deref()).await)),
+        Action::Capabilities => {
+            return Ok(Finish::Report(capabilities::run(&Args::command(), request_id.as_deref())));
+        }
+        Action::Tools { .. } => return tools::run(&StateDir::open()?, id?, receipt).map(Finish::Report),
         Action::Call { name, arguments } => {
-            return call::call(StateDir::open()?, &name, &arguments).await.map(Finish::Report);
+            return call::run(StateDir::open()?, &name, &arguments).await.map(Finish::Report);
         }
         Action::Supervise { detached } => {
             let words: &[_] = if detached { &["supervise", "--detached"] } else { &["supervise"] };
@@ -84,14 +91,16 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
         Action::Install(command) => return command.run(receipt).map(Finish::Report),
         Action::Uninstall(command) => return command.run(receipt).map(Finish::Report),
         Action::Completions(command) => return render::document(&command.script()).map(done),
-        Action::Man => return render::document(&man::page()).map(done),
+        Action::Man => return render::document(&man::page(&Args::command())).map(done),
         Action::Schema { format } => return render::document(&format.schema()).map(done),
         Action::Service { launcher } => return render::document(&launcher.file()?).map(done),
-        Action::Ps => return ps::ps(&StateDir::open()?).await.map(done),
-        Action::Top => return top::top(StateDir::open()?).await.map(done),
-        Action::Logs { follow, .. } => return follow.logs(&StateDir::open()?, &named()?).await.map(done),
-        Action::Events { calls, follow } => {
-            follow.events(&StateDir::open()?, calls).await;
+        Action::Ps => return ps::run(&StateDir::open()?).await.map(done),
+        Action::Top => return top::run(StateDir::open()?).await.map(done),
+        Action::Logs { follow, .. } => {
+            return logs::run(&StateDir::open()?, &named()?, follow).await.map(done);
+        }
+        Action::Events(command) => {
+            command.run(&StateDir::open()?).await;
             return Ok(Finish::Exit(0));
         }
         Action::Start { .. } => Operation::Start { id: id? },

@@ -64,3 +64,40 @@ impl Progress {
         self.0.tick();
     }
 }
+
+#[derive(Clone, Copy)]
+pub enum Align {
+    Left,
+    Right,
+}
+
+/// The length of the longest cell in each column, in characters.
+pub fn column_widths<const N: usize>(rows: &[[&str; N]]) -> [usize; N] {
+    std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
+}
+
+/// One line for each row, with two spaces between the columns and no padding at the end.
+pub fn table<const N: usize>(rows: &[[&str; N]], alignments: [Align; N]) -> Vec<String> {
+    let widths = column_widths(rows);
+    let pad = |cell: &str, column: usize| match alignments[column] {
+        Align::Left if column == N - 1 => cell.to_owned(),
+        Align::Left => format!("{cell:<0$}", widths[column]),
+        Align::Right => format!("{cell:>0$}", widths[column]),
+    };
+    let line = |row: &[&str; N]| Vec::from_iter((0..N).map(|column| pad(row[column], column))).join("  ");
+    rows.iter().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_pads_by_characters_and_not_at_the_end_of_a_line() {
+        let rows = [["né", "1", "a"], ["name", "100", "long"]];
+        assert_eq!(
+            table(&rows, [Align::Left, Align::Right, Align::Left]),
+            ["né      1  a", "name  100  long"]
+        );
+    }
+}

@@ -1,7 +1,9 @@
 //! The parts of a receipt that other commands build on. It may come from a supervisor of any version.
 
-use serde::Deserialize;
+use std::fmt;
+
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::operation;
 use crate::control::protocol::Operation;
@@ -14,7 +16,7 @@ use crate::state_dir::StateDir;
 #[serde(rename_all = "camelCase")]
 pub struct Observed {
     pub tool_id: ServerId,
-    pub after: String,
+    pub after: ServerState,
     pub pid: Option<u32>,
     pub error: Option<Fault>,
     pub clients: Option<usize>,
@@ -24,6 +26,28 @@ pub struct Observed {
     pub starts_on_call: bool,
     pub connection: Option<Connection>,
     pub connection_reason: Option<String>,
+}
+
+/// A server's state as a receipt spells it.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ServerState {
+    Disabled,
+    Stopped,
+    Failed,
+    Stopping,
+    Starting,
+    Running,
+    Unknown,
+    /// A state that only a supervisor of another version has. It is shown as it was written.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl fmt::Display for ServerState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Deserialize)]
@@ -47,4 +71,19 @@ pub fn results<R: DeserializeOwned>(answer: &Answer) -> Result<Vec<R>> {
         Code::IncompatibleVersion.fault(message, "Run `chatloop-tools shutdown`.")
     })?;
     error.map_or(Ok(results), Err)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_is_shown_as_it_was_written_even_if_it_is_unknown() {
+        for (word, state) in
+            [("RUNNING", ServerState::Running), ("Paused", ServerState::Other("Paused".into()))]
+        {
+            assert_eq!(serde_json::from_value::<ServerState>(word.into()).unwrap(), state);
+            assert_eq!(state.to_string(), word);
+        }
+    }
 }

@@ -16,7 +16,7 @@ use crate::process::out_of_resources;
 use crate::receipt::Answer;
 use crate::state_dir::StateDir;
 
-pub async fn call(state: StateDir, name: &str, arguments: &str) -> Result<Answer> {
+pub async fn run(state: StateDir, name: &str, arguments: &str) -> Result<Answer> {
     let arguments = read_arguments(arguments)?;
     let (mut requests, mut replies) = start_gateway(Source::open(state, None)?).map_err(out_of_resources)?;
     let params =

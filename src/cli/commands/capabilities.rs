@@ -1,10 +1,9 @@
 //! `capabilities`: what this build can do.
 
-use clap::CommandFactory;
+use clap::Command;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::cli::args::Args;
 use crate::config::builtin;
 use crate::control::protocol::{PROTOCOL, VERSION};
 use crate::mcp::{MAX_MESSAGE, revision};
@@ -40,8 +39,7 @@ enum Containment {
     ProcessGroup,
 }
 
-pub fn capabilities(request_id: Option<&str>) -> Answer {
-    let program = Args::command();
+pub fn run(program: &Command, request_id: Option<&str>) -> Answer {
     let commands = program.get_subcommands().filter(|command| !command.is_hide_set());
     let capabilities = Capabilities {
         contract: receipt::TOOLS_CONTRACT,

@@ -5,13 +5,13 @@
 use std::ffi::OsStr;
 
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, Command, CommandFactory, ValueEnum};
+use clap::{Arg, Command, ValueEnum};
 use clap_complete::engine::{ArgValueCandidates, ArgValueCompleter, PathCompleter, ValueCompleter};
 use clap_complete::env::Shells;
 use clap_complete::{CompleteEnv, CompletionCandidate};
 
 use crate::catalog::{Catalog, Viewer};
-use crate::cli::args::{Args, PROGRAM};
+use crate::cli::help::PROGRAM;
 use crate::clients::client::Client;
 use crate::config::profile::Profile;
 use crate::config::store;
@@ -39,8 +39,8 @@ impl Completions {
 }
 
 /// Answers a shell that asks for completions, and exits; otherwise does nothing.
-pub fn answer_shell() {
-    CompleteEnv::with_factory(|| with_completers(Args::command())).var(ASKING).complete();
+pub fn answer_shell(program: fn() -> Command) {
+    CompleteEnv::with_factory(|| with_completers(program())).var(ASKING).complete();
 }
 
 fn with_completers(command: Command) -> Command {

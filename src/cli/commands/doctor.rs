@@ -3,7 +3,7 @@
 use crate::catalog::entry::Item;
 use crate::catalog::{Catalog, names};
 use crate::cli::diagnosis::{Check, Diagnosis};
-use crate::cli::server_status::{self, Observed};
+use crate::cli::server_status::{self, Observed, ServerState};
 use crate::config::environment::{self, Caller, Environment};
 use crate::config::profile::Profile;
 use crate::config::{prefix, store};
@@ -14,7 +14,7 @@ use crate::receipt::Answer;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
-pub async fn doctor(request_id: Option<&str>) -> Answer {
+pub async fn run(request_id: Option<&str>) -> Answer {
     let checks = match StateDir::open() {
         Ok(state) => check_all(&state).await,
         Err(fault) => vec![Check::new("stateDir", Err(fault))],
@@ -78,11 +78,11 @@ fn check_tool(
     let offer = match catalog.lookup(id) {
         Some(Err(fault)) if fault.code != Code::DisabledTool => return Err(fault.clone()),
         Some(Ok(offer)) => offer,
-        _ => return Ok("DISABLED".into()),
+        _ => return Ok(ServerState::Disabled.to_string()),
     };
-    let (entry, seen) = (store::load(state, id)?, observed.map_or("UNKNOWN", |tool| &tool.after));
+    let (entry, seen) = (store::load(state, id)?, observed.map_or(&ServerState::Unknown, |tool| &tool.after));
     // One that runs has all it needs, whatever this shell lacks.
-    if seen != "RUNNING" {
+    if *seen != ServerState::Running {
         if state.drift(id).exists() {
             return Err(Fault::drifted(id, "when it last ran"));
         }
@@ -100,7 +100,7 @@ fn check_tool(
     match catalog.problems_of(id).into_iter().next() {
         Some(problem) if offer.server.is_some() || offer.is_remote => Err(problem),
         Some(_) => Ok(format!("{seen}; its first start will pin it")),
-        None if offer.is_plain => Ok(seen.into()),
+        None if offer.is_plain => Ok(seen.to_string()),
         None => Ok(format!("{seen}; tools: {}", offer.tools.len())),
     }
 }

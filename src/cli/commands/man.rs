@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 
-use crate::cli::args::{Args, PROGRAM};
+use crate::cli::help::PROGRAM;
 
 /// What the arguments cannot tell.
 const LAST_SECTIONS: &str = r#".SH "EXIT STATUS"
@@ -18,14 +18,13 @@ in it, each profile a file \fIprofiles/NAME.toml\fR, and a tool's log is \fItool
 "#;
 
 /// One page for all commands, so that there is one file to install and to search.
-pub fn page() -> String {
+pub fn page(program: &Command) -> String {
     let mut page = Vec::new();
-    write_page(&mut page).expect("memory can be written");
+    write_page(&mut page, program).expect("memory can be written");
     String::from_utf8_lossy(&page).into()
 }
 
-fn write_page(out: &mut impl Write) -> io::Result<()> {
-    let program = Args::command();
+fn write_page(out: &mut impl Write, program: &Command) -> io::Result<()> {
     let page = clap_mangen::Man::new(program.clone());
     page.render_title(out)?;
     page.render_name_section(out)?;
@@ -33,7 +32,7 @@ fn write_page(out: &mut impl Write) -> io::Result<()> {
     page.render_description_section(out)?;
     page.render_options_section(out)?;
     writeln!(out, ".SH COMMANDS")?;
-    write_commands(out, &program, PROGRAM)?;
+    write_commands(out, program, PROGRAM)?;
     out.write_all(LAST_SECTIONS.as_bytes())
 }
 

@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 
 use super::capabilities::Capabilities;
 use super::import::Imported;
-use super::install::{Edited, Uninstallation};
 use super::tools::ToolList;
 use super::tunnel::{TunnelDiagnosis, Written};
+use super::uninstall::Uninstallation;
 use crate::builtin::claude::Packaged;
 use crate::builtin::terminal::SessionList;
+use crate::cli::client_edit::Edited;
 use crate::cli::diagnosis::Diagnosis;
 use crate::clients::install::Installation;
 use crate::config::entry::Entry;

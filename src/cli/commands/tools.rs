@@ -22,7 +22,7 @@ pub struct ToolList<'a> {
     problems: Vec<Fault>,
 }
 
-pub fn tools(state: &StateDir, id: Option<ServerId>, receipt: Receipt) -> Result<Answer> {
+pub fn run(state: &StateDir, id: Option<ServerId>, receipt: Receipt) -> Result<Answer> {
     let catalog = Catalog::load(state);
     if let Some(id) = &id {
         catalog.lookup(id).ok_or_else(|| store::unknown(state, id))?.map_err(Clone::clone)?;

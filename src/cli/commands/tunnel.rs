@@ -10,10 +10,10 @@ use crate::builtin::tunnel::doctor::Findings;
 use crate::builtin::tunnel::key::{self, Key};
 use crate::builtin::tunnel::profile::{Draft, Profile};
 use crate::builtin::tunnel::{self, Variables};
-use crate::cli::args::example;
 use crate::cli::diagnosis::{Check, Diagnosis};
+use crate::cli::help::example;
 use crate::cli::operation;
-use crate::cli::server_status::{self, Observed};
+use crate::cli::server_status::{self, Observed, ServerState};
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Answer, Connection, Finish, Receipt};
@@ -93,7 +93,7 @@ impl Tunnel {
 async fn doctor(state: &StateDir, request_id: Option<&str>) -> Result<Answer> {
     let observed = server_status::all(state).await;
     let observed = observed.map(|tools| tools.into_iter().find(|tool| tool.tool_id == tunnel::id()));
-    let is_running = matches!(&observed, Ok(Some(tunnel)) if tunnel.after == "RUNNING");
+    let is_running = matches!(&observed, Ok(Some(tunnel)) if tunnel.after == ServerState::Running);
     let Findings { mut checks, exposes, notes } =
         Findings::gather(state, &tunnel::variables(state)?, is_running);
     checks.extend(observed.transpose().map(|tunnel| ("connection", tunnel.and_then(check_connection))));
@@ -104,15 +104,15 @@ async fn doctor(state: &StateDir, request_id: Option<&str>) -> Result<Answer> {
 }
 
 fn check_connection(tunnel: Observed) -> Result<String> {
-    match (tunnel.after.as_str(), tunnel.connection, tunnel.error) {
-        ("RUNNING", Some(Connection::Verified), _) => Ok("VERIFIED".into()),
-        ("RUNNING", ..) => {
+    match (tunnel.after, tunnel.connection, tunnel.error) {
+        (ServerState::Running, Some(Connection::Verified), _) => Ok("VERIFIED".into()),
+        (ServerState::Running, ..) => {
             let why = tunnel.connection_reason.as_deref().unwrap_or("it does not answer");
             let hint =
                 "It keeps trying. After a change of key or profile, run `chatloop-tools restart tunnel`.";
             Err(Code::ApiError.fault(format!("the tunnel runs but is not connected: {why}"), hint))
         }
-        ("UNKNOWN", _, Some(fault)) => Err(fault),
+        (ServerState::Unknown, _, Some(fault)) => Err(fault),
         (state, ..) => Ok(format!("not tried, since the tunnel is {state}")),
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::results::{Imported, Outcome};
-use crate::cli::render::harmless;
+use crate::cli::render::{self, Align, harmless};
 use crate::clients::definition::Definition;
 use crate::fault::Result;
 use crate::state_dir;
@@ -19,19 +19,26 @@ pub fn show(results: &[Imported]) {
     }
     let mut results: Vec<_> = results.iter().collect();
     results.sort_by_key(|result| &result.file);
-    let width = results.iter().flat_map(|result| &result.name).map(|name| name.chars().count()).max();
-    for results in results.chunk_by(|a, b| a.file == b.file) {
-        say(&results[0].file);
-        for result in results {
-            let what = match (&result.runs, &result.reason, result.outcome) {
-                (Some(line), ..) => line.clone(),
-                (_, Some(reason), _) => format!("(skipped: {})", reason.trim_end_matches('.')),
-                (.., Outcome::Merged) => "(the same as another)".into(),
-                (.., Outcome::AlreadyImported) => "(imported already)".into(),
-                _ => "(disabled, and not run)".into(),
-            };
-            say(&format!("  {:1$}  {what}", result.name.as_deref().unwrap_or_default(), width.unwrap_or(0)));
+    let actions: Vec<_> = results.iter().map(|result| planned_action(result)).collect();
+    let names = results.iter().map(|result| result.name.as_deref().unwrap_or_default());
+    let rows: Vec<_> = names.zip(&actions).map(|(name, action)| [name, action]).collect();
+    let mut heading = None;
+    for (result, line) in results.iter().zip(render::table(&rows, [Align::Left; 2])) {
+        if heading != Some(&result.file) {
+            heading = Some(&result.file);
+            say(&result.file);
         }
+        say(&format!("  {line}"));
+    }
+}
+
+fn planned_action(result: &Imported) -> String {
+    match (&result.runs, &result.reason, result.outcome) {
+        (Some(line), ..) => line.clone(),
+        (_, Some(reason), _) => format!("(skipped: {})", reason.trim_end_matches('.')),
+        (.., Outcome::Merged) => "(the same as another)".into(),
+        (.., Outcome::AlreadyImported) => "(imported already)".into(),
+        _ => "(disabled, and not run)".into(),
     }
 }
 

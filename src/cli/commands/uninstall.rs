@@ -1,0 +1,50 @@
+//! `uninstall`: gives a client its own servers back. The editing is in [`crate::clients::record`].
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::cli::client_edit::{Outcome, Target};
+use crate::clients::record::Record;
+use crate::fault::Result;
+use crate::receipt::{Answer, Receipt};
+use crate::state_dir::StateDir;
+
+#[derive(clap::Args)]
+pub struct Uninstall {
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Uninstallation {
+    /// The file is the original, byte for byte.
+    exact: bool,
+    /// The servers that have come back.
+    restored: Vec<String>,
+    /// Those that have not, since the file has one of that name again.
+    superseded: Vec<String>,
+}
+
+impl Uninstall {
+    /// `receipt` is this command's, with nothing observed yet.
+    pub fn run(self, receipt: Receipt) -> Result<Answer> {
+        let (state, target) = (StateDir::open()?, self.target);
+        let config = target.config()?;
+        let record = Record::open(&state, target.client, &config)?;
+        let undoing = record.undoing()?;
+        let outcome = match (record.is_changed_by(&undoing), target.dry_run) {
+            (false, _) => Outcome::Unchanged,
+            (true, true) => Outcome::WouldUninstall,
+            (true, false) => Outcome::Uninstalled,
+        };
+        if !target.dry_run {
+            record.uninstall(&undoing)?;
+        }
+        let details = Uninstallation {
+            exact: undoing.is_exact,
+            restored: undoing.restored,
+            superseded: undoing.superseded,
+        };
+        Ok(target.report(receipt, &config, outcome, details))
+    }
+}

@@ -1,0 +1,80 @@
+//! Reads log files for a person: the last lines first, then the lines that are added. `logs`, `events` and
+//! `top` share this module.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::render::harmless;
+use crate::log_tail::Tail;
+use crate::server_id::ServerId;
+use crate::state_dir::{self, StateDir};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct LabelledFile {
+    /// The text that is put before each line of the file.
+    pub label: String,
+    pub path: PathBuf,
+}
+
+/// The log of each process that a server has or had. The file that was written last comes last.
+pub fn files_of(state: &StateDir, id: &ServerId) -> Vec<LabelledFile> {
+    let instances = state.instances(id);
+    let folders = state_dir::names_in(&instances).map(|key| (format!("[{key}] "), instances.join(key)));
+    let folders = folders.chain([(String::new(), state.tool(id))]);
+    let mut files: Vec<_> =
+        folders.map(|(label, folder)| LabelledFile { label, path: state_dir::log_in(&folder) }).collect();
+    files.sort_by_cached_key(|file| file.path.metadata().and_then(|metadata| metadata.modified()).ok());
+    files
+}
+
+/// Reads several logs as one, and remembers by label how far it has read each.
+#[derive(Default)]
+pub struct LogReader(BTreeMap<String, Tail>);
+
+impl LogReader {
+    /// The last `count` of the lines that are new in `files`, with their control characters escaped.
+    pub fn read(&mut self, files: Vec<LabelledFile>, count: usize) -> VecDeque<String> {
+        let mut lines = VecDeque::new();
+        self.0.retain(|label, _| files.iter().any(|file| file.label == *label));
+        for LabelledFile { label, path } in files {
+            self.0.entry(label.clone()).or_insert_with(|| Tail::new(path)).read(|line| {
+                lines.push_back(format!("{label}{}", harmless(line)));
+                lines.drain(..lines.len().saturating_sub(count));
+            });
+        }
+        lines
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Follow {
+    /// Go on printing what is added
+    #[arg(short, long)]
+    follow: bool,
+    /// How many of the last lines to begin with
+    #[arg(short = 'n', long, value_name = "N", default_value_t = 200)]
+    lines: usize,
+}
+
+impl Follow {
+    /// Prints the logs as the flags ask. `files` is called for each poll, since a server may gain an instance.
+    pub async fn print(self, files: impl Fn() -> Vec<LabelledFile>) {
+        let mut reader = LogReader::default();
+        let mut count = self.lines;
+        loop {
+            for line in reader.read(files(), count) {
+                if writeln!(io::stdout(), "{line}").is_err() {
+                    return;
+                }
+            }
+            if !self.follow {
+                return;
+            }
+            count = usize::MAX;
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }
+}
