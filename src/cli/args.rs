@@ -25,7 +25,7 @@ use crate::remote::login;
 #[derive(Parser)]
 #[command(
     version,
-    mut_subcommands = request_id::offer,
+    mut_subcommands = request_id::add_to_help,
     after_help = example(&format!("{ADD_FILES}\nstart files\ntools"))
 )]
 pub struct Args {

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::render::harmless;
+use super::render::escape_controls;
 use crate::log_tail::Tail;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
@@ -41,7 +41,7 @@ impl LogReader {
         self.0.retain(|label, _| files.iter().any(|file| file.label == *label));
         for LabelledFile { label, path } in files {
             self.0.entry(label.clone()).or_insert_with(|| Tail::new(path)).read(|line| {
-                lines.push_back(format!("{label}{}", harmless(line)));
+                lines.push_back(format!("{label}{}", escape_controls(line)));
                 lines.drain(..lines.len().saturating_sub(count));
             });
         }

@@ -33,35 +33,35 @@ use crate::state_dir::StateDir;
 
 pub async fn run() -> ExitCode {
     completions::answer_shell(Args::command);
-    let Args { action, request_id } = match Args::try_parse_from(words()) {
+    let Args { action, request_id } = match Args::try_parse_from(arguments()) {
         Ok(args) => args,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(error) if is_nx_ce() => {
             let _ = error.print();
             return ExitCode::FAILURE;
         }
-        Err(error) => return render::print(&usage_error(&error)),
+        Err(error) => return render::print_receipt(&usage_error(&error)),
     };
     let action = action.unwrap_or(Action::Doctor);
-    let receipt = Receipt::new(&first_word(), action.target(), request_id.as_deref());
+    let receipt = Receipt::new(&command_name(), action.target(), request_id.as_deref());
     // Its standard output is the client's, which expects only MCP there.
     let is_gateway = matches!(&action, Action::Mcp(mcp) if mcp.http.is_none());
-    match act(action, request_id, receipt.clone()).await {
-        Ok(Finish::Report(answer)) => render::print(&answer),
+    match dispatch(action, request_id, receipt.clone()).await {
+        Ok(Finish::Report(answer)) => render::print_receipt(&answer),
         Ok(Finish::Exit(code)) => code.into(),
-        Err(fault) if is_gateway => render::complain(&receipt.with_error(fault)),
-        Err(fault) => render::print(&receipt.with_error(fault)),
+        Err(fault) if is_gateway => render::print_errors(&receipt.with_error(fault)),
+        Err(fault) => render::print_receipt(&receipt.with_error(fault)),
     }
 }
 
-async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Result<Finish> {
+async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) -> Result<Finish> {
     if request_id.is_some() {
-        request_id::check_taken_by(&first_word())?;
+        request_id::check_taken_by(&command_name())?;
     }
     let id = action.target().map(str::parse).transpose();
-    let named = || id.clone().map(|id| id.expect("clap requires it"));
+    let required_id = || id.clone().map(|id| id.expect("clap requires it"));
     let done = |()| Finish::Exit(0);
-    let order = match action {
+    let operation = match action {
         Action::Doctor => return Ok(Finish::Report(doctor::run(request_id.as_deref()).await)),
         Action::Capabilities => {
             return Ok(Finish::Report(capabilities::run(&Args::command(), request_id.as_deref())));
@@ -71,33 +71,33 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
             return call::run(StateDir::open()?, &name, &arguments).await.map(Finish::Report);
         }
         Action::Supervise { detached } => {
-            let words: &[_] = if detached { &["supervise", "--detached"] } else { &["supervise"] };
+            let arguments: &[_] = if detached { &["supervise", "--detached"] } else { &["supervise"] };
             // A fault of the state directory is reported below, where a starter can hear it.
-            StateDir::open().iter().for_each(|state| exe::exec_relay(state, words));
+            StateDir::open().iter().for_each(|state| exe::exec_relay(state, arguments));
             return supervise::supervise(detached).await.map(done);
         }
         Action::Mcp(mcp) => return mcp.serve().await.map(done),
         Action::Terminal(command) => return terminal::run(command, receipt).await,
         Action::Claude(command) => return claude::run(command, receipt).await,
-        Action::Remote { .. } => return remote::serve(named()?).await.map(done),
+        Action::Remote { .. } => return remote::serve(required_id()?).await.map(done),
         Action::Login { options, .. } => {
-            remote::login::login(&StateDir::open()?, &named()?, options).await?;
-            Operation::Login { id: named()? }
+            remote::login::login(&StateDir::open()?, &required_id()?, options).await?;
+            Operation::Login { id: required_id()? }
         }
-        Action::Logout { .. } => Operation::Logout { id: named()? },
+        Action::Logout { .. } => Operation::Logout { id: required_id()? },
         Action::Tunnel(command) => return command.run(receipt, request_id).await,
         Action::Extension(command) => return command.serve().await.map(done),
         Action::Import(command) => return command.run(receipt).await.map(Finish::Report),
         Action::Install(command) => return command.run(receipt).map(Finish::Report),
         Action::Uninstall(command) => return command.run(receipt).map(Finish::Report),
-        Action::Completions(command) => return render::document(&command.script()).map(done),
-        Action::Man => return render::document(&man::page(&Args::command())).map(done),
-        Action::Schema { format } => return render::document(&format.schema()).map(done),
-        Action::Service { launcher } => return render::document(&launcher.file()?).map(done),
+        Action::Completions(command) => return render::print_document(&command.script()).map(done),
+        Action::Man => return render::print_document(&man::page(&Args::command())).map(done),
+        Action::Schema { format } => return render::print_document(&format.schema()).map(done),
+        Action::Service { launcher } => return render::print_document(&launcher.file()?).map(done),
         Action::Ps => return ps::run(&StateDir::open()?).await.map(done),
         Action::Top => return top::run(StateDir::open()?).await.map(done),
         Action::Logs { follow, .. } => {
-            return logs::run(&StateDir::open()?, &named()?, follow).await.map(done);
+            return logs::run(&StateDir::open()?, &required_id()?, follow).await.map(done);
         }
         Action::Events(command) => {
             command.run(&StateDir::open()?).await;
@@ -108,14 +108,14 @@ async fn act(action: Action, request_id: Option<String>, receipt: Receipt) -> Re
         Action::Restart { .. } => Operation::Restart { id: id? },
         Action::Status { .. } => Operation::Status { id: id? },
         Action::Shutdown => Operation::Shutdown,
-        Action::Add(add) => Operation::Add { id: named()?, entry: add.entry()? },
-        Action::Remove { .. } => Operation::Remove { id: named()? },
-        Action::Enable { on_demand, .. } => Operation::Enable { id: named()?, on_demand },
-        Action::Disable { .. } => Operation::Disable { id: named()? },
-        Action::Diff { .. } => Operation::Diff { id: named()? },
-        Action::Pin { .. } => Operation::Pin { id: named()? },
+        Action::Add(add) => Operation::Add { id: required_id()?, entry: add.entry()? },
+        Action::Remove { .. } => Operation::Remove { id: required_id()? },
+        Action::Enable { on_demand, .. } => Operation::Enable { id: required_id()?, on_demand },
+        Action::Disable { .. } => Operation::Disable { id: required_id()? },
+        Action::Diff { .. } => Operation::Diff { id: required_id()? },
+        Action::Pin { .. } => Operation::Pin { id: required_id()? },
     };
-    operation::carry_out(&StateDir::open()?, order, request_id).await.map(Finish::Report)
+    operation::execute(&StateDir::open()?, operation, request_id).await.map(Finish::Report)
 }
 
 fn is_nx_ce() -> bool {
@@ -123,22 +123,23 @@ fn is_nx_ce() -> bool {
 }
 
 /// The command line. Under the name `nx-ce` it is that of `claude`.
-fn words() -> Vec<OsString> {
-    let mut words: Vec<_> = std::env::args_os().collect();
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
     if is_nx_ce() {
-        words.splice(..1, [PROGRAM.into(), "claude".into()]);
+        arguments.splice(..1, [PROGRAM.into(), "claude".into()]);
     }
-    words
+    arguments
 }
 
 /// The command as it was typed, even if the rest does not parse.
-fn first_word() -> String {
-    let mut words = words().into_iter().skip(1).map(|word| word.to_string_lossy().into_owned());
+fn command_name() -> String {
+    let mut arguments =
+        arguments().into_iter().skip(1).map(|argument| argument.to_string_lossy().into_owned());
     loop {
-        match words.next() {
-            Some(word) if word == "--request-id" => drop(words.next()),
-            Some(word) if word.starts_with('-') => {}
-            word => return word.unwrap_or("doctor".into()),
+        match arguments.next() {
+            Some(argument) if argument == "--request-id" => drop(arguments.next()),
+            Some(argument) if argument.starts_with('-') => {}
+            argument => return argument.unwrap_or("doctor".into()),
         }
     }
 }
@@ -152,5 +153,5 @@ fn usage_error(error: &clap::Error) -> Answer {
         .unwrap_or_default();
     let problem = problem.trim_start_matches("error: ").split_whitespace().collect::<Vec<_>>().join(" ");
     let hint = "`chatloop-tools --help` lists the commands, and each has a `--help` of its own.";
-    Receipt::new(&first_word(), None, None).with_error(Code::InvalidArgument.fault(problem, hint))
+    Receipt::new(&command_name(), None, None).with_error(Code::InvalidArgument.fault(problem, hint))
 }

@@ -10,49 +10,50 @@ use crate::receipt::Answer;
 use crate::state_dir::StateDir;
 use crate::supervisor;
 
-pub async fn carry_out(state: &StateDir, order: Operation, request_id: Option<String>) -> Result<Answer> {
+pub async fn execute(state: &StateDir, operation: Operation, request_id: Option<String>) -> Result<Answer> {
     let progress = Progress::new();
     // The supervisor that `shutdown` has met is gone, and a repeated request must get the same receipt.
-    let may_advise = !matches!(order, Operation::Shutdown) && request_id.is_none();
-    let (answer, greeting) = deliver(state, order, request_id, |on| progress.show(&on)).await?;
+    let may_advise = !matches!(operation, Operation::Shutdown) && request_id.is_none();
+    let (answer, greeting) = send(state, operation, request_id, |message| progress.show(&message)).await?;
     drop(progress);
     let Some(advice) = greeting.filter(|_| may_advise).and_then(|greeting| greeting.advice()) else {
         return Ok(answer);
     };
-    render::note(&advice);
+    render::print_note(&advice);
     Ok(answer.advising(&advice))
 }
 
-/// As [`carry_out`], for a command with output of its own. `working` is told what the order waits for.
-pub async fn carry_out_telling(
+/// As [`execute`], for a command with output of its own. `working` is told what the order waits for.
+pub async fn execute_with_progress(
     state: &StateDir,
-    order: Operation,
-    working: impl FnMut(String),
+    operation: Operation,
+    on_progress: impl FnMut(String),
 ) -> Result<Answer> {
-    Ok(deliver(state, order, None, working).await?.0)
+    Ok(send(state, operation, None, on_progress).await?.0)
 }
 
 /// With the greeting of the supervisor that answered, if one did.
-async fn deliver(
+async fn send(
     state: &StateDir,
-    order: Operation,
+    operation: Operation,
     request_id: Option<String>,
-    working: impl FnMut(String),
+    on_progress: impl FnMut(String),
 ) -> Result<(Answer, Option<Greeting>)> {
-    let found = match order.may_start() {
+    let found = match operation.may_start() {
         true => Found::Supervisor(client::connect_or_start(state).await?),
         false => client::find(state).await?,
     };
-    let is_shutdown = matches!(order, Operation::Shutdown);
-    let command = Command { caller: order.may_start().then(Caller::this_process), order, request_id };
+    let is_shutdown = matches!(operation, Operation::Shutdown);
+    let command =
+        Command { caller: operation.may_start().then(Caller::this_process), order: operation, request_id };
     let mut supervisor = match found {
         Found::Supervisor(supervisor) => supervisor,
-        Found::Vacant(seat) => {
-            return Ok((supervisor::run_without_supervisor(state, seat, command).await, None));
+        Found::Vacant(lock) => {
+            return Ok((supervisor::run_without_supervisor(state, lock, command).await, None));
         }
     };
 
-    let Reply::Done(answer) = supervisor.ask(Request::Command(command), working).await? else {
+    let Reply::Done(answer) = supervisor.ask(Request::Command(command), on_progress).await? else {
         return Err(incompatible(&supervisor.greeting.version, "another"));
     };
     let greeting = supervisor.greeting.clone();

@@ -9,9 +9,10 @@ use crate::os::exe;
 use crate::receipt::Receipt;
 
 pub async fn run() -> ExitCode {
-    let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-    let words: Vec<_> = words.iter().map(String::as_str).collect();
-    let served = match (exe::enter_relay(), words.as_slice()) {
+    let arguments: Vec<_> =
+        std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect();
+    let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let served = match (exe::enter_relay(), arguments.as_slice()) {
         (Err(fault), ["supervise", "--detached"]) => {
             supervise::report_to_starter(Err(&fault));
             Err(fault)
@@ -23,10 +24,10 @@ pub async fn run() -> ExitCode {
         (_, ["supervise", "--detached"]) => supervise::supervise(true).await,
         _ => Err(Code::InvalidArgument.fault("this program is a part of another", "Run `chatloop-tools`.")),
     };
-    let action = words.first().copied().unwrap_or_default();
+    let action = arguments.first().copied().unwrap_or_default();
     match served.map_err(|fault| Receipt::new(action, None, None).with_error(fault)) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(answer) if action == "mcp" => render::complain(&answer),
-        Err(answer) => render::print(&answer),
+        Err(answer) if action == "mcp" => render::print_errors(&answer),
+        Err(answer) => render::print_receipt(&answer),
     }
 }

@@ -8,29 +8,29 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::fault::{Fault, Result};
 use crate::receipt::Answer;
 
-pub fn print(answer: &Answer) -> ExitCode {
-    let line = if io::stdout().is_terminal() { &harmless(&answer.line) } else { &answer.line };
+pub fn print_receipt(answer: &Answer) -> ExitCode {
+    let line = if io::stdout().is_terminal() { &escape_controls(&answer.line) } else { &answer.line };
     // A reader that has gone, such as `head`, changes nothing about what was done.
     let _ = writeln!(io::stdout(), "{line}");
-    if io::stderr().is_terminal() { complain(answer) } else { answer.exit_code.into() }
+    if io::stderr().is_terminal() { print_errors(answer) } else { answer.exit_code.into() }
 }
 
-pub fn complain(answer: &Answer) -> ExitCode {
+pub fn print_errors(answer: &Answer) -> ExitCode {
     for complaint in &answer.complaints {
-        let _ = writeln!(io::stderr(), "error: {}", harmless(complaint));
+        let _ = writeln!(io::stderr(), "error: {}", escape_controls(complaint));
     }
     answer.exit_code.into()
 }
 
 /// Something that a person should know, of a command that has not failed.
-pub fn note(text: &str) {
+pub fn print_note(text: &str) {
     if io::stderr().is_terminal() {
-        let _ = writeln!(io::stderr(), "note: {}", harmless(text));
+        let _ = writeln!(io::stderr(), "note: {}", escape_controls(text));
     }
 }
 
 /// The whole output of a command that prints a file in place of a receipt.
-pub fn document(text: &str) -> Result<()> {
+pub fn print_document(text: &str) -> Result<()> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Fault::io("write to", "standard output".as_ref(), error))
@@ -40,7 +40,7 @@ pub fn document(text: &str) -> Result<()> {
 }
 
 /// Text from a tool, with the characters that would command a terminal written as JSON writes them.
-pub fn harmless(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let escape = |c: char| match c {
         '\n' | '\t' => c.to_string(),
         c if c.is_control() => format!("\\u{:04x}", u32::from(c)),
@@ -60,7 +60,7 @@ impl Progress {
     }
 
     pub fn show(&self, message: &str) {
-        self.0.set_message(harmless(message).replace('\n', " "));
+        self.0.set_message(escape_controls(message).replace('\n', " "));
         self.0.tick();
     }
 }

@@ -15,7 +15,7 @@ pub fn parse(text: &str) -> Result<String, &'static str> {
 }
 
 /// Shows the flag in the help of a command that honours it.
-pub fn offer(command: Command) -> Command {
+pub fn add_to_help(command: Command) -> Command {
     if !ACT_ONCE.contains(&command.get_name()) {
         return command;
     }

@@ -14,8 +14,9 @@ use crate::state_dir::StateDir;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Observed {
-    pub tool_id: ServerId,
+pub struct ServerStatus {
+    #[serde(rename = "toolId")]
+    pub server_id: ServerId,
     pub after: ServerState,
     pub pid: Option<u32>,
     pub error: Option<Fault>,
@@ -55,8 +56,8 @@ pub struct Instance {
     pub pid: Option<u32>,
 }
 
-pub async fn all(state: &StateDir) -> Result<Vec<Observed>> {
-    results(&operation::carry_out_telling(state, Operation::Status { id: None }, drop).await?)
+pub async fn all(state: &StateDir) -> Result<Vec<ServerStatus>> {
+    results(&operation::execute_with_progress(state, Operation::Status { id: None }, drop).await?)
 }
 
 /// The results of a receipt as far as `R` reads them, or why it has none.

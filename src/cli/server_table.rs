@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::render::Align;
-use super::server_status::{self, Observed, ServerState};
+use super::server_status::{self, ServerState, ServerStatus};
 use crate::audit::traffic::Traffic;
 use crate::fault::Result;
 use crate::os::ProcessTable;
@@ -21,7 +21,7 @@ pub const ALIGNMENTS: [Align; COLUMNS] = {
 };
 
 pub struct Row {
-    pub server: Observed,
+    pub server: ServerStatus,
     pub cells: [String; COLUMNS],
 }
 
@@ -38,10 +38,10 @@ pub fn with_headings(rows: &[Row]) -> Vec<[&str; COLUMNS]> {
     [HEADINGS].into_iter().chain(cells).collect()
 }
 
-fn row(server: Observed, processes: &ProcessTable, traffic: &Traffic) -> Row {
+fn row(server: ServerStatus, processes: &ProcessTable, traffic: &Traffic) -> Row {
     let pids: Vec<_> =
         server.instances.iter().filter_map(|instance| instance.pid).chain(server.pid).collect();
-    let summary = traffic.summary(&server.tool_id);
+    let summary = traffic.summary(&server.server_id);
     let memory = pids.iter().filter_map(|&pid| processes.tree_bytes(pid)).reduce(|sum, more| sum + more);
     let state = match &server.after {
         ServerState::Stopped if server.starts_on_call => "ON DEMAND".into(),
@@ -53,7 +53,7 @@ fn row(server: Observed, processes: &ProcessTable, traffic: &Traffic) -> Row {
         several => Some(format!("{} of them", several.len())),
     };
     let cells = [
-        Some(server.tool_id.to_string()),
+        Some(server.server_id.to_string()),
         Some(state),
         pid,
         pids.iter().filter_map(|&pid| processes.age(pid)).max().map(uptime),

@@ -18,7 +18,7 @@ use crate::config::store;
 use crate::state_dir::StateDir;
 
 /// Set by the script to the name of its shell.
-const ASKING: &str = "CHAT_LOOP_COMPLETE";
+const SHELL_VARIABLE: &str = "CHAT_LOOP_COMPLETE";
 
 #[derive(clap::Args)]
 pub struct Completions {
@@ -32,7 +32,7 @@ impl Completions {
         let (shells, mut script) = (Shells::builtins(), Vec::new());
         let shell = shells.completer(&self.shell).expect("clap allows no other");
         shell
-            .write_registration(ASKING, PROGRAM, PROGRAM, PROGRAM, &mut script)
+            .write_registration(SHELL_VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script)
             .expect("memory can be written");
         String::from_utf8_lossy(&script).into()
     }
@@ -40,7 +40,7 @@ impl Completions {
 
 /// Answers a shell that asks for completions, and exits; otherwise does nothing.
 pub fn answer_shell(program: fn() -> Command) {
-    CompleteEnv::with_factory(|| with_completers(program())).var(ASKING).complete();
+    CompleteEnv::with_factory(|| with_completers(program())).var(SHELL_VARIABLE).complete();
 }
 
 fn with_completers(command: Command) -> Command {
@@ -69,13 +69,13 @@ fn listed_names(state: &StateDir) -> Vec<String> {
     let catalog = Catalog::load_for(state, Viewer { profile: None, cwd: std::env::current_dir().ok() });
     catalog
         .offers()
-        .flat_map(|offer| catalog.tools.listed(offer))
+        .flat_map(|entry| catalog.tools.listed(entry))
         .map(|tool| tool.listed_name.clone())
         .collect()
 }
 
-fn sources(begun: &OsStr) -> Vec<CompletionCandidate> {
+fn sources(typed: &OsStr) -> Vec<CompletionCandidate> {
     let clients = Client::value_variants().iter().map(Client::to_string);
-    let clients = clients.filter(|name| name.starts_with(&*begun.to_string_lossy()));
-    clients.map(CompletionCandidate::new).chain(PathCompleter::file().complete(begun)).collect()
+    let clients = clients.filter(|name| name.starts_with(&*typed.to_string_lossy()));
+    clients.map(CompletionCandidate::new).chain(PathCompleter::file().complete(typed)).collect()
 }

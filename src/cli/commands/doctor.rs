@@ -3,7 +3,7 @@
 use crate::catalog::entry::Item;
 use crate::catalog::{Catalog, names};
 use crate::cli::diagnosis::{Check, Diagnosis};
-use crate::cli::server_status::{self, Observed, ServerState};
+use crate::cli::server_status::{self, ServerState, ServerStatus};
 use crate::config::environment::{self, Caller, Environment};
 use crate::config::profile::Profile;
 use crate::config::{prefix, store};
@@ -24,7 +24,7 @@ pub async fn run(request_id: Option<&str>) -> Answer {
 }
 
 async fn check_all(state: &StateDir) -> Vec<Check> {
-    let (supervisor, observed) = match check_supervisor(state).await {
+    let (supervisor, statuses) = match check_supervisor(state).await {
         Ok(check) => (check, server_status::all(state).await.unwrap_or_default()),
         Err(fault) => (Check::new("supervisor", Err(fault)), Vec::new()),
     };
@@ -36,9 +36,9 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
     }
     let (catalog, caller) = (Catalog::load(state), Caller::this_process());
     for (id, _) in catalog.registered() {
-        let observed = observed.iter().find(|tool| tool.tool_id == *id);
-        let check = Check::new(format!("tool:{id}"), check_tool(state, &catalog, id, observed, &caller));
-        checks.push(check.advising(shortened_names(&catalog, id)));
+        let status = statuses.iter().find(|status| status.server_id == *id);
+        let check = Check::new(format!("tool:{id}"), check_server(state, &catalog, id, status, &caller));
+        checks.push(check.advising(shortened_names_advice(&catalog, id)));
     }
     checks
 }
@@ -52,11 +52,12 @@ async fn check_supervisor(state: &StateDir) -> Result<Check> {
 }
 
 /// Such a name works, but a model has less to go by.
-fn shortened_names(catalog: &Catalog, id: &ServerId) -> Option<String> {
-    let offer = catalog.offer(id)?;
-    let in_full = |item: &Item| names::join(&offer.prefix, &json::string(&item.own_name).unwrap_or_default());
+fn shortened_names_advice(catalog: &Catalog, id: &ServerId) -> Option<String> {
+    let catalog_entry = catalog.offer(id)?;
+    let in_full =
+        |item: &Item| names::join(&catalog_entry.prefix, &json::string(&item.own_name).unwrap_or_default());
     let overlong: Vec<_> =
-        offer.tools.iter().filter(|item| in_full(item).len() > prefix::MAX_NAME_LEN).collect();
+        catalog_entry.tools.iter().filter(|item| in_full(item).len() > prefix::MAX_NAME_LEN).collect();
     let (count, first) = (overlong.len(), &overlong.first()?.listed_name);
     Some(format!(
         "{count} of the names of {id} are over {} characters and are listed shortened, as `{first}` is. \
@@ -65,24 +66,25 @@ fn shortened_names(catalog: &Catalog, id: &ServerId) -> Option<String> {
     ))
 }
 
-fn check_tool(
+fn check_server(
     state: &StateDir,
     catalog: &Catalog,
     id: &ServerId,
-    observed: Option<&Observed>,
+    status: Option<&ServerStatus>,
     caller: &Caller,
 ) -> Result<String> {
-    if let Some(fault) = observed.and_then(|tool| tool.error.clone()) {
+    if let Some(fault) = status.and_then(|status| status.error.clone()) {
         return Err(fault);
     }
-    let offer = match catalog.lookup(id) {
+    let catalog_entry = match catalog.lookup(id) {
         Some(Err(fault)) if fault.code != Code::DisabledTool => return Err(fault.clone()),
-        Some(Ok(offer)) => offer,
+        Some(Ok(catalog_entry)) => catalog_entry,
         _ => return Ok(ServerState::Disabled.to_string()),
     };
-    let (entry, seen) = (store::load(state, id)?, observed.map_or(&ServerState::Unknown, |tool| &tool.after));
+    let (entry, server_state) =
+        (store::load(state, id)?, status.map_or(&ServerState::Unknown, |status| &status.after));
     // One that runs has all it needs, whatever this shell lacks.
-    if *seen != ServerState::Running {
+    if *server_state != ServerState::Running {
         if state.drift(id).exists() {
             return Err(Fault::drifted(id, "when it last ran"));
         }
@@ -98,9 +100,9 @@ fn check_tool(
         })?;
     }
     match catalog.problems_of(id).into_iter().next() {
-        Some(problem) if offer.server.is_some() || offer.is_remote => Err(problem),
-        Some(_) => Ok(format!("{seen}; its first start will pin it")),
-        None if offer.is_plain => Ok(seen.to_string()),
-        None => Ok(format!("{seen}; tools: {}", offer.tools.len())),
+        Some(problem) if catalog_entry.server.is_some() || catalog_entry.is_remote => Err(problem),
+        Some(_) => Ok(format!("{server_state}; its first start will pin it")),
+        None if catalog_entry.is_plain => Ok(server_state.to_string()),
+        None => Ok(format!("{server_state}; tools: {}", catalog_entry.tools.len())),
     }
 }

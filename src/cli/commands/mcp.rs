@@ -67,7 +67,7 @@ impl Mcp {
         let options =
             Options { address, token_file, public_hosts: self.public_host, session_idle: *self.session_idle };
         let server = Server::bind(source, options).await?;
-        render::print(&Answer::new(&json!({"url": server.url, "tokenFile": shown}), 0));
+        render::print_receipt(&Answer::new(&json!({"url": server.url, "tokenFile": shown}), 0));
         tokio::spawn(server.serve());
         signals.next().await;
         Ok(())

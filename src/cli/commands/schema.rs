@@ -23,7 +23,7 @@ use crate::config::profile::Profile;
 use crate::receipt::{CONTROL_CONTRACT, Receipt, TOOLS_CONTRACT};
 
 /// The commands whose results are tools.
-const ORDERS: [&str; 13] = [
+const OPERATIONS: [&str; 13] = [
     "status", "start", "stop", "restart", "shutdown", "add", "remove", "enable", "disable", "diff", "pin",
     "login", "logout",
 ];
@@ -65,7 +65,7 @@ fn of_receipts() -> Schema {
     let settings = SchemaSettings::draft2020_12().for_serialize();
     let mut types = settings.with_transform(RecursiveTransform(open_enum)).into_generator();
     let by_action = [
-        (&ORDERS[..], types.subschema_for::<Receipt>()),
+        (&OPERATIONS[..], types.subschema_for::<Receipt>()),
         (&["tools"], types.subschema_for::<ToolList>()),
         (&["import"], types.subschema_for::<Receipt<Imported>>()),
         (&["install"], types.subschema_for::<Receipt<Edited<Installation>>>()),
@@ -95,17 +95,17 @@ fn of_receipts() -> Schema {
 
 /// Turns the words of an enum into examples of a string. A variant with a comment has a branch of its own.
 fn open_enum(schema: &mut Schema) {
-    let words_of = |schema: &Value| match schema.get("const") {
-        Some(word) => vec![word.clone()],
+    let values_of = |schema: &Value| match schema.get("const") {
+        Some(value) => vec![value.clone()],
         None => schema["enum"].as_array().cloned().unwrap_or_default(),
     };
-    let words = match schema.get("oneOf").and_then(Value::as_array) {
-        Some(branches) => branches.iter().flat_map(words_of).collect(),
-        None => words_of(schema.as_value()),
+    let values = match schema.get("oneOf").and_then(Value::as_array) {
+        Some(branches) => branches.iter().flat_map(values_of).collect(),
+        None => values_of(schema.as_value()),
     };
-    if !words.is_empty() {
+    if !values.is_empty() {
         let members = schema.ensure_object();
         members.retain(|key, _| key == "description");
-        members.extend([("type".into(), "string".into()), ("examples".into(), words.into())]);
+        members.extend([("type".into(), "string".into()), ("examples".into(), values.into())]);
     }
 }

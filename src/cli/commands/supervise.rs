@@ -33,7 +33,7 @@ async fn listen(detached: bool) -> Result<Supervisor> {
         false => client::find(&state).await?,
     };
     match found {
-        Found::Vacant(seat) => Supervisor::listen(state, seat),
+        Found::Vacant(lock) => Supervisor::listen(state, lock),
         Found::Supervisor(other) => Err(Code::ManagerUnavailable.fault(
             format!("a supervisor runs already, as pid {}", other.greeting.pid),
             "Run `chatloop-tools shutdown` first.",

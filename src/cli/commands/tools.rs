@@ -28,14 +28,14 @@ pub fn run(state: &StateDir, id: Option<ServerId>, receipt: Receipt) -> Result<A
         catalog.lookup(id).ok_or_else(|| store::unknown(state, id))?.map_err(Clone::clone)?;
     }
     let mut listed = ToolList { receipt, tools: Vec::new(), problems: Vec::new() };
-    for (id, offer) in
+    for (id, entry) in
         catalog.registered().filter(|(registered, _)| id.as_ref().is_none_or(|id| id == *registered))
     {
-        match offer {
-            Ok(offer) => {
+        match entry {
+            Ok(entry) => {
                 let definitions = catalog
                     .tools
-                    .listed(offer)
+                    .listed(entry)
                     .map(|item| serde_json::from_str::<&RawValue>(&item.definition));
                 listed.tools.extend(definitions.flatten());
                 listed.problems.extend(catalog.problems_of(id));

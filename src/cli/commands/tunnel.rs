@@ -13,7 +13,7 @@ use crate::builtin::tunnel::{self, Variables};
 use crate::cli::diagnosis::{Check, Diagnosis};
 use crate::cli::help::example;
 use crate::cli::operation;
-use crate::cli::server_status::{self, Observed, ServerState};
+use crate::cli::server_status::{self, ServerState, ServerStatus};
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Answer, Connection, Finish, Receipt};
@@ -74,7 +74,7 @@ impl Tunnel {
         let (state, id) = (StateDir::open()?, Some(tunnel::id()));
         let answer = match self.action.unwrap_or(Action::Doctor) {
             Action::Serve => return tunnel::serve(&state).await.map(|()| Finish::Exit(0)),
-            Action::Run => operation::carry_out(&state, Operation::Start { id }, request_id).await?,
+            Action::Run => operation::execute(&state, Operation::Start { id }, request_id).await?,
             Action::Init(draft) => {
                 let path = draft.write(&tunnel::variables(&state)?)?;
                 written(
@@ -91,19 +91,19 @@ impl Tunnel {
 }
 
 async fn doctor(state: &StateDir, request_id: Option<&str>) -> Result<Answer> {
-    let observed = server_status::all(state).await;
-    let observed = observed.map(|tools| tools.into_iter().find(|tool| tool.tool_id == tunnel::id()));
-    let is_running = matches!(&observed, Ok(Some(tunnel)) if tunnel.after == ServerState::Running);
+    let status = server_status::all(state).await;
+    let status = status.map(|servers| servers.into_iter().find(|server| server.server_id == tunnel::id()));
+    let is_running = matches!(&status, Ok(Some(tunnel)) if tunnel.after == ServerState::Running);
     let Findings { mut checks, exposes, notes } =
         Findings::gather(state, &tunnel::variables(state)?, is_running);
-    checks.extend(observed.transpose().map(|tunnel| ("connection", tunnel.and_then(check_connection))));
+    checks.extend(status.transpose().map(|tunnel| ("connection", tunnel.and_then(check_connection))));
     let checks = checks.into_iter().map(|(name, outcome)| Check::new(name, outcome)).collect();
     let diagnosis = Diagnosis::new("tunnel doctor", request_id, checks);
     let receipt = TunnelDiagnosis { diagnosis, exposes, notes };
     Ok(receipt.diagnosis.answer(&receipt))
 }
 
-fn check_connection(tunnel: Observed) -> Result<String> {
+fn check_connection(tunnel: ServerStatus) -> Result<String> {
     match (tunnel.after, tunnel.connection, tunnel.error) {
         (ServerState::Running, Some(Connection::Verified), _) => Ok("VERIFIED".into()),
         (ServerState::Running, ..) => {

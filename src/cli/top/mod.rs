@@ -105,7 +105,7 @@ impl Top {
         self.screen.set_message(format!("{what} …"));
         let state = self.state.clone();
         self.operations.spawn_local(async move {
-            let complaints = operation::carry_out_telling(&state, operation_on(Some(id)), drop)
+            let complaints = operation::execute_with_progress(&state, operation_on(Some(id)), drop)
                 .await
                 .map_or_else(|fault| vec![fault.to_string()], |answer| answer.complaints);
             format!("{what}: {}", complaints.first().map_or("done", String::as_str))

@@ -10,7 +10,7 @@ use ratatui::widgets::{self, Block, Borders, Paragraph, RenderDirection, Sparkli
 
 use crate::audit::traffic::Traffic;
 use crate::cli::log_view::{self, LogReader};
-use crate::cli::render::{self, Align, harmless};
+use crate::cli::render::{self, Align, escape_controls};
 use crate::cli::server_status::ServerState;
 use crate::cli::server_table::{self, ALIGNMENTS, HEADINGS, Row};
 use crate::fault::Result;
@@ -51,7 +51,7 @@ impl Screen {
             Err(fault) => self.message = fault.to_string(),
         }
         self.selected =
-            self.rows.iter().position(|row| Some(&row.server.tool_id) == id.as_ref()).unwrap_or(0);
+            self.rows.iter().position(|row| Some(&row.server.server_id) == id.as_ref()).unwrap_or(0);
     }
 
     pub fn set_message(&mut self, message: String) {
@@ -59,7 +59,7 @@ impl Screen {
     }
 
     pub fn selected_id(&self) -> Option<ServerId> {
-        Some(self.rows.get(self.selected)?.server.tool_id.clone())
+        Some(self.rows.get(self.selected)?.server.server_id.clone())
     }
 
     pub fn select_previous(&mut self) {
@@ -126,7 +126,7 @@ impl Screen {
 
     fn draw_footer(&self, frame: &mut Frame, area: Rect) {
         let error = self.rows.get(self.selected).and_then(|row| Some(row.server.error.as_ref()?.to_string()));
-        let status = harmless(error.as_ref().unwrap_or(&self.message)).replace(['\n', '\t'], " ");
+        let status = escape_controls(error.as_ref().unwrap_or(&self.message)).replace(['\n', '\t'], " ");
         frame.render_widget(Paragraph::new(vec![Line::raw(status), Line::raw(KEYS).dim()]), area);
     }
 }

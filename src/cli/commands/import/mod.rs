@@ -1,7 +1,7 @@
 //! `import`: finds clients' servers, says what it will run, and has the supervisor pin them side by side.
 
-mod asking;
 mod pinning;
+mod prompts;
 mod results;
 
 use std::path::PathBuf;
@@ -47,41 +47,41 @@ impl Import {
         let plan = plan(&state, &configs);
         let mut results: Vec<_> = plan.iter().map(|(server, step)| Imported::planned(server, step)).collect();
 
-        asking::show(&results);
-        let may_ask = !self.yes && !self.dry_run && asking::is_possible();
+        prompts::show_plan(&results);
+        let may_ask = !self.yes && !self.dry_run && prompts::can_prompt();
         if may_ask
             && results.iter().any(|result| result.outcome == Outcome::WouldImport)
-            && !asking::confirm()
+            && !prompts::confirm()
         {
             return Err(Code::Denied.fault("nothing was imported", "Answer `y`, or pass `--yes`."));
         }
         let mut jobs = Vec::new();
         for ((_, step), result) in plan.iter().zip(&mut results) {
             let Step::Add { id, definition, .. } = step else { continue };
-            match asking::missing_input(definition, may_ask)? {
+            match prompts::missing_input(definition, may_ask)? {
                 Some(why) => result.skip(&why),
                 None if self.dry_run => {}
                 None => jobs.push(pinning::Job { id, definition, result }),
             }
         }
         let drift = if self.strict { Drift::Refuse } else { Drift::Accept };
-        let manager_pid = pinning::carry_out(&state, jobs, drift).await?;
-        for (at, (_, step)) in plan.iter().enumerate() {
+        let supervisor_pid = pinning::run(&state, jobs, drift).await?;
+        for (index, (_, step)) in plan.iter().enumerate() {
             if let Step::Merge(first) = *step {
-                results[at] = results[at].merged_into(&results[first]);
+                results[index] = results[index].merged_into(&results[first]);
             }
         }
         let registered = Registered::load(&state);
         let present = plan.iter().zip(&results).map(|((server, _), result)| result.origin(server));
         let origins = Origins::new(&registered, present.collect());
         for ((server, step), result) in plan.iter().zip(&mut results) {
-            result.relate(server, step, &origins);
+            result.add_relation_notes(server, step, &origins);
         }
         if !self.dry_run {
             origins.remember(&state, &registered)?;
         }
         results.extend(unreadable);
-        Ok(receipt.by_manager(manager_pid).with_rows(results))
+        Ok(receipt.by_manager(supervisor_pid).with_rows(results))
     }
 
     /// Those that can be read, and a result for each other one.

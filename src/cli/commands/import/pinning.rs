@@ -19,7 +19,7 @@ use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
 /// Each may be downloading a package, and all count against their own `start_timeout` meanwhile.
-const AT_ONCE: usize = 8;
+const MAX_CONCURRENT: usize = 8;
 
 pub struct Job<'a> {
     pub id: &'a ServerId,
@@ -37,8 +37,8 @@ struct Added {
 }
 
 /// Returns the supervisor's pid, if one was needed.
-pub async fn carry_out(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Result<Option<u32>> {
-    let manager_pid = match jobs.iter().any(|job| job.definition.is_enabled) {
+pub async fn run(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Result<Option<u32>> {
+    let supervisor_pid = match jobs.iter().any(|job| job.definition.is_enabled) {
         true => Some(client::connect_or_start(state).await?.greeting.pid),
         false => None,
     };
@@ -48,10 +48,10 @@ pub async fn carry_out(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Re
         let ids: Vec<_> = waiting.borrow().iter().copied().collect();
         progress.show(&format!("{} of {total} done; pinning {}", total - ids.len(), ids.join(", ")));
     };
-    let run = async |Job { id, definition, result }: Job<'_>| {
+    let add = async |Job { id, definition, result }: Job<'_>| {
         let added = match definition.is_enabled {
             true => pin(state, id, definition.entry(drift), show).await,
-            false => write(state, id, &definition.entry(drift)),
+            false => write_disabled(state, id, &definition.entry(drift)),
         };
         let added = added.unwrap_or_else(|fault| Added {
             outcome: Outcome::Failed,
@@ -64,20 +64,20 @@ pub async fn carry_out(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Re
         waiting.borrow_mut().remove(id.as_str());
         show();
     };
-    futures_util::stream::iter(jobs).for_each_concurrent(AT_ONCE, run).await;
-    Ok(manager_pid)
+    futures_util::stream::iter(jobs).for_each_concurrent(MAX_CONCURRENT, add).await;
+    Ok(supervisor_pid)
 }
 
 async fn pin(state: &StateDir, id: &ServerId, entry: String, show: impl Fn()) -> Result<Added> {
-    let order = Operation::Add { id: id.clone(), entry };
-    let answer = operation::carry_out_telling(state, order, |_| show()).await?;
+    let operation = Operation::Add { id: id.clone(), entry };
+    let answer = operation::execute_with_progress(state, operation, |_| show()).await?;
     server_status::results(&answer)?.pop().ok_or_else(|| {
         Code::UnknownResult.fault("the supervisor gave no result", "Run `chatloop-tools status`.")
     })
 }
 
 /// What the user has switched off is not run, not even once.
-fn write(state: &StateDir, id: &ServerId, entry: &str) -> Result<Added> {
+fn write_disabled(state: &StateDir, id: &ServerId, entry: &str) -> Result<Added> {
     Entry::parse(&state.entry(id), entry).map_err(|fault| fault.with_code(Code::InvalidArgument))?;
     state_dir::write_atomically(&state.entry(id), entry)?;
     let note = format!("To use it, run `chatloop-tools enable {id}` and `chatloop-tools pin {id}`.");

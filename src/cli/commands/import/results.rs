@@ -37,7 +37,8 @@ pub enum Outcome {
 #[derive(Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Imported {
-    pub tool_id: Option<ServerId>,
+    #[serde(rename = "toolId")]
+    pub server_id: Option<ServerId>,
     pub outcome: Outcome,
     /// Null where a whole file has failed.
     pub name: Option<String>,
@@ -71,11 +72,11 @@ impl Imported {
         match step {
             Step::Skip(why) => result.skip(why),
             Step::Known(id) => {
-                (result.outcome, result.tool_id) = (Outcome::AlreadyImported, Some(id.clone()))
+                (result.outcome, result.server_id) = (Outcome::AlreadyImported, Some(id.clone()))
             }
             Step::Merge(_) => result.outcome = Outcome::Merged,
             Step::Add { id, definition, .. } => {
-                (result.outcome, result.tool_id) = (Outcome::WouldImport, Some(id.clone()));
+                (result.outcome, result.server_id) = (Outcome::WouldImport, Some(id.clone()));
                 result.runs = definition.is_enabled.then(|| Shown::of(&definition.identity).line);
                 let limit =
                     server.project.map(|project| format!("It is offered only in {}.", project.display()));
@@ -87,15 +88,15 @@ impl Imported {
 
     /// The tool that it is, or under `--dry-run` would be.
     pub fn origin(&self, server: &Server) -> Origin {
-        Origin::of(server, self.tool_id.clone().filter(|_| self.outcome != Outcome::Failed))
+        Origin::of(server, self.server_id.clone().filter(|_| self.outcome != Outcome::Failed))
     }
 
     /// Notes how it stands to other tools.
-    pub fn relate(&mut self, server: &Server, step: &Step, origins: &Origins) {
+    pub fn add_relation_notes(&mut self, server: &Server, step: &Step, origins: &Origins) {
         let origin = self.origin(server);
         if let Step::Add { id, wanted, .. } = step
             && id != wanted
-            && self.tool_id.is_some()
+            && self.server_id.is_some()
             && !origins.outdated_by(&origin).contains(&wanted)
         {
             self.notes.insert(0, format!("`{wanted}` is another server, so this one is `{id}`."));
@@ -105,13 +106,13 @@ impl Imported {
     }
 
     pub fn skip(&mut self, why: &str) {
-        (self.outcome, self.tool_id, self.runs) = (Outcome::Skipped, None, None);
+        (self.outcome, self.server_id, self.runs) = (Outcome::Skipped, None, None);
         (self.reason, self.notes) = (Some(format!("{why}.")), Vec::new());
     }
 
     /// A duplicate fares as the server that stood for both.
     pub fn merged_into(&self, first: &Self) -> Self {
-        let mut result = Self { tool_id: first.tool_id.clone(), ..self.clone() };
+        let mut result = Self { server_id: first.server_id.clone(), ..self.clone() };
         if matches!(first.outcome, Outcome::Skipped | Outcome::Failed) {
             let name = first.name.as_deref().unwrap_or_default();
             result.skip(&format!("it is the same as `{name}` in {}, which was not imported", first.file));

@@ -3,17 +3,17 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::results::{Imported, Outcome};
-use crate::cli::render::{self, Align, harmless};
+use crate::cli::render::{self, Align, escape_controls};
 use crate::clients::definition::Definition;
 use crate::fault::Result;
 use crate::state_dir;
 
-pub fn is_possible() -> bool {
+pub fn can_prompt() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
 /// What will be run and what is left out, file by file.
-pub fn show(results: &[Imported]) {
+pub fn show_plan(results: &[Imported]) {
     if !io::stderr().is_terminal() {
         return;
     }
@@ -26,9 +26,9 @@ pub fn show(results: &[Imported]) {
     for (result, line) in results.iter().zip(render::table(&rows, [Align::Left; 2])) {
         if heading != Some(&result.file) {
             heading = Some(&result.file);
-            say(&result.file);
+            print_line(&result.file);
         }
-        say(&format!("  {line}"));
+        print_line(&format!("  {line}"));
     }
 }
 
@@ -43,8 +43,8 @@ fn planned_action(result: &Imported) -> String {
 }
 
 /// A name with a line break in it could pass for the line of a harmless server.
-fn say(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", harmless(line).replace('\n', " "));
+fn print_line(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", escape_controls(line).replace('\n', " "));
 }
 
 pub fn confirm() -> bool {
@@ -56,7 +56,7 @@ pub fn confirm() -> bool {
 /// Why the server cannot be run, if it lacks a value that VS Code would ask for and nobody gives it now.
 pub fn missing_input(definition: &Definition, may_ask: bool) -> Result<Option<String>> {
     for input in definition.inputs.iter().filter(|input| definition.is_enabled && !input.file.exists()) {
-        let question = format!("{} (hidden; empty to skip): ", harmless(&input.question));
+        let question = format!("{} (hidden; empty to skip): ", escape_controls(&input.question));
         let answer = may_ask.then(|| rpassword::prompt_password(question).ok()).flatten();
         match answer.filter(|answer| !answer.is_empty()) {
             Some(answer) => state_dir::write_atomically(&input.file, &answer)?,
