@@ -1,4 +1,4 @@
-//! The commands and their flags. The comments here are the help texts.
+//! The commands and their flags. The doc comments on them are the help texts.
 
 use clap::{Parser, Subcommand};
 
@@ -174,7 +174,8 @@ pub enum Action {
 }
 
 impl Action {
-    /// The tool that it names. It is checked later, so that a receipt can repeat a bad one.
+    /// The id of the server that the command names. The id is validated later, so that a receipt can repeat
+    /// an invalid one.
     pub fn target(&self) -> Option<&str> {
         match self {
             Self::Start { id }

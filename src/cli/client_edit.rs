@@ -65,7 +65,8 @@ impl Target {
         outcome: Outcome,
         details: impl Serialize,
     ) -> Answer {
-        let (client, file) = (self.client, config.path.display().to_string());
+        let client = self.client;
+        let file = config.path.display().to_string();
         receipt.with_rows(vec![Edited { client, file, outcome, details, error: None }])
     }
 }

@@ -1,4 +1,5 @@
-//! The receipt of `doctor` and `tunnel doctor`: checks, each of which passes or has a fault with its fix.
+//! The receipt of `doctor` and `tunnel doctor`: a list of checks, each of which passes or has a fault with
+//! its fix.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -28,8 +29,13 @@ pub struct Check {
 
 impl Check {
     pub fn new(name: impl Into<String>, outcome: Result<String>) -> Self {
-        let (ok, detail) = (outcome.is_ok(), outcome.clone().ok());
-        Self { name: name.into(), ok, detail, error: outcome.err(), advice: None }
+        Self {
+            name: name.into(),
+            ok: outcome.is_ok(),
+            detail: outcome.clone().ok(),
+            error: outcome.err(),
+            advice: None,
+        }
     }
 
     pub fn advising(self, advice: Option<String>) -> Self {
@@ -52,11 +58,12 @@ impl Diagnosis {
     pub fn new(action: &'static str, request_id: Option<&str>, checks: Vec<Check>) -> Self {
         let is_ready = checks.iter().all(|check| check.ok);
         let status = if is_ready { Readiness::LocalReady } else { Readiness::NotReady };
-        let (contract, request_id) = (receipt::TOOLS_CONTRACT, receipt::request_id(request_id));
+        let contract = receipt::TOOLS_CONTRACT;
+        let request_id = receipt::request_id(request_id);
         Self { contract, request_id, action, status, version: VERSION, checks }
     }
 
-    /// `receipt` is this diagnosis, or holds it.
+    /// The answer that prints `receipt`, which is this diagnosis or a receipt that contains it.
     pub fn answer(&self, receipt: &impl Serialize) -> Answer {
         let faults = self.checks.iter().filter_map(|check| check.error.as_ref());
         let complaints: Vec<_> = faults.map(Fault::to_string).collect();

@@ -1,4 +1,7 @@
-//! The command line: arguments in, one receipt out.
+//! The command line: parses the arguments, runs one command, and prints its receipt.
+//!
+//! [`args`] defines the commands and [`dispatch`] routes them. A command either works in this process
+//! ([`commands`], [`top`]) or becomes an operation that [`operation`] sends to the supervisor.
 
 mod args;
 mod client_edit;
@@ -21,6 +24,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use self::args::{Action, Args};
+use self::commands::supervise::Mode;
 use self::commands::{call, capabilities, completions, doctor, logs, man, ps, supervise, tools};
 use self::help::PROGRAM;
 use crate::builtin::{claude, terminal};
@@ -44,7 +48,7 @@ pub async fn run() -> ExitCode {
     };
     let action = action.unwrap_or(Action::Doctor);
     let receipt = Receipt::new(&command_name(), action.target(), request_id.as_deref());
-    // Its standard output is the client's, which expects only MCP there.
+    // The standard output of a stdio gateway belongs to its client, which expects only MCP there.
     let is_gateway = matches!(&action, Action::Mcp(mcp) if mcp.http.is_none());
     match dispatch(action, request_id, receipt.clone()).await {
         Ok(Finish::Report(answer)) => render::print_receipt(&answer),
@@ -72,9 +76,12 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         }
         Action::Supervise { detached } => {
             let arguments: &[_] = if detached { &["supervise", "--detached"] } else { &["supervise"] };
-            // A fault of the state directory is reported below, where a starter can hear it.
-            StateDir::open().iter().for_each(|state| exe::exec_relay(state, arguments));
-            return supervise::supervise(detached).await.map(done);
+            // `supervise` reports an unusable state directory, in a way that the starting command can read.
+            if let Ok(state) = StateDir::open() {
+                exe::exec_relay(&state, arguments);
+            }
+            let mode = if detached { Mode::Detached } else { Mode::Foreground };
+            return supervise::run(mode).await.map(done);
         }
         Action::Mcp(mcp) => return mcp.serve().await.map(done),
         Action::Terminal(command) => return terminal::run(command, receipt).await,
@@ -122,7 +129,7 @@ fn is_nx_ce() -> bool {
     std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("nx-ce"))
 }
 
-/// The command line. Under the name `nx-ce` it is that of `claude`.
+/// The process's arguments. Run under the name `nx-ce`, the program acts as `chatloop-tools claude`.
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
     if is_nx_ce() {
@@ -131,7 +138,7 @@ fn arguments() -> Vec<OsString> {
     arguments
 }
 
-/// The command as it was typed, even if the rest does not parse.
+/// The name of the command as it was typed, even if the rest of the arguments do not parse.
 fn command_name() -> String {
     let mut arguments =
         arguments().into_iter().skip(1).map(|argument| argument.to_string_lossy().into_owned());

@@ -1,4 +1,5 @@
-//! The commands that the supervisor carries out.
+//! Sends an operation to the supervisor and returns its receipt. If no supervisor runs, one is started for an
+//! operation that may start a server, and any other operation runs in this process.
 
 use super::render::{self, Progress};
 use crate::config::environment::Caller;
@@ -10,9 +11,11 @@ use crate::receipt::Answer;
 use crate::state_dir::StateDir;
 use crate::supervisor;
 
+/// Shows a spinner while the operation runs, and adds advice to the receipt if the supervisor is out of date.
 pub async fn execute(state: &StateDir, operation: Operation, request_id: Option<String>) -> Result<Answer> {
     let progress = Progress::new();
-    // The supervisor that `shutdown` has met is gone, and a repeated request must get the same receipt.
+    // After `shutdown` there is no supervisor to advise about, and a repeated request must get the same
+    // receipt.
     let may_advise = !matches!(operation, Operation::Shutdown) && request_id.is_none();
     let (answer, greeting) = send(state, operation, request_id, |message| progress.show(&message)).await?;
     drop(progress);
@@ -23,7 +26,8 @@ pub async fn execute(state: &StateDir, operation: Operation, request_id: Option<
     Ok(answer.advising(&advice))
 }
 
-/// As [`execute`], for a command with output of its own. `working` is told what the order waits for.
+/// Runs an operation for a command that has output of its own. `on_progress` is told what the operation is
+/// waiting for.
 pub async fn execute_with_progress(
     state: &StateDir,
     operation: Operation,
@@ -32,7 +36,7 @@ pub async fn execute_with_progress(
     Ok(send(state, operation, None, on_progress).await?.0)
 }
 
-/// With the greeting of the supervisor that answered, if one did.
+/// Returns the receipt, and the greeting of the supervisor that answered, if one did.
 async fn send(
     state: &StateDir,
     operation: Operation,

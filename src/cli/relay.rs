@@ -1,7 +1,9 @@
-//! The command line of `chatloop-relay`, which only `chatloop-tools` writes.
+//! The command line of `chatloop-relay`. Only `chatloop-tools` runs that program, so the arguments are few
+//! and fixed.
 
 use std::process::ExitCode;
 
+use super::commands::supervise::Mode;
 use super::commands::{mcp, supervise};
 use super::render;
 use crate::fault::Code;
@@ -20,8 +22,8 @@ pub async fn run() -> ExitCode {
         (Err(fault), _) => Err(fault),
         (_, ["mcp"]) => mcp::on_stdio(None).await,
         (_, ["mcp", "--profile", name]) => mcp::on_stdio(Some(name)).await,
-        (_, ["supervise"]) => supervise::supervise(false).await,
-        (_, ["supervise", "--detached"]) => supervise::supervise(true).await,
+        (_, ["supervise"]) => supervise::run(Mode::Foreground).await,
+        (_, ["supervise", "--detached"]) => supervise::run(Mode::Detached).await,
         _ => Err(Code::InvalidArgument.fault("this program is a part of another", "Run `chatloop-tools`.")),
     };
     let action = arguments.first().copied().unwrap_or_default();

@@ -1,4 +1,5 @@
-//! Receipts go to standard output. Words for a person go to standard error, if that is a terminal.
+//! Writes a command's output. Receipts go to standard output. Messages for a person go to standard error, if
+//! that is a terminal. The layout of human-readable output, such as tables, is also here.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -10,7 +11,8 @@ use crate::receipt::Answer;
 
 pub fn print_receipt(answer: &Answer) -> ExitCode {
     let line = if io::stdout().is_terminal() { &escape_controls(&answer.line) } else { &answer.line };
-    // A reader that has gone, such as `head`, changes nothing about what was done.
+    // A failed write is ignored: a reader that has exited, such as `head`, changes nothing about what was
+    // done.
     let _ = writeln!(io::stdout(), "{line}");
     if io::stderr().is_terminal() { print_errors(answer) } else { answer.exit_code.into() }
 }
@@ -22,14 +24,14 @@ pub fn print_errors(answer: &Answer) -> ExitCode {
     answer.exit_code.into()
 }
 
-/// Something that a person should know, of a command that has not failed.
+/// Tells a person something about a command that has not failed.
 pub fn print_note(text: &str) {
     if io::stderr().is_terminal() {
         let _ = writeln!(io::stderr(), "note: {}", escape_controls(text));
     }
 }
 
-/// The whole output of a command that prints a file in place of a receipt.
+/// Prints the whole output of a command that produces a file in place of a receipt.
 pub fn print_document(text: &str) -> Result<()> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -39,7 +41,8 @@ pub fn print_document(text: &str) -> Result<()> {
     }
 }
 
-/// Text from a tool, with the characters that would command a terminal written as JSON writes them.
+/// Replaces control characters with JSON escapes, so that text from a server cannot command the terminal.
+/// Line breaks and tabs stay.
 pub fn escape_controls(text: &str) -> String {
     let escape = |c: char| match c {
         '\n' | '\t' => c.to_string(),
@@ -49,7 +52,7 @@ pub fn escape_controls(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-/// A line that says what a slow command waits for, and is gone when the command ends.
+/// A spinner with a message that says what a slow command is waiting for. Dropping it clears the line.
 pub struct Progress(ProgressBar);
 
 impl Progress {

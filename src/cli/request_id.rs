@@ -1,13 +1,14 @@
-//! `--request-id`: which commands take it. One that would act again when repeated must not seem to.
+//! `--request-id`, and which commands take it. A command that would act again when repeated refuses the flag,
+//! so that it does not seem safe to repeat.
 
 use clap::{Arg, Command};
 
 use crate::fault::{Code, Result};
 
-/// The supervisor remembers these.
+/// The commands whose receipts the supervisor remembers by request id.
 const ACT_ONCE: [&str; 10] =
     ["start", "stop", "restart", "shutdown", "add", "remove", "enable", "disable", "pin", "logout"];
-/// These only give it back in their receipt. `tunnel run` is a `start`.
+/// The commands that only copy the id into their receipt. `tunnel run` also acts once, since it is a `start`.
 const ECHO: [&str; 6] = ["status", "diff", "tools", "doctor", "capabilities", "tunnel"];
 
 pub fn parse(text: &str) -> Result<String, &'static str> {

@@ -1,4 +1,5 @@
-//! The parts of a receipt that other commands build on. It may come from a supervisor of any version.
+//! Reads the parts of a supervisor's receipt that other commands build on. The receipt may come from a
+//! supervisor of any version.
 
 use std::fmt;
 
@@ -12,6 +13,7 @@ use crate::receipt::{Answer, Connection};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
+/// One result of `status`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServerStatus {
@@ -56,11 +58,13 @@ pub struct Instance {
     pub pid: Option<u32>,
 }
 
+/// The status of every registered server.
 pub async fn all(state: &StateDir) -> Result<Vec<ServerStatus>> {
     results(&operation::execute_with_progress(state, Operation::Status { id: None }, drop).await?)
 }
 
-/// The results of a receipt as far as `R` reads them, or why it has none.
+/// Reads the results of a receipt into `R`, which may leave members out. Fails with the receipt's own error,
+/// if it has one.
 pub fn results<R: DeserializeOwned>(answer: &Answer) -> Result<Vec<R>> {
     #[derive(Deserialize)]
     struct Receipt<R> {

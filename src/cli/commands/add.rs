@@ -1,4 +1,4 @@
-//! `add`: turns its flags into the text of an entry.
+//! `add`: turns the command's flags into the text of an entry, which the supervisor then registers.
 
 use std::path::{Path, PathBuf};
 
@@ -46,7 +46,7 @@ impl Add {
         let mut entry = DocumentMut::new();
         entry["version"] = value(1);
         if let Some((command, args)) = self.command.split_first() {
-            // A relative path means here, wherever the tool will run.
+            // A relative path is relative to this directory, wherever the server will run.
             let is_relative = command.contains('/') && !command.starts_with(['/', '~']);
             entry["command"] = value(if is_relative { absolute(command.as_ref())? } else { command.clone() });
             entry["args"] = value(Array::from_iter(args));
@@ -61,7 +61,8 @@ impl Add {
             ("share", (self.share != Share::All).then(|| json::text(&self.share).replace('"', ""))),
             ("prefix", self.prefix.clone()),
             ("start_timeout", self.start_timeout.map(|limit| limit.to_string())),
-            // A desktop client's PATH lacks what version managers add.
+            // The entry records this shell's PATH, since a desktop client's PATH lacks what version managers
+            // add.
             ("path", std::env::var("PATH").ok().filter(|_| self.url.is_none())),
         ];
         for (key, text) in optional.into_iter().filter_map(|(key, text)| Some((key, text?))) {
@@ -79,9 +80,9 @@ impl Add {
                 .header
                 .iter()
                 .map(|line| line.split_once(':').map(|(name, text)| (name.trim(), text.trim())));
-            let unsplit =
+            let no_colon =
                 || Code::InvalidArgument.fault("a header has no colon", "Write it as 'Name: value'.");
-            entry["headers"] = headers.collect::<Option<Table>>().ok_or_else(unsplit)?.into();
+            entry["headers"] = headers.collect::<Option<Table>>().ok_or_else(no_colon)?.into();
         }
         Ok(entry.to_string())
     }

@@ -1,5 +1,5 @@
-//! `call`: one call from a shell. It is a client of a gateway in this process, so it is routed exactly
-//! as any other client's.
+//! `call`: makes one tool call from a shell. The command is a client of a gateway in this process, so the
+//! call is routed exactly as any other client's.
 
 use std::io::{self, Read};
 
@@ -53,11 +53,12 @@ fn read_arguments(written: &str) -> Result<String> {
 }
 
 fn start_gateway(source: Source) -> io::Result<(Writer, Reader)> {
-    let ((input, requests), (replies, output)) = (io::pipe()?, io::pipe()?);
+    let (input, requests) = io::pipe()?;
+    let (replies, output) = io::pipe()?;
     let mut setup = Setup::for_new_client(source);
     setup.is_one_call = true;
     tokio::spawn(gateway::serve(setup, input.into(), output.into()));
-    // A reply may have grown a little on its way.
+    // The gateway may have made a reply a little longer than the server's limit.
     Ok((Writer::new(requests.into())?, Reader::new(replies.into(), 2 * MAX_MESSAGE)?))
 }
 
@@ -69,7 +70,8 @@ fn answer(result: &str) -> Answer {
     Answer { line: result.to_owned(), exit_code: if is_error { 5 } else { 0 }, complaints }
 }
 
-/// The gateway's own errors carry their fault, and any other is the server's.
+/// Turns a JSON-RPC error into a fault. An error of the gateway carries its fault in `data`; any other error
+/// is the server's.
 fn fault(error: &str) -> Fault {
     let ours = Object::parse(error).and_then(|error| serde_json::from_str(error.get("data")?).ok());
     ours.unwrap_or_else(|| {

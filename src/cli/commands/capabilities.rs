@@ -1,4 +1,4 @@
-//! `capabilities`: what this build can do.
+//! `capabilities`: reports what this build can do.
 
 use clap::Command;
 use schemars::JsonSchema;

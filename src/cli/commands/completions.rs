@@ -1,6 +1,6 @@
-//! `completions`, made from the definition of the arguments.
+//! `completions`: prints a shell's completion script, and answers that script.
 //!
-//! The script for a shell only calls this program back, so it knows the tools as they are at each key press.
+//! The script only calls this program back, so each key press completes from the servers as they are then.
 
 use std::ffi::OsStr;
 
@@ -17,7 +17,7 @@ use crate::config::profile::Profile;
 use crate::config::store;
 use crate::state_dir::StateDir;
 
-/// Set by the script to the name of its shell.
+/// The script sets this variable to the name of its shell.
 const SHELL_VARIABLE: &str = "CHAT_LOOP_COMPLETE";
 
 #[derive(clap::Args)]
@@ -29,7 +29,8 @@ pub struct Completions {
 
 impl Completions {
     pub fn script(&self) -> String {
-        let (shells, mut script) = (Shells::builtins(), Vec::new());
+        let shells = Shells::builtins();
+        let mut script = Vec::new();
         let shell = shells.completer(&self.shell).expect("clap allows no other");
         shell
             .write_registration(SHELL_VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script)
@@ -38,7 +39,7 @@ impl Completions {
     }
 }
 
-/// Answers a shell that asks for completions, and exits; otherwise does nothing.
+/// If a completion script has run this process, prints the completions and exits. Otherwise does nothing.
 pub fn answer_shell(program: fn() -> Command) {
     CompleteEnv::with_factory(|| with_completers(program())).var(SHELL_VARIABLE).complete();
 }
@@ -46,7 +47,7 @@ pub fn answer_shell(program: fn() -> Command) {
 fn with_completers(command: Command) -> Command {
     let name = command.get_name().to_owned();
     let attach = |arg: Arg| match (name.as_str(), arg.get_id().as_str()) {
-        // Its id is one that does not exist yet.
+        // `add` takes an id that does not exist yet.
         ("add", "id") => arg,
         (_, "id") => arg.add(candidates(|state| store::ids(state).into_iter().map(String::from).collect())),
         ("call", "name") => arg.add(candidates(listed_names)),

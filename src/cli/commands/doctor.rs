@@ -1,4 +1,4 @@
-//! `doctor`: what is ready or missing, each with its fix. It starts nothing.
+//! `doctor`: reports what is ready or missing, each problem with its fix. The command starts nothing.
 
 use crate::catalog::entry::Item;
 use crate::catalog::{Catalog, names};
@@ -34,7 +34,8 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
         let outcome = Profile::load(state, &name).map(|_| "can be read".into());
         checks.push(Check::new(format!("profile:{name}"), outcome));
     }
-    let (catalog, caller) = (Catalog::load(state), Caller::this_process());
+    let catalog = Catalog::load(state);
+    let caller = Caller::this_process();
     for (id, _) in catalog.registered() {
         let status = statuses.iter().find(|status| status.server_id == *id);
         let check = Check::new(format!("tool:{id}"), check_server(state, &catalog, id, status, &caller));
@@ -51,14 +52,15 @@ async fn check_supervisor(state: &StateDir) -> Result<Check> {
     Ok(Check::new("supervisor", Ok(format!("runs as pid {}", greeting.pid))).advising(greeting.advice()))
 }
 
-/// Such a name works, but a model has less to go by.
+/// Advice on tool names that are listed shortened. A shortened name works, but tells a model less.
 fn shortened_names_advice(catalog: &Catalog, id: &ServerId) -> Option<String> {
     let catalog_entry = catalog.offer(id)?;
     let in_full =
         |item: &Item| names::join(&catalog_entry.prefix, &json::string(&item.own_name).unwrap_or_default());
     let overlong: Vec<_> =
         catalog_entry.tools.iter().filter(|item| in_full(item).len() > prefix::MAX_NAME_LEN).collect();
-    let (count, first) = (overlong.len(), &overlong.first()?.listed_name);
+    let count = overlong.len();
+    let first = &overlong.first()?.listed_name;
     Some(format!(
         "{count} of the names of {id} are over {} characters and are listed shortened, as `{first}` is. \
          A shorter `prefix` in its entry may make them fit.",
@@ -81,9 +83,9 @@ fn check_server(
         Some(Ok(catalog_entry)) => catalog_entry,
         _ => return Ok(ServerState::Disabled.to_string()),
     };
-    let (entry, server_state) =
-        (store::load(state, id)?, status.map_or(&ServerState::Unknown, |status| &status.after));
-    // One that runs has all it needs, whatever this shell lacks.
+    let entry = store::load(state, id)?;
+    let server_state = status.map_or(&ServerState::Unknown, |status| &status.after);
+    // A running server has all that it needs, whatever this shell lacks.
     if *server_state != ServerState::Running {
         if state.drift(id).exists() {
             return Err(Fault::drifted(id, "when it last ran"));

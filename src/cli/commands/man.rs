@@ -1,4 +1,4 @@
-//! `man`: the man page, made from the definition of the arguments.
+//! `man`: prints the man page, which is generated from the definition of the arguments.
 
 use std::io::{self, Write};
 
@@ -6,7 +6,7 @@ use clap::Command;
 
 use crate::cli::help::PROGRAM;
 
-/// What the arguments cannot tell.
+/// The sections that cannot be generated from the arguments.
 const LAST_SECTIONS: &str = r#".SH "EXIT STATUS"
 0 fine; 1 \fBdoctor\fR found something; 2 a bad argument or tool; 3 no supervisor to be had;
 4 some tools failed and some did not; 5 failed or unknown.
@@ -17,7 +17,7 @@ The state directory, by default \fI~/.chat\-loop/local\-tools\fR. Each tool is a
 in it, each profile a file \fIprofiles/NAME.toml\fR, and a tool's log is \fItools/ID/tool.log\fR.
 "#;
 
-/// One page for all commands, so that there is one file to install and to search.
+/// All commands are on one page, so that there is one file to install and to search.
 pub fn page(program: &Command) -> String {
     let mut page = Vec::new();
     write_page(&mut page, program).expect("memory can be written");

@@ -1,4 +1,4 @@
-//! `mcp`: the gateway, on stdio or on HTTP.
+//! `mcp`: runs the gateway, on stdio or on HTTP.
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -59,7 +59,8 @@ impl Mcp {
         };
         let profile = self.profile.as_deref().map(profile_name).transpose()?;
         let token_file = self.token_file.unwrap_or_else(|| state.token(profile.as_ref()));
-        let (source, mut signals) = (Source::open(state, profile)?, Signals::listen());
+        let source = Source::open(state, profile)?;
+        let mut signals = Signals::listen();
         let token_file =
             std::path::absolute(&token_file).map_err(|error| Fault::io("find", &token_file, error))?;
         let token_file = (!self.no_auth).then_some(token_file);

@@ -1,7 +1,8 @@
-//! `schema`: the JSON Schemas of receipts, entries and profiles, made from their types.
+//! `schema`: prints the JSON Schema of receipts, entries or profiles, generated from their types.
 //!
-//! An entry's and a profile's are closed, since an unknown key there is a mistake. That of receipts is open,
-//! so that it still holds for a later release: any object may gain members, and any list of words may grow.
+//! The schemas of entries and profiles are closed, since an unknown key there is a mistake. The schema of
+//! receipts is open, so that it still holds for a later release: any object may gain members, and any enum
+//! may gain values.
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -22,7 +23,7 @@ use crate::config::entry::Entry;
 use crate::config::profile::Profile;
 use crate::receipt::{CONTROL_CONTRACT, Receipt, TOOLS_CONTRACT};
 
-/// The commands whose results are tools.
+/// The commands whose receipts have one result for each server.
 const OPERATIONS: [&str; 13] = [
     "status", "start", "stop", "restart", "shutdown", "add", "remove", "enable", "disable", "diff", "pin",
     "login", "logout",
@@ -54,7 +55,7 @@ fn of_toml<T: JsonSchema>() -> Schema {
     settings.into_generator().into_root_schema_for::<T>()
 }
 
-/// TOML has no null for an editor to fill in.
+/// Removes a default of null, which an editor could not write in TOML.
 fn drop_null_default(schema: &mut Schema) {
     if schema.get("default") == Some(&Value::Null) {
         schema.remove("default");
@@ -93,7 +94,8 @@ fn of_receipts() -> Schema {
     })
 }
 
-/// Turns the words of an enum into examples of a string. A variant with a comment has a branch of its own.
+/// Turns the values of an enum into examples of a string. schemars gives a variant with a doc comment its own
+/// branch of a `oneOf`.
 fn open_enum(schema: &mut Schema) {
     let values_of = |schema: &Value| match schema.get("const") {
         Some(value) => vec![value.clone()],

@@ -1,7 +1,8 @@
-//! `service`: the file with which systemd or launchd runs the supervisor from login. It installs nothing.
+//! `service`: prints the file with which systemd or launchd runs the supervisor from login. The command
+//! installs nothing.
 //!
-//! Only a crash is restarted. So `shutdown` stays down, and where another supervisor runs already the
-//! service fails once and leaves that one alone.
+//! The service manager restarts the supervisor only after a crash. So it stays down after `shutdown`, and if
+//! another supervisor runs already, the service fails once and leaves that one alone.
 
 use std::path::Path;
 
@@ -20,8 +21,10 @@ pub enum Launcher {
 impl Launcher {
     pub fn file(self) -> Result<String> {
         // The state directory is always named: a service need not have the HOME of this shell.
-        let (program, state) = (gateway::program()?, StateDir::open()?);
-        let (program, state) = (as_text(&program)?, as_text(state.path())?);
+        let program = gateway::program()?;
+        let state = StateDir::open()?;
+        let program = as_text(&program)?;
+        let state = as_text(state.path())?;
         Ok(match self {
             Self::Systemd => unit(program, state),
             Self::Launchd => agent(program, state),
@@ -39,7 +42,7 @@ fn as_text(path: &Path) -> Result<&str> {
 fn unit(program: &str, state: &str) -> String {
     let quote =
         |word: &str| format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"));
-    // systemd refuses these in the name of a program, and takes them in an argument.
+    // systemd refuses these characters in the name of a program, but accepts them in an argument.
     let program = match program.contains(['"', '\'', '\\', '$']) {
         true => format!(r#"/bin/sh -c 'exec "$$@"' sh {}"#, quote(program).replace('$', "$$")),
         false => quote(program),
@@ -69,7 +72,8 @@ WantedBy=default.target
 
 fn agent(program: &str, state: &str) -> String {
     let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let (program, state) = (escape(program), escape(state));
+    let program = escape(program);
+    let state = escape(state);
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">

@@ -1,4 +1,4 @@
-//! `supervise`: the supervisor's own process, in the foreground or as another command has detached it.
+//! `supervise`: runs the supervisor in this process.
 
 use std::io::Write;
 
@@ -10,9 +10,17 @@ use crate::process::{detach, out_of_resources};
 use crate::state_dir::StateDir;
 use crate::supervisor::Supervisor;
 
-pub async fn supervise(detached: bool) -> Result<()> {
-    let supervisor = listen(detached).await;
-    if detached {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Foreground,
+    /// Another command has started this process and handed it the supervisor's lock. That command waits
+    /// for [`report_to_starter`].
+    Detached,
+}
+
+pub async fn run(mode: Mode) -> Result<()> {
+    let supervisor = listen(mode).await;
+    if mode == Mode::Detached {
         report_to_starter(supervisor.as_ref().map(drop));
         detach::release_stdio().map_err(out_of_resources)?;
     }
@@ -26,11 +34,13 @@ pub fn report_to_starter(outcome: Result<(), &Fault>) {
     let _ = writeln!(std::io::stdout(), "{}", json::text(&outcome));
 }
 
-async fn listen(detached: bool) -> Result<Supervisor> {
+async fn listen(mode: Mode) -> Result<Supervisor> {
     let state = StateDir::open()?;
-    let found = match detached {
-        true => Found::Vacant(SupervisorLock { lock: detach::inherited_lock().map_err(out_of_resources)? }),
-        false => client::find(&state).await?,
+    let found = match mode {
+        Mode::Detached => {
+            Found::Vacant(SupervisorLock { lock: detach::inherited_lock().map_err(out_of_resources)? })
+        }
+        Mode::Foreground => client::find(&state).await?,
     };
     match found {
         Found::Vacant(lock) => Supervisor::listen(state, lock),

@@ -1,4 +1,4 @@
-//! `tools`: what clients can call, read from snapshots.
+//! `tools`: lists the tools that clients can call. The command reads snapshots and starts nothing.
 
 use schemars::JsonSchema;
 use serde::Serialize;

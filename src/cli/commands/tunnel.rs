@@ -1,4 +1,4 @@
-//! `tunnel`: setting the tunnel up, and looking at it. The comments on the commands are their help texts.
+//! `tunnel`: sets the tunnel up and checks it. The doc comments on the subcommands are their help texts.
 
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
@@ -69,9 +69,10 @@ pub struct Written {
 }
 
 impl Tunnel {
-    /// `receipt` is this command's, with nothing observed yet.
+    /// `receipt` is this command's receipt, with no results yet.
     pub async fn run(self, receipt: Receipt, request_id: Option<String>) -> Result<Finish> {
-        let (state, id) = (StateDir::open()?, Some(tunnel::id()));
+        let state = StateDir::open()?;
+        let id = Some(tunnel::id());
         let answer = match self.action.unwrap_or(Action::Doctor) {
             Action::Serve => return tunnel::serve(&state).await.map(|()| Finish::Exit(0)),
             Action::Run => operation::execute(&state, Operation::Start { id }, request_id).await?,

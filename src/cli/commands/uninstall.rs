@@ -26,9 +26,10 @@ pub struct Uninstallation {
 }
 
 impl Uninstall {
-    /// `receipt` is this command's, with nothing observed yet.
+    /// `receipt` is this command's receipt, with no results yet.
     pub fn run(self, receipt: Receipt) -> Result<Answer> {
-        let (state, target) = (StateDir::open()?, self.target);
+        let state = StateDir::open()?;
+        let target = self.target;
         let config = target.config()?;
         let record = Record::open(&state, target.client, &config)?;
         let undoing = record.undoing()?;

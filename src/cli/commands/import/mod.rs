@@ -1,4 +1,5 @@
-//! `import`: finds clients' servers, says what it will run, and has the supervisor pin them side by side.
+//! `import`: finds the servers in clients' files, shows what it will run, and has the supervisor pin them
+//! concurrently.
 
 mod pinning;
 mod prompts;
@@ -39,7 +40,7 @@ pub struct Import {
 }
 
 impl Import {
-    /// `receipt` is this command's, with nothing observed yet.
+    /// `receipt` is this command's receipt, with no results yet.
     pub async fn run(self, receipt: Receipt) -> Result<Answer> {
         let state = StateDir::open()?;
         let (configs, unreadable) = self.configs()?;
@@ -84,10 +85,11 @@ impl Import {
         Ok(receipt.by_manager(supervisor_pid).with_rows(results))
     }
 
-    /// Those that can be read, and a result for each other one.
+    /// The client files that can be read, and a failed result for each file that cannot.
     fn configs(&self) -> Result<(Vec<Config>, Vec<Imported>)> {
         let client = self.source.as_ref().and_then(|source| Client::from_str(source.to_str()?, true).ok());
-        let (mut configs, mut unreadable) = (Vec::new(), Vec::new());
+        let mut configs = Vec::new();
+        let mut unreadable = Vec::new();
         if let Some(file) = self.source.as_ref().filter(|_| client.is_none()) {
             configs.push(Config::named(file, None)?);
         } else {

@@ -1,4 +1,5 @@
-//! Has the supervisor add servers, several at a time. What befalls one is in its own result.
+//! Has the supervisor add the imported servers, several at a time. A server's failure goes into its own
+//! result and does not stop the others.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -18,7 +19,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
-/// Each may be downloading a package, and all count against their own `start_timeout` meanwhile.
+/// How many servers are added concurrently. Each may be downloading a package while its `start_timeout` runs.
 const MAX_CONCURRENT: usize = 8;
 
 pub struct Job<'a> {
@@ -27,7 +28,7 @@ pub struct Job<'a> {
     pub result: &'a mut Imported,
 }
 
-/// As much of `add`'s receipt as is needed.
+/// The part of a result of `add` that `import` needs.
 #[derive(Deserialize)]
 struct Added {
     outcome: Outcome,
@@ -42,7 +43,8 @@ pub async fn run(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Result<O
         true => Some(client::connect_or_start(state).await?.greeting.pid),
         false => None,
     };
-    let (progress, total) = (Progress::new(), jobs.len());
+    let progress = Progress::new();
+    let total = jobs.len();
     let waiting = RefCell::new(jobs.iter().map(|job| job.id.as_str()).collect::<BTreeSet<_>>());
     let show = || {
         let ids: Vec<_> = waiting.borrow().iter().copied().collect();
@@ -76,7 +78,7 @@ async fn pin(state: &StateDir, id: &ServerId, entry: String, show: impl Fn()) ->
     })
 }
 
-/// What the user has switched off is not run, not even once.
+/// Writes the entry of a server that the user has switched off. Such a server is not run, not even once.
 fn write_disabled(state: &StateDir, id: &ServerId, entry: &str) -> Result<Added> {
     Entry::parse(&state.entry(id), entry).map_err(|fault| fault.with_code(Code::InvalidArgument))?;
     state_dir::write_atomically(&state.entry(id), entry)?;

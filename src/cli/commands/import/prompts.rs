@@ -1,4 +1,4 @@
-//! What `import` says to a person and asks of one. It does neither without a terminal.
+//! The messages and questions of `import` for a person. Without a terminal, nothing is shown or asked.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -12,7 +12,7 @@ pub fn can_prompt() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// What will be run and what is left out, file by file.
+/// Shows what will be run and what is left out, file by file.
 pub fn show_plan(results: &[Imported]) {
     if !io::stderr().is_terminal() {
         return;
@@ -42,7 +42,7 @@ fn planned_action(result: &Imported) -> String {
     }
 }
 
-/// A name with a line break in it could pass for the line of a harmless server.
+/// Line breaks become spaces: a name that has one could otherwise pass for the line of a harmless server.
 fn print_line(line: &str) {
     let _ = writeln!(io::stderr(), "{}", escape_controls(line).replace('\n', " "));
 }
@@ -53,7 +53,8 @@ pub fn confirm() -> bool {
     answer.is_some_and(|answer| ["", "y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
-/// Why the server cannot be run, if it lacks a value that VS Code would ask for and nobody gives it now.
+/// Asks for each missing value that VS Code would ask for, and stores it. Returns why the server cannot be
+/// run, if a value is not given.
 pub fn missing_input(definition: &Definition, may_ask: bool) -> Result<Option<String>> {
     for input in definition.inputs.iter().filter(|input| definition.is_enabled && !input.file.exists()) {
         let question = format!("{} (hidden; empty to skip): ", escape_controls(&input.question));
@@ -61,7 +62,8 @@ pub fn missing_input(definition: &Definition, may_ask: bool) -> Result<Option<St
         match answer.filter(|answer| !answer.is_empty()) {
             Some(answer) => state_dir::write_atomically(&input.file, &answer)?,
             None => {
-                let (id, file) = (&input.id, input.file.display());
+                let id = &input.id;
+                let file = input.file.display();
                 return Ok(Some(format!(
                     "it needs the input `{id}`. Import on a terminal, or write it to {file}"
                 )));

@@ -1,4 +1,4 @@
-//! What became of each server, as the receipt has it. Nothing here may hold a secret.
+//! The results in the receipt of `import`, one for each server. No result may hold a secret.
 
 use std::path::Path;
 
@@ -19,12 +19,12 @@ use crate::server_id::ServerId;
 #[schemars(rename = "ImportOutcome")]
 pub enum Outcome {
     WouldImport,
-    /// The supervisor's word for it is that of `add`.
+    /// The supervisor reports this outcome as `ADDED`.
     #[serde(alias = "ADDED")]
     Imported,
-    /// Its entry is written, and `login` will pin it.
+    /// The server's entry is written, and `login` will pin it.
     NeedsLogin,
-    /// Its entry is written, switched off as it was in the client. It has not been run.
+    /// The server's entry is written, and disabled as it was in the client. The server has not been run.
     Disabled,
     Merged,
     AlreadyImported,
@@ -67,7 +67,8 @@ impl Imported {
     }
 
     pub fn planned(server: &Server, step: &Step) -> Self {
-        let (client, file) = (server.config.client, server.config.path.display().to_string());
+        let client = server.config.client;
+        let file = server.config.path.display().to_string();
         let mut result = Self { name: Some(server.name.into()), client, file, ..Self::default() };
         match step {
             Step::Skip(why) => result.skip(why),
@@ -86,12 +87,13 @@ impl Imported {
         result
     }
 
-    /// The tool that it is, or under `--dry-run` would be.
+    /// Links `server` to the id under which it is registered, or under `--dry-run` would be.
     pub fn origin(&self, server: &Server) -> Origin {
         Origin::of(server, self.server_id.clone().filter(|_| self.outcome != Outcome::Failed))
     }
 
-    /// Notes how it stands to other tools.
+    /// Adds notes on how the server relates to others: a taken id, an outdated entry, or a project that
+    /// excludes it.
     pub fn add_relation_notes(&mut self, server: &Server, step: &Step, origins: &Origins) {
         let origin = self.origin(server);
         if let Step::Add { id, wanted, .. } = step
@@ -106,11 +108,14 @@ impl Imported {
     }
 
     pub fn skip(&mut self, why: &str) {
-        (self.outcome, self.server_id, self.runs) = (Outcome::Skipped, None, None);
-        (self.reason, self.notes) = (Some(format!("{why}.")), Vec::new());
+        self.outcome = Outcome::Skipped;
+        self.server_id = None;
+        self.runs = None;
+        self.reason = Some(format!("{why}."));
+        self.notes = Vec::new();
     }
 
-    /// A duplicate fares as the server that stood for both.
+    /// The result of a duplicate of the server `first`. A duplicate is skipped if `first` was not imported.
     pub fn merged_into(&self, first: &Self) -> Self {
         let mut result = Self { server_id: first.server_id.clone(), ..self.clone() };
         if matches!(first.outcome, Outcome::Skipped | Outcome::Failed) {
