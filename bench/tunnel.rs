@@ -26,7 +26,7 @@ const ONE_SECOND: &str = r#"sleep 1; echo '{"contract":"chat-loop.extension-cli.
 fn time(service: &Service, count: usize, name: &str, arguments: &Value, text: &str) -> f64 {
     let requests: Vec<_> = (0..count).map(|_| uuid::Uuid::new_v4().to_string()).collect();
     let calls: Vec<_> = requests.iter().map(|request| call(request, name, arguments.clone())).collect();
-    service.books().posts.clear();
+    service.state().posts.clear();
     let began = Instant::now();
     service.deliver(calls);
     let arrival = |request: &String| {

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::harness::stand_in::{StandIn, json_response, plain_server, response};
 use crate::harness::{Client, World, assert_has, assert_mentions, eventually, text_of};
 use crate::tunnel::Rig;
-use crate::tunnel::service::Mishap;
+use crate::tunnel::service::Failure;
 
 /// It takes a prompt, and never answers.
 const MUTE: &str = "read -r _; touch ~/prompted; while read -r _; do :; done";
@@ -140,10 +140,10 @@ fn a_logout_is_not_undone_by_a_renewal_that_is_under_way() {
 fn a_service_that_gives_only_malformed_commands_does_not_make_the_tunnel_spin() {
     let rig = Rig::around(World::new());
     rig.store("registry/tunnel.toml", "");
-    rig.service.books().outage = Some(Mishap::Answer(200, "", r#"{"commands":[1]}"#));
+    rig.service.state().outage = Some(Failure::Answer(200, "", r#"{"commands":[1]}"#));
     let rig = rig.started();
-    let (since, before) = (Instant::now(), rig.service.books().polls.len());
-    rig.service.await_that("polled again and again", |books| books.polls.get(before + 4).map(drop));
+    let (since, before) = (Instant::now(), rig.service.state().polls.len());
+    rig.service.await_that("polled again and again", |state| state.polls.get(before + 4).map(drop));
     // The first of the five may have been sent already.
     assert!(since.elapsed() >= Duration::from_millis(300));
 }

@@ -10,10 +10,10 @@ use crate::mcp::json::{self, Object};
 pub const MAIN_CHANNEL: &str = "main";
 pub const SESSION_HEADER: &str = "Mcp-Session-Id";
 /// Also of one with no deadline, which could otherwise keep its place for good.
-const MAX_LIFE: Duration = Duration::from_secs(60 * 60);
+const MAX_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_ID: usize = 1024;
 
-pub enum Work {
+pub enum Payload {
     /// JSON on one line, which is yet to be checked.
     Message(String),
     EndSession,
@@ -27,7 +27,7 @@ pub struct Command {
     pub session: Option<String>,
     /// For the work and for posting its reply.
     pub deadline: Instant,
-    pub work: Work,
+    pub payload: Payload,
 }
 
 /// The commands of a poll whose headers came at `arrival`; `None` if the body is not that of a poll.
@@ -48,28 +48,28 @@ impl Command {
         let shard_token = command.string("shard_token").and_then(|token| HeaderValue::from_str(&token).ok());
         let shard_token =
             shard_token.ok_or_else(|| format!("the command {id:?} has no usable shard_token"))?;
-        let work = match command.get("command_type").map(|kind| (kind, json::string(kind))) {
-            Some((_, Some(kind))) if kind == "session_termination" => Work::EndSession,
+        let payload = match command.get("command_type").map(|kind| (kind, json::string(kind))) {
+            Some((_, Some(kind))) if kind == "session_termination" => Payload::EndSession,
             Some((written, kind)) if kind.as_deref() != Some("jsonrpc") => {
                 return Err(format!(
                     "the command {id:?} is of the unknown type {:.100}",
                     json::on_one_line(written)
                 ));
             }
-            _ => Work::Message(json::on_one_line(command.get("jsonrpc").unwrap_or("null"))),
+            _ => Payload::Message(json::on_one_line(command.get("jsonrpc").unwrap_or("null"))),
         };
         let channel =
             command.string("channel").filter(|name| !name.is_empty()).unwrap_or(MAIN_CHANNEL.into());
-        let life = command.string("response_timeout").and_then(|text| parse_timeout(&text));
-        let deadline = arrival + life.map_or(MAX_LIFE, |life| life.min(MAX_LIFE));
-        Ok(Self { id, shard_token, channel: channel.into(), session: session(&command), deadline, work })
+        let timeout = command.string("response_timeout").and_then(|text| parse_timeout(&text));
+        let deadline = arrival + timeout.map_or(MAX_TIMEOUT, |timeout| timeout.min(MAX_TIMEOUT));
+        Ok(Self { id, shard_token, channel: channel.into(), session: session(&command), deadline, payload })
     }
 
     /// What it counts for while it is held.
-    pub fn weight(&self) -> usize {
-        match &self.work {
-            Work::Message(line) => line.len(),
-            Work::EndSession => 0,
+    pub fn size(&self) -> usize {
+        match &self.payload {
+            Payload::Message(line) => line.len(),
+            Payload::EndSession => 0,
         }
     }
 }
@@ -128,7 +128,7 @@ mod tests {
             commands.push(json!({"request_id": id, "shard_token": "t", "jsonrpc": {"a": [text]}}));
             let body = format!("{:#}", json!({"commands": commands}));
             let read = parse_all(body.as_bytes(), Instant::now()).unwrap().pop().unwrap().unwrap();
-            let Work::Message(line) = read.work else { panic!("it is a message") };
+            let Payload::Message(line) = read.payload else { panic!("it is a message") };
             prop_assert!(read.id == id && !line.contains('\n'));
             prop_assert_eq!(line.parse::<serde_json::Value>().unwrap(), json!({"a": [text]}));
         }

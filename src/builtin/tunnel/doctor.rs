@@ -2,10 +2,11 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use super::entry::{Variables, id};
 use super::key::Key;
 use super::profile::{self, Profile};
 use super::service::Service;
-use super::{Variables, id, yaml};
+use super::yaml;
 use crate::catalog::{Catalog, Viewer};
 use crate::fault::{Code, Result};
 use crate::state_dir::StateDir;
@@ -33,11 +34,11 @@ impl Findings {
             }
             Err(fault) => findings.checks.push(("profile", Err(fault))),
         }
-        findings.look_through_gateway(state, variables);
+        findings.check_exposure(state, variables);
         findings
     }
 
-    fn look_through_gateway(&mut self, state: &StateDir, variables: &Variables) {
+    fn check_exposure(&mut self, state: &StateDir, variables: &Variables) {
         let catalog =
             Catalog::load_for(state, Viewer { profile: Some(id()), cwd: Some(yaml::home(variables)) });
         let path = state.profile(&id());
@@ -47,11 +48,11 @@ impl Findings {
         };
         let profile = catalog.profile.as_ref().as_ref();
         self.checks.push(("gatewayProfile", profile.map(|_| detail).map_err(Clone::clone)));
-        for offer in catalog.offers() {
-            let items = catalog.tools.listed(offer).chain(catalog.prompts.listed(offer));
+        for server in catalog.offers() {
+            let items = catalog.tools.listed(server).chain(catalog.prompts.listed(server));
             self.exposes.extend(items.map(|item| item.listed_name.clone()));
-            if offer.server.is_none() && !offer.is_plain {
-                self.notes.push(format!("{} has not run yet, so its tools are not known.", offer.id));
+            if server.server.is_none() && !server.is_plain {
+                self.notes.push(format!("{} has not run yet, so its tools are not known.", server.id));
             }
         }
         if self.exposes.is_empty() {
@@ -74,5 +75,5 @@ fn check_key(profile: &Profile, variables: &Variables, is_running: bool) -> Resu
         let message = format!("{} holds the key, and is open to other users", file.display());
         return Err(Code::InvalidConfig.fault(message, "Run `chmod 600` on it."));
     }
-    Ok(format!("in {}", key.place))
+    Ok(format!("in {}", key.source))
 }

@@ -13,7 +13,7 @@ use std::rc::{Rc, Weak};
 use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Variables;
+use super::entry::{self, Variables};
 use crate::io::{Reader, Writer};
 use crate::mcp::json::Object;
 use crate::mcp::message::{self, Message, Request};
@@ -25,42 +25,42 @@ use crate::stderr::log;
 use crate::stream::Chunk;
 
 /// For one call. While the service is this far behind, further ones are dropped.
-const MAX_NOTICES: usize = 64;
+const MAX_QUEUED_NOTIFICATIONS: usize = 64;
 
-struct Open {
+struct PendingCall {
     id: String,
     progress_token: Option<String>,
-    notices: mpsc::Sender<String>,
+    notifications: mpsc::Sender<String>,
     response: oneshot::Sender<String>,
 }
 
 /// Dropping it closes the gateway's input, which ends it.
 pub struct Gateway {
     writer: RefCell<Writer>,
-    calls: RefCell<HashMap<u64, Open>>,
+    calls: RefCell<HashMap<u64, PendingCall>>,
     last_number: Cell<u64>,
     has_ended: Cell<bool>,
 }
 
-pub enum Heard {
-    Notice(String),
+pub enum CallEvent {
+    Notification(String),
     Response(String),
     /// The gateway has ended.
-    Nothing,
+    GatewayExited,
 }
 
 /// Dropping it before its response cancels it.
 pub struct Call {
     gateway: Rc<Gateway>,
     number: u64,
-    notices: mpsc::Receiver<String>,
+    notifications: mpsc::Receiver<String>,
     response: oneshot::Receiver<String>,
 }
 
 impl Gateway {
     pub fn start(variables: &Variables) -> io::Result<Rc<Self>> {
         let mut command = Command::from(exe::this_build()?);
-        command.args(["mcp", "--profile", super::id().as_str()]).env_clear().envs(variables);
+        command.args(["mcp", "--profile", entry::id().as_str()]).env_clear().envs(variables);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("they are piped");
         // With room for what the gateway adds to the largest message.
@@ -68,7 +68,7 @@ impl Gateway {
         let (writer, (calls, last_number, has_ended)) =
             (Writer::new(input.into_owned_fd()?)?, Default::default());
         let gateway = Rc::new(Self { writer: writer.into(), calls, last_number, has_ended });
-        tokio::task::spawn_local(listen(Rc::downgrade(&gateway), reader, child));
+        tokio::task::spawn_local(read_output(Rc::downgrade(&gateway), reader, child));
         Ok(gateway)
     }
 
@@ -103,12 +103,13 @@ impl Gateway {
         }
         self.send(&splice.finish());
 
-        let ((notify, notices), (respond, response)) = (mpsc::channel(MAX_NOTICES), oneshot::channel());
+        let ((notify, notifications), (respond, response)) =
+            (mpsc::channel(MAX_QUEUED_NOTIFICATIONS), oneshot::channel());
         let (id, progress_token) = (request.id.into(), token.map(Into::into));
         self.calls
             .borrow_mut()
-            .insert(number, Open { id, progress_token, notices: notify, response: respond });
-        Call { gateway: self.clone(), number, notices, response }
+            .insert(number, PendingCall { id, progress_token, notifications: notify, response: respond });
+        Call { gateway: self.clone(), number, notifications, response }
     }
 
     /// `None` for a line that is for no open call.
@@ -119,25 +120,25 @@ impl Gateway {
         let mut calls = self.calls.borrow_mut();
         match message {
             Message::Response { id, .. } => {
-                let open = calls.remove(&id.parse().ok()?)?;
-                open.response.send(restored(id, &open.id)).ok()
+                let call = calls.remove(&id.parse().ok()?)?;
+                call.response.send(restored(id, &call.id)).ok()
             }
             Message::Notification { method, params } if method == "notifications/progress" => {
                 let token = params.get("progressToken")?;
-                let open = calls.get(&token.parse().ok()?)?;
-                open.notices.try_send(restored(token, open.progress_token.as_ref()?)).ok()
+                let call = calls.get(&token.parse().ok()?)?;
+                call.notifications.try_send(restored(token, call.progress_token.as_ref()?)).ok()
             }
             Message::Notification { params, .. } => {
                 let id = params.object("_meta")?.get(meta::SUBSCRIPTION)?;
-                let open = calls.get(&id.parse().ok()?)?;
-                open.notices.try_send(restored(id, &open.id)).ok()
+                let call = calls.get(&id.parse().ok()?)?;
+                call.notifications.try_send(restored(id, &call.id)).ok()
             }
             Message::Request(_) => None,
         }
     }
 }
 
-async fn listen(gateway: Weak<Gateway>, mut reader: Reader, mut child: Child) {
+async fn read_output(gateway: Weak<Gateway>, mut reader: Reader, mut child: Child) {
     while let Some(batch) = reader.lines().await {
         if let (Some(gateway), Chunk::Lines(lines)) = (gateway.upgrade(), batch) {
             message::lines(&lines).for_each(|line| _ = gateway.route(line));
@@ -153,10 +154,10 @@ async fn listen(gateway: Weak<Gateway>, mut reader: Reader, mut child: Child) {
 
 impl Call {
     /// Its notices come before its response.
-    pub async fn next(&mut self) -> Heard {
-        match self.notices.recv().await {
-            Some(line) => Heard::Notice(line),
-            None => self.response.try_recv().map_or(Heard::Nothing, Heard::Response),
+    pub async fn next(&mut self) -> CallEvent {
+        match self.notifications.recv().await {
+            Some(line) => CallEvent::Notification(line),
+            None => self.response.try_recv().map_or(CallEvent::GatewayExited, CallEvent::Response),
         }
     }
 }

@@ -20,20 +20,20 @@ use crate::stderr::log;
 /// How long readiness waits for the first poll, so that the receipt of `start` can tell of a wrong key.
 const FIRST_POLL_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub enum Contact {
-    NotYet,
-    Heard(Instant),
+pub enum PollStatus {
+    Pending,
+    Succeeded(Instant),
     Failed(String),
 }
 
-impl Contact {
-    fn page(&self, max_age: Duration) -> Value {
+impl PollStatus {
+    fn readiness(&self, max_age: Duration) -> Value {
         let reason = match self {
-            Self::Heard(when) if when.elapsed() <= max_age => {
+            Self::Succeeded(when) if when.elapsed() <= max_age => {
                 return json!({"connection": Connection::Verified});
             }
-            Self::Heard(when) => format!("no poll has succeeded for {} s", when.elapsed().as_secs()),
-            Self::NotYet => "the first poll has not been answered yet".into(),
+            Self::Succeeded(when) => format!("no poll has succeeded for {} s", when.elapsed().as_secs()),
+            Self::Pending => "the first poll has not been answered yet".into(),
             Self::Failed(why) => why.clone(),
         };
         json!({"connection": Connection::Unverified, "reason": reason})
@@ -43,7 +43,7 @@ impl Contact {
 /// Its socket is removed when it is dropped.
 pub struct Health {
     socket: PathBuf,
-    contact: watch::Sender<Contact>,
+    status: watch::Sender<PollStatus>,
     max_age: Duration,
 }
 
@@ -58,27 +58,28 @@ impl Health {
             return Err(Code::Busy.fault(message, "Stop it with whatever started it."));
         }
         state_dir::remove(&socket)?;
-        Ok(Self { socket, contact: watch::Sender::new(Contact::NotYet), max_age })
+        Ok(Self { socket, status: watch::Sender::new(PollStatus::Pending), max_age })
     }
 
     /// Logs only a change, so that a long outage is one line.
-    pub fn record(&self, contact: Contact) {
-        match (&*self.contact.borrow(), &contact) {
-            (Contact::NotYet | Contact::Failed(_), Contact::Heard(_)) => log("connected"),
-            (Contact::Failed(before), Contact::Failed(now)) if before == now => {}
-            (_, Contact::Failed(why)) => log(format!("not connected: {why}")),
+    pub fn record(&self, status: PollStatus) {
+        match (&*self.status.borrow(), &status) {
+            (PollStatus::Pending | PollStatus::Failed(_), PollStatus::Succeeded(_)) => log("connected"),
+            (PollStatus::Failed(before), PollStatus::Failed(now)) if before == now => {}
+            (_, PollStatus::Failed(why)) => log(format!("not connected: {why}")),
             _ => {}
         }
-        self.contact.send_replace(contact);
+        self.status.send_replace(status);
     }
 
     /// Returns only if it cannot listen.
     pub async fn serve(&self) -> Result<()> {
-        let (mut contact, max_age) = (self.contact.subscribe(), self.max_age);
-        let _ = timeout(FIRST_POLL_TIMEOUT, contact.wait_for(|contact| !matches!(contact, Contact::NotYet)))
+        let (mut status, max_age) = (self.status.subscribe(), self.max_age);
+        let _ = timeout(FIRST_POLL_TIMEOUT, status.wait_for(|status| !matches!(status, PollStatus::Pending)))
             .await;
-        let readyz =
-            async move || ([(CONTENT_TYPE, "application/json")], contact.borrow().page(max_age).to_string());
+        let readyz = async move || {
+            ([(CONTENT_TYPE, "application/json")], status.borrow().readiness(max_age).to_string())
+        };
         let pages = Router::new().route("/readyz", get(readyz)).route("/healthz", get(async || "live"));
         let serve = async {
             let listener = UnixListener::bind(&Address::of(&self.socket)?.path)?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use reqwest::header::HeaderValue;
 
-use super::Variables;
+use super::entry::Variables;
 use super::profile::{self, Profile};
 use super::yaml::{self, Reference};
 use crate::fault::{Code, Result};
@@ -26,20 +26,20 @@ pub fn default_path(variables: &Variables) -> PathBuf {
 pub struct Key {
     secret: String,
     /// Where it came from, in words.
-    pub place: String,
+    pub source: String,
     /// The file that holds it, if one does.
     pub file: Option<PathBuf>,
 }
 
 impl Key {
-    pub fn new(text: &str, place: String) -> Result<Self> {
+    pub fn new(text: &str, source: String) -> Result<Self> {
         let secret = text.trim_start_matches('\u{feff}').trim().to_owned();
         if !(1..=MAX_LEN).contains(&secret.len()) || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
             let hint =
                 "A key is one word of letters, digits, `_` and `-`. Copy it again, with nothing around it.";
-            return Err(Code::InvalidConfig.fault(format!("what is in {place} is no key"), hint));
+            return Err(Code::InvalidConfig.fault(format!("what is in {source} is no key"), hint));
         }
-        Ok(Self { secret, place, file: None })
+        Ok(Self { secret, source, file: None })
     }
 
     /// The variable wins, as in OpenAI's client. The stored key serves unless the profile names a file.
@@ -49,9 +49,9 @@ impl Key {
         let fallback = (!matches!(written, Some(Reference::File(_)))).then_some(Reference::File(&stored));
         let mut searched = Vec::new();
         for reference in [Some(Reference::Variable(VARIABLE)), written, fallback].into_iter().flatten() {
-            let place = match reference {
-                Reference::Variable(VARIABLE) => Reference::Variable(USERS_VARIABLE).place(variables),
-                other => other.place(variables),
+            let source = match reference {
+                Reference::Variable(VARIABLE) => Reference::Variable(USERS_VARIABLE).source(variables),
+                other => other.source(variables),
             };
             let file = match reference {
                 Reference::Variable(_) => None,
@@ -59,8 +59,8 @@ impl Key {
                 Reference::Literal(_) => Some(profile::path(variables)),
             };
             match reference.resolve(variables)? {
-                Some(text) => return Ok(Self { file, ..Self::new(&text, place)? }),
-                None => searched.push(place),
+                Some(text) => return Ok(Self { file, ..Self::new(&text, source)? }),
+                None => searched.push(source),
             }
         }
         searched.dedup();
@@ -79,7 +79,7 @@ impl Key {
     }
 
     /// The environment for a gateway, and so for the tools that it starts.
-    pub fn withhold(&self, profile: &Profile, mut variables: Variables) -> Variables {
+    pub fn remove_from(&self, profile: &Profile, mut variables: Variables) -> Variables {
         if let Some(Reference::Variable(name)) = profile.api_key.as_deref().map(Reference::of) {
             variables.remove(name);
         }

@@ -1,28 +1,29 @@
 //! The built-in `tunnel`: a client of OpenAI's tunnel service, which dials out and opens no port.
 //!
 //! ```text
-//! service ──HTTP── `poll` ── one task for each `command` (`dispatch`) ──pipes── `gateways`
+//! service ──HTTP── `poll` ── one task for each `command` (`dispatch`) ──pipes── `pool` of `gateway`s
 //! ```
 //!
 //! It is a client of the gateway like any other, so it reaches no more than the profile `tunnel` allows.
 //! The key goes to the service and nowhere else.
 
-mod chats;
+mod cancellations;
 mod command;
 mod dispatch;
 pub mod doctor;
+pub mod draft;
+mod entry;
 mod gateway;
-mod gateways;
 mod health;
+mod history;
 pub mod key;
-mod ledger;
 mod poll;
+mod pool;
 pub mod profile;
 mod reply;
 mod service;
 mod yaml;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -30,34 +31,21 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use self::dispatch::Dispatcher;
-use self::gateways::Gateways;
+pub use self::entry::{Variables, id, variables};
 use self::health::Health;
 use self::key::Key;
+use self::pool::GatewayPool;
 use self::profile::Profile;
 use self::service::Service;
-use crate::config::environment::{Caller, Environment};
-use crate::config::{self, store};
+use crate::config;
+use crate::config::environment::Caller;
 use crate::fault::Result;
 use crate::process::signals::Signals;
-use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 use crate::stderr::log;
 
 /// How long the chats that wait may take to be told that we are stopping. KILL comes after 2 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
-
-pub type Variables = BTreeMap<String, String>;
-
-/// Of the tool, and of the gateway profile that it serves.
-pub fn id() -> ServerId {
-    "tunnel".parse().expect("it is an id")
-}
-
-/// The environment that the tunnel would have if this command started it.
-pub fn variables(state: &StateDir) -> Result<Variables> {
-    let entry = store::load(state, &id())?;
-    Ok(Environment::resolve(state, &id(), &entry, &Caller::this_process())?.variables)
-}
 
 /// Serves until it is told to stop.
 pub async fn serve(state: &StateDir) -> Result<()> {
@@ -68,9 +56,9 @@ pub async fn serve(state: &StateDir) -> Result<()> {
     profile.notes.iter().for_each(log);
 
     let service = Service::new(&profile, &key)?;
-    let health = Health::new(&state.tool(&id()), service.poll_patience()).await?;
+    let health = Health::new(&state.tool(&id()), service.max_poll_time()).await?;
     let mut signals = Signals::listen();
-    let gateways = Gateways::start(key.withhold(&profile, variables)).await?;
+    let gateways = GatewayPool::start(key.remove_from(&profile, variables)).await?;
     let dispatcher = Rc::new(Dispatcher::new(service, gateways, profile.max_active));
 
     let mut commands = JoinSet::new();

@@ -13,21 +13,21 @@ pub enum Reply {
     /// From the gateway, or in its place, with the status that an HTTP server would have given it.
     Response(u16, String),
     /// The response to `initialize`, and the session that it begins.
-    Welcome(String, String),
+    Initialized(String, String),
     /// The only one that does not end its command.
-    Notice(String),
+    Notification(String),
     Acknowledged(u16),
     SessionEnded(u16),
 }
 
 impl Reply {
     /// Not a 5xx: the request did arrive, and a status that invites a retry could make it run twice.
-    pub fn refusal(id: &str, fault: &Fault) -> Self {
+    pub fn error(id: &str, fault: &Fault) -> Self {
         Self::Response(200, compose::response(id, Err(&compose::fault_as_error(fault))))
     }
 
     /// There was no gateway, or it ended before it answered.
-    pub fn cut_off(id: &str, why: &str) -> Self {
+    pub fn transport_closed(id: &str, why: &str) -> Self {
         let failure =
             json!({"version": 1, "source": "transport_closed", "upstream_response_received": false});
         let error = compose::error_with(INTERNAL_ERROR, why, json!({"tunnel_failure": failure}));
@@ -36,7 +36,7 @@ impl Reply {
 
     pub fn message(&self) -> Option<&str> {
         match self {
-            Self::Response(_, line) | Self::Welcome(line, _) | Self::Notice(line) => Some(line),
+            Self::Response(_, line) | Self::Initialized(line, _) | Self::Notification(line) => Some(line),
             Self::Acknowledged(_) | Self::SessionEnded(_) => None,
         }
     }
@@ -44,8 +44,8 @@ impl Reply {
     pub fn body(&self, command: &Command) -> Bytes {
         let (kind, code) = match *self {
             Self::Response(code, _) => ("jsonrpc_response", code),
-            Self::Welcome(..) => ("jsonrpc_response", 200),
-            Self::Notice(_) => ("jsonrpc_notify", 200),
+            Self::Initialized(..) => ("jsonrpc_response", 200),
+            Self::Notification(_) => ("jsonrpc_notify", 200),
             Self::Acknowledged(code) => ("notify_ack", code),
             Self::SessionEnded(code) => ("session_termination_response", code),
         };
@@ -54,7 +54,7 @@ impl Reply {
         });
         let Some(message) = self.message() else { return json::text(&head).into() };
         head["resp_headers"] = json!({"Content-Type": ["application/json"]});
-        if let Self::Welcome(_, session) = self {
+        if let Self::Initialized(_, session) = self {
             head["resp_headers"][SESSION_HEADER] = json!([session]);
         }
         let head = json::text(&head);

@@ -54,7 +54,7 @@ impl Failure {
 
     /// The service takes one final reply only, but it would show a notification twice.
     fn allows_repeating(&self, reply: &Reply) -> bool {
-        let is_final = !matches!(reply, Reply::Notice(_));
+        let is_final = !matches!(reply, Reply::Notification(_));
         match (self, self.status()) {
             (Self::Unreachable(_), _) | (_, Some(429)) => true,
             (Self::Broken(_), _) | (_, Some(408 | 502..=504)) => is_final,
@@ -124,15 +124,15 @@ impl Service {
     }
 
     /// The longest that a sound poll takes.
-    pub fn poll_patience(&self) -> Duration {
+    pub fn max_poll_time(&self) -> Duration {
         self.poll_timeout + POLL_MARGIN
     }
 
-    /// Asks for up to `limit` commands, and to be held for `hold` if there are none.
-    pub async fn poll(&self, limit: usize, hold: Duration) -> Result<Vec<Result<Command, String>>, Failure> {
+    /// Asks for up to `limit` commands, and to be held for `wait` if there are none.
+    pub async fn poll(&self, limit: usize, wait: Duration) -> Result<Vec<Result<Command, String>>, Failure> {
         let mut url = self.poll_url.clone();
-        url.set_query(Some(&format!("limit={limit}&timeout_ms={}", hold.as_millis().max(1))));
-        let response = send(self.client.get(url), self.poll_patience()).await?;
+        url.set_query(Some(&format!("limit={limit}&timeout_ms={}", wait.as_millis().max(1))));
+        let response = send(self.client.get(url), self.max_poll_time()).await?;
         let arrival = Instant::now();
         if response.status() == StatusCode::NO_CONTENT {
             return Ok(Vec::new());

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::Variables;
+use super::entry::Variables;
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
 
@@ -48,7 +48,7 @@ impl<'a> Reference<'a> {
     }
 
     /// Where the value is, without the value.
-    pub fn place(self, variables: &Variables) -> String {
+    pub fn source(self, variables: &Variables) -> String {
         match self {
             Self::Variable(name) => format!("the variable {name}"),
             Self::File(path) => locate(path, variables).display().to_string(),
@@ -62,8 +62,8 @@ pub struct Section<'a> {
     variables: &'a Variables,
     /// Empty, or the keys that lead here, each with a dot after it.
     prefix: String,
-    left: Map<String, Value>,
-    asked_for: Vec<String>,
+    remaining: Map<String, Value>,
+    known_keys: Vec<String>,
 }
 
 impl<'a> Section<'a> {
@@ -78,8 +78,8 @@ impl<'a> Section<'a> {
             let likely = "look up to there for a tab or a no-break space";
             invalid(format!(", line {line}: this is not YAML, or it repeats a key; {likely}"))
         })?;
-        let Value::Object(left) = document else { return Err(invalid(" holds no settings".into())) };
-        Ok(Self { file, variables, prefix: String::new(), left, asked_for: Vec::new() })
+        let Value::Object(remaining) = document else { return Err(invalid(" holds no settings".into())) };
+        Ok(Self { file, variables, prefix: String::new(), remaining, known_keys: Vec::new() })
     }
 
     pub fn invalid(&self, key: &str, problem: &str, hint: &str) -> Fault {
@@ -87,25 +87,25 @@ impl<'a> Section<'a> {
     }
 
     pub fn take(&mut self, key: &str) -> Option<Value> {
-        self.asked_for.push(key.into());
-        self.left.remove(key).filter(|value| !value.is_null())
+        self.known_keys.push(key.into());
+        self.remaining.remove(key).filter(|value| !value.is_null())
     }
 
     pub fn keys(&self) -> Vec<String> {
-        self.left.keys().cloned().collect()
+        self.remaining.keys().cloned().collect()
     }
 
     /// One that is missing is empty.
     pub fn section(&mut self, key: &str) -> Result<Self> {
-        let left = match self.take(key) {
+        let remaining = match self.take(key) {
             None => Map::new(),
             Some(Value::Object(members)) => members,
             Some(_) => return Err(self.invalid(key, "holds no settings", "Indent its keys below it.")),
         };
-        Ok(Self { prefix: format!("{}{key}.", self.prefix), left, asked_for: Vec::new(), ..*self })
+        Ok(Self { prefix: format!("{}{key}.", self.prefix), remaining, known_keys: Vec::new(), ..*self })
     }
 
-    pub fn written(&mut self, key: &str) -> Result<Option<String>> {
+    pub fn raw(&mut self, key: &str) -> Result<Option<String>> {
         let text = match self.take(key) {
             None => return Ok(None),
             Some(Value::String(text)) => text.trim().to_owned(),
@@ -122,15 +122,15 @@ impl<'a> Section<'a> {
         expected: &str,
         read: impl FnOnce(&str) -> Option<T>,
     ) -> Result<Option<T>> {
-        let Some(written) = self.written(key)? else { return Ok(None) };
+        let Some(written) = self.raw(key)? else { return Ok(None) };
         let text = self.resolve(key, Reference::of(&written))?;
-        let unfit = || self.invalid(key, "cannot be used", &format!("It must be {expected}."));
-        read(&text).map(Some).ok_or_else(unfit)
+        let unusable = || self.invalid(key, "cannot be used", &format!("It must be {expected}."));
+        read(&text).map(Some).ok_or_else(unusable)
     }
 
     /// The text of the file that the setting names.
     pub fn file(&mut self, key: &str) -> Result<Option<String>> {
-        let Some(written) = self.written(key)? else { return Ok(None) };
+        let Some(written) = self.raw(key)? else { return Ok(None) };
         let path = match Reference::of(&written) {
             Reference::File(path) => path.into(),
             other => self.resolve(key, other)?,
@@ -140,7 +140,8 @@ impl<'a> Section<'a> {
 
     fn resolve(&self, key: &str, reference: Reference) -> Result<String> {
         reference.resolve(self.variables)?.ok_or_else(|| {
-            let problem = format!("refers to {}, which is missing or empty", reference.place(self.variables));
+            let problem =
+                format!("refers to {}, which is missing or empty", reference.source(self.variables));
             self.invalid(key, &problem, "Provide it, or write the value itself.")
         })
     }
@@ -150,11 +151,11 @@ impl<'a> Section<'a> {
     pub fn finish(self) -> Result<Vec<String>> {
         let name = |key: &String| {
             let is_near = |known: &&String| strsim::damerau_levenshtein(&key.to_lowercase(), known) <= 2;
-            match self.asked_for.iter().find(is_near) {
+            match self.known_keys.iter().find(is_near) {
                 Some(near) => Err(self.invalid(key, "is unknown", &format!("Did you mean `{near}`?"))),
                 None => Ok(format!("{}{key}", self.prefix)),
             }
         };
-        self.left.keys().map(name).collect()
+        self.remaining.keys().map(name).collect()
     }
 }

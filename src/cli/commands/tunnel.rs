@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::builtin::tunnel::doctor::Findings;
+use crate::builtin::tunnel::draft::Draft;
 use crate::builtin::tunnel::key::{self, Key};
-use crate::builtin::tunnel::profile::{Draft, Profile};
+use crate::builtin::tunnel::profile::Profile;
 use crate::builtin::tunnel::{self, Variables};
 use crate::cli::diagnosis::{Check, Diagnosis};
 use crate::cli::help::example;
@@ -128,7 +129,7 @@ fn auth(receipt: Receipt, variables: &Variables, force: bool) -> Result<Answer> 
     let note = match profile.and_then(|profile| Key::find(&profile, variables).ok()) {
         None => "Next, run `chatloop-tools tunnel init --tunnel-id ID`.".into(),
         Some(used) if used.file.as_ref() != Some(&path) => {
-            format!("The key in {} is used first.", used.place)
+            format!("The key in {} is used first.", used.source)
         }
         Some(_) => "It is used from the next `chatloop-tools start tunnel` or `restart tunnel`.".into(),
     };

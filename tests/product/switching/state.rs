@@ -61,7 +61,7 @@ fn their_marker_blocks_a_second_tunnel_until_the_user_vouches() {
     let refused = rig.result(5, &["start", "tunnel"]);
     assert_has(&refused, json!({"after": "UNKNOWN", "outcome": "IDENTITY_UNCERTAIN"}));
     assert_mentions(rig.exits(1, &["tunnel", "doctor"]), &["stop tunnel --forget"]);
-    assert!(rig.service.books().polls.is_empty());
+    assert!(rig.service.state().polls.is_empty());
     rig.ok(&["stop", "tunnel", "--forget"]);
     rig.started();
 }

@@ -14,7 +14,7 @@ fn stateless(mut command: Value, capabilities: Value) -> Value {
     command
 }
 
-fn askable(command: Value) -> Value {
+fn with_elicitation(command: Value) -> Value {
     stateless(command, json!({"elicitation": {}}))
 }
 
@@ -35,8 +35,9 @@ fn answering(mut command: Value, asked: &Value, answer: Value) -> Value {
 /// The headers that a chat sends after its handshake.
 fn session(rig: &Rig, chat: &str) -> Value {
     let params = json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}});
-    let welcome = rig.service.exchange(command(&format!("hello {chat}"), request(0, "initialize", params)));
-    json!({"mcp-session-id": welcome["resp_headers"]["Mcp-Session-Id"]})
+    let initialized =
+        rig.service.exchange(command(&format!("hello {chat}"), request(0, "initialize", params)));
+    json!({"mcp-session-id": initialized["resp_headers"]["Mcp-Session-Id"]})
 }
 
 #[test]
@@ -46,7 +47,7 @@ fn calls_with_one_id_and_one_token_overlap_and_each_gets_its_own() {
     rig.service.deliver(chats.iter().enumerate().map(|(n, chat)| {
         let mut call = rig.waiting(chat);
         call["jsonrpc"]["params"]["_meta"] = json!({"progressToken": "p"});
-        [call.clone(), stateless(call.clone(), json!({})), askable(call)][n % 3].take()
+        [call.clone(), stateless(call.clone(), json!({})), with_elicitation(call)][n % 3].take()
     }));
     rig.await_journal("t", r#""wait""#, 10);
     for chat in chats.iter().rev() {
@@ -97,11 +98,11 @@ fn a_question_for_a_chat_that_cannot_be_asked_is_refused_at_once() {
 #[test]
 fn a_stateless_chat_gets_its_question_and_answers_it_while_others_call() {
     let rig = Rig::running();
-    let asked = rig.service.exchange(askable(asking("ask", None)));
+    let asked = rig.service.exchange(with_elicitation(asking("ask", None)));
     rig.assert_echoes();
-    rig.service.exchange(askable(call("other", "t__echo", json!({}))));
+    rig.service.exchange(with_elicitation(call("other", "t__echo", json!({}))));
     let answer = json!({"action": "accept", "content": {"choice": "mine"}});
-    let reply = rig.service.exchange(answering(askable(asking("answer", None)), &asked, answer));
+    let reply = rig.service.exchange(answering(with_elicitation(asking("answer", None)), &asked, answer));
     assert_mentions(text_of(&reply["resp_json"]), &["mine"]);
     assert_eq!(rig.journal("t", r#""ask""#).len(), 1);
 }
@@ -109,9 +110,9 @@ fn a_stateless_chat_gets_its_question_and_answers_it_while_others_call() {
 #[test]
 fn a_question_never_reaches_a_chat_that_called_later() {
     let rig = Rig::running();
-    rig.service.deliver([askable(asking("ask", Some(rig.path("now"))))]);
+    rig.service.deliver([with_elicitation(asking("ask", Some(rig.path("now"))))]);
     rig.await_journal("t", r#""ask""#, 1);
-    rig.service.deliver([askable(rig.waiting("bystander"))]);
+    rig.service.deliver([with_elicitation(rig.waiting("bystander"))]);
     rig.await_journal("t", r#""wait""#, 1);
     rig.write("now", "");
     assert_mentions(rig.text("ask"), &["cannot tell which client"]);
@@ -125,21 +126,21 @@ fn a_profile_that_asks_is_confirmed_by_a_stateless_chat_and_denies_any_other() {
     rig.store("profiles/tunnel.toml", "ask = ['t__*']");
     let (rig, echo) = (rig.started(), |request| call(request, "t__echo", json!({"text": "ran"})));
     assert_eq!(text_of(&rig.service.exchange(echo("old"))["resp_json"]), "DENIED");
-    let asked = rig.service.exchange(askable(echo("new")));
+    let asked = rig.service.exchange(with_elicitation(echo("new")));
     assert!(rig.journal("t", "ran").is_empty());
-    let yes = answering(askable(echo("yes")), &asked, json!({"action": "accept", "content": {}}));
+    let yes = answering(with_elicitation(echo("yes")), &asked, json!({"action": "accept", "content": {}}));
     assert_eq!(text_of(&rig.service.exchange(yes)["resp_json"]), "ran");
 }
 
 #[test]
-fn a_chat_that_listens_hears_under_its_own_id() {
+fn a_chat_that_listens_is_notified_under_its_own_id() {
     let rig = Rig::running();
     let listen = request(77, "subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
     rig.service.deliver([stateless(command("listen", listen), json!({}))]);
-    let heard = rig.service.await_that("acknowledged", |books| books.posts.first().cloned());
+    let notified = rig.service.await_that("acknowledged", |state| state.posts.first().cloned());
     let params = json!({"_meta": {"io.modelcontextprotocol/subscriptionId": 77}});
     assert_has(
-        &heard.body,
+        &notified.body,
         json!({"request_id": "listen", "resp_type": "jsonrpc_notify", "resp_json": {"params": params}}),
     );
 }

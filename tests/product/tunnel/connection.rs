@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::service::{ID, KEY, Mishap};
+use super::service::{Failure, ID, KEY};
 use super::{PROFILE, Rig};
 use crate::harness::http::{Background, free_port};
 use crate::harness::{World, assert_has, assert_mentions};
 
 #[test]
-fn a_tunnel_that_is_heard_is_verified_and_a_second_start_changes_nothing() {
+fn a_tunnel_whose_poll_succeeds_is_verified_and_a_second_start_changes_nothing() {
     let rig = Rig::stopped();
     let receipt = rig.ok(&["tunnel", "run"]);
     let started =
@@ -22,7 +22,7 @@ fn a_tunnel_that_is_heard_is_verified_and_a_second_start_changes_nothing() {
     assert_has(&rig.exits(5, &["tunnel", "serve"]), json!({"error": {"code": "BUSY"}}));
     rig.await_connection("VERIFIED", "");
 
-    let poll = rig.service.await_that("polled twice", |books| books.polls.get(1).cloned());
+    let poll = rig.service.await_that("polled twice", |state| state.polls.get(1).cloned());
     assert_eq!(poll.target, format!("/v1/tunnels/{ID}/poll?limit=25&timeout_ms=30000"));
     assert_has(&json!(poll.headers), json!({"x-tunnel-client-name": "chatloop-tools"}));
 }
@@ -35,7 +35,7 @@ fn a_rejected_key_is_never_called_connected_and_is_never_shown() {
     rig.await_connection("UNVERIFIED", "HTTP 401 (tunnel_use_forbidden)");
     let doctor = rig.exits(1, &["tunnel", "doctor"]);
     assert_mentions(&doctor, &["HTTP 401"]);
-    let polls = rig.service.await_that("polled twice", |books| books.polls.get(..2).map(<[_]>::to_vec));
+    let polls = rig.service.await_that("polled twice", |state| state.polls.get(..2).map(<[_]>::to_vec));
     assert!(polls[1].at - polls[0].at >= Duration::from_secs(2));
     let shown = format!("{doctor} {} {}", rig.stored("tools/tunnel/tool.log"), rig.stored("events.jsonl"));
     assert!(!shown.contains("sk-made-up"), "{shown}");
@@ -48,17 +48,17 @@ fn each_kind_of_outage_is_reported_and_is_recovered_from() {
     let rig = rig.started();
     let pid = rig.pid("tunnel");
     for (outage, reason) in [
-        (Mishap::status(503), "HTTP 503"),
-        (Mishap::Answer(429, "retry-after: soon\r\n", "<html>"), "HTTP 429"),
-        (Mishap::Answer(302, "location: /elsewhere\r\n", ""), "HTTP 302"),
-        (Mishap::Answer(200, "", "<html>Log in to the hotel's network</html>"), "no list of commands"),
-        (Mishap::Answer(200, "", r#"{"commands":{}}"#), "no list of commands"),
-        (Mishap::HangUp, "the exchange with the service failed"),
-        (Mishap::Silence, "no answer in 5 s"),
+        (Failure::status(503), "HTTP 503"),
+        (Failure::Answer(429, "retry-after: soon\r\n", "<html>"), "HTTP 429"),
+        (Failure::Answer(302, "location: /elsewhere\r\n", ""), "HTTP 302"),
+        (Failure::Answer(200, "", "<html>Log in to the hotel's network</html>"), "no list of commands"),
+        (Failure::Answer(200, "", r#"{"commands":{}}"#), "no list of commands"),
+        (Failure::HangUp, "the exchange with the service failed"),
+        (Failure::Silence, "no answer in 5 s"),
     ] {
-        rig.service.books().outage = Some(outage);
+        rig.service.state().outage = Some(outage);
         rig.await_connection("UNVERIFIED", reason);
-        rig.service.books().outage = None;
+        rig.service.state().outage = None;
         rig.await_connection("VERIFIED", "");
     }
     rig.assert_echoes();
@@ -68,9 +68,10 @@ fn each_kind_of_outage_is_reported_and_is_recovered_from() {
 #[test]
 fn polls_back_off_and_wait_for_retry_after() {
     let rig = Rig::stopped();
-    let mishaps = [Mishap::status(500), Mishap::status(500), Mishap::Answer(429, "retry-after: 2\r\n", "")];
-    rig.service.books().poll_mishaps.extend(mishaps);
-    let polls = rig.started().service.books().polls.clone();
+    let failures =
+        [Failure::status(500), Failure::status(500), Failure::Answer(429, "retry-after: 2\r\n", "")];
+    rig.service.state().poll_failures.extend(failures);
+    let polls = rig.started().service.state().polls.clone();
     for (pair, least) in polls.windows(2).zip([150, 300, 2000]) {
         assert!(pair[1].at - pair[0].at >= Duration::from_millis(least));
     }
@@ -95,7 +96,7 @@ fn a_prefix_headers_and_a_proxy_are_used() {
     rig.write("team", "blue\n");
     rig.profile(&format!("  api_key: file:key\n{rest}http_proxy: {}\n", service.origin));
     let rig = rig.started();
-    let poll = service.books().polls[0].clone();
+    let poll = service.state().polls[0].clone();
     assert!(poll.target.starts_with(&format!("{}/via/here/v1/tunnels/{ID}/poll?", rig.service.origin)));
     assert_has(&json!(poll.headers), json!({"openai-organization": "org-1", "x-team": "blue"}));
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::service::{Mishap, call};
+use super::service::{Failure, call};
 use super::{Rig, with};
 use crate::harness::{assert_has, assert_mentions};
 
@@ -19,9 +19,9 @@ fn runs(rig: &Rig, request: &str) -> usize {
 #[test]
 fn a_final_reply_is_repeated_with_the_same_bytes_and_not_before_retry_after() {
     let rig = Rig::running();
-    let mishaps = [408, 429, 502, 503, 504].map(Mishap::status).into_iter().chain([Mishap::HangUp]);
-    for (n, mishap) in mishaps.chain([Mishap::Answer(429, "retry-after: 1\r\n", "")]).enumerate() {
-        rig.service.books().post_mishaps.push_back(mishap);
+    let failures = [408, 429, 502, 503, 504].map(Failure::status).into_iter().chain([Failure::HangUp]);
+    for (n, failure) in failures.chain([Failure::Answer(429, "retry-after: 1\r\n", "")]).enumerate() {
+        rig.service.state().post_failures.push_back(failure);
         let request = n.to_string();
         rig.service.exchange(echo(&request));
         let [first, second] = &rig.posts(&request)[..] else { panic!("{n} was not tried twice") };
@@ -35,12 +35,12 @@ fn a_reply_that_is_refused_or_would_come_too_late_is_given_up() {
     let rig = Rig::running();
     rig.assert_echoes();
     for status in [400, 401, 404, 500] {
-        rig.service.books().post_mishaps.push_back(Mishap::status(status));
+        rig.service.state().post_failures.push_back(Failure::status(status));
         rig.service.deliver([echo(&status.to_string())]);
         rig.await_log(&format!("\"{status}\" was not taken: the service answered HTTP {status}"));
         assert_eq!((rig.posts(&status.to_string()).len(), runs(&rig, &status.to_string())), (1, 1));
     }
-    rig.service.books().post_mishaps.push_back(Mishap::Answer(503, "retry-after: 50\r\n", ""));
+    rig.service.state().post_failures.push_back(Failure::Answer(503, "retry-after: 50\r\n", ""));
     rig.service.deliver([with(echo("late"), "response_timeout", "3s")]);
     rig.await_log("\"late\" ran out of time");
     assert_eq!(rig.posts("late").len(), 1);
@@ -50,7 +50,7 @@ fn a_reply_that_is_refused_or_would_come_too_late_is_given_up() {
 #[test]
 fn a_result_that_is_too_large_becomes_a_small_error() {
     let rig = Rig::running();
-    rig.service.books().max_post = Some(10_000);
+    rig.service.state().max_post = Some(10_000);
     let reply = rig.service.exchange(call("big", "t__echo", json!({"text": "x".repeat(20 << 10)})));
     assert_has(&reply["resp_json"], json!({"id": 0, "error": {"message": "RESULT_TOO_LARGE"}}));
     assert_mentions(reply, &["20 KiB", "has run"]);
@@ -60,12 +60,12 @@ fn a_result_that_is_too_large_becomes_a_small_error() {
 #[test]
 fn a_notification_is_repeated_only_if_it_cannot_have_been_taken() {
     let rig = Rig::running();
-    for (request, mishap, steps) in [
-        ("busy", Mishap::status(429), json!([1, 1, 2, 3])),
-        ("unsure", Mishap::status(503), json!([1])),
-        ("cut", Mishap::HangUp, json!([1])),
+    for (request, failure, steps) in [
+        ("busy", Failure::status(429), json!([1, 1, 2, 3])),
+        ("unsure", Failure::status(503), json!([1])),
+        ("cut", Failure::HangUp, json!([1])),
     ] {
-        rig.service.books().post_mishaps.push_back(mishap);
+        rig.service.state().post_failures.push_back(failure);
         let mut call = call(request, "t__wait", json!({"text": "done", "gate": "/", "every": 1, "steps": 3}));
         call["jsonrpc"]["params"]["_meta"] = json!({"progressToken": 5});
         rig.service.deliver([call]);

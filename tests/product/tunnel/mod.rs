@@ -98,8 +98,8 @@ impl Rig {
         text_of(&self.service.reply(request).body["resp_json"]).into()
     }
 
-    fn posts(&self, request: &str) -> Vec<service::Seen> {
-        self.service.books().posts.iter().filter(|post| post.body["request_id"] == request).cloned().collect()
+    fn posts(&self, request: &str) -> Vec<service::Recorded> {
+        self.service.state().posts.iter().filter(|post| post.body["request_id"] == request).cloned().collect()
     }
 
     #[track_caller]

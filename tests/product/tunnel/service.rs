@@ -13,52 +13,52 @@ use serde_json::{Value, json};
 pub const ID: &str = "tunnel_0123456789abcdef0123456789abcdef";
 pub const KEY: &str = "sk-made-up-for-the-tests";
 /// Only a test that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// In place of the proper answer.
 #[derive(Clone)]
-pub enum Mishap {
+pub enum Failure {
     /// With further header lines, and a body.
     Answer(u16, &'static str, &'static str),
     HangUp,
     Silence,
 }
 
-impl Mishap {
+impl Failure {
     pub fn status(status: u16) -> Self {
         Self::Answer(status, "", "")
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct Recorded {
     pub target: String,
     pub headers: HashMap<String, String>,
     pub text: String,
     pub body: Value,
     pub at: Instant,
-    pub was_taken: bool,
+    pub was_accepted: bool,
 }
 
 #[derive(Default)]
-pub struct Books {
+pub struct State {
     /// Commands as JSON text. One poll takes them all, whatever its limit.
     queue: Vec<String>,
     /// The shard token of each request that awaits its final reply.
     pending: HashMap<String, String>,
-    pub polls: Vec<Seen>,
-    pub posts: Vec<Seen>,
-    pub poll_mishaps: VecDeque<Mishap>,
-    pub post_mishaps: VecDeque<Mishap>,
+    pub polls: Vec<Recorded>,
+    pub posts: Vec<Recorded>,
+    pub poll_failures: VecDeque<Failure>,
+    pub post_failures: VecDeque<Failure>,
     /// For every poll, until it is taken away.
-    pub outage: Option<Mishap>,
+    pub outage: Option<Failure>,
     pub max_post: Option<usize>,
 }
 
 #[derive(Clone)]
 pub struct Service {
     pub origin: String,
-    shared: Arc<(Mutex<Books>, Condvar)>,
+    shared: Arc<(Mutex<State>, Condvar)>,
 }
 
 /// A command that carries `message`.
@@ -90,40 +90,43 @@ impl Service {
         service
     }
 
-    pub fn books(&self) -> MutexGuard<'_, Books> {
+    pub fn state(&self) -> MutexGuard<'_, State> {
         self.shared.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     /// They arrive in one poll.
     pub fn deliver(&self, commands: impl IntoIterator<Item = impl ToString>) {
-        let mut books = self.books();
+        let mut state = self.state();
         for text in commands.into_iter().map(|command| command.to_string()) {
             let command: Value = serde_json::from_str(&text).unwrap_or_default();
             let [request, token] =
                 ["request_id", "shard_token"].map(|key| command[key].as_str().map(String::from));
-            books.pending.extend(request.zip(token));
-            books.queue.push(text);
+            state.pending.extend(request.zip(token));
+            state.queue.push(text);
         }
         self.shared.1.notify_all();
     }
 
     #[track_caller]
-    pub fn await_that<T>(&self, what: &str, mut find: impl FnMut(&Books) -> Option<T>) -> T {
-        let waited = self.shared.1.wait_timeout_while(self.books(), PATIENCE, |books| find(books).is_none());
-        let books = waited.unwrap().0;
-        find(&books).unwrap_or_else(|| {
-            panic!("never {what}; last post: {:.900?}", books.posts.last().map(|post| &post.text))
+    pub fn await_that<T>(&self, what: &str, mut find: impl FnMut(&State) -> Option<T>) -> T {
+        let waited =
+            self.shared.1.wait_timeout_while(self.state(), WAIT_TIMEOUT, |state| find(state).is_none());
+        let state = waited.unwrap().0;
+        find(&state).unwrap_or_else(|| {
+            panic!("never {what}; last post: {:.900?}", state.posts.last().map(|post| &post.text))
         })
     }
 
     /// The final reply that has been taken for a request.
     #[track_caller]
-    pub fn reply(&self, request: &str) -> Seen {
-        let is_meant = |post: &&Seen| {
-            post.was_taken && post.body["request_id"] == request && post.body["resp_type"] != "jsonrpc_notify"
+    pub fn reply(&self, request: &str) -> Recorded {
+        let is_match = |post: &&Recorded| {
+            post.was_accepted
+                && post.body["request_id"] == request
+                && post.body["resp_type"] != "jsonrpc_notify"
         };
-        self.await_that(&format!("answered {request}"), |books| {
-            books.posts.iter().rev().find(is_meant).cloned()
+        self.await_that(&format!("answered {request}"), |state| {
+            state.posts.iter().rev().find(is_match).cloned()
         })
     }
 
@@ -148,9 +151,9 @@ impl Service {
             self.shared.1.notify_all();
             let (status, headers, body) = match answer {
                 Ok((status, body)) => (status, "", body),
-                Err(Mishap::Answer(status, headers, body)) => (status, headers, body.into()),
-                Err(Mishap::HangUp) => return None,
-                Err(Mishap::Silence) => return reader.read(&mut [0]).ok().map(drop),
+                Err(Failure::Answer(status, headers, body)) => (status, headers, body.into()),
+                Err(Failure::HangUp) => return None,
+                Err(Failure::Silence) => return reader.read(&mut [0]).ok().map(drop),
             };
             let response =
                 format!("HTTP/1.1 {status} X\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
@@ -158,40 +161,40 @@ impl Service {
         }
     }
 
-    fn poll(&self, request: Seen, stream: &TcpStream) -> Result<(u16, String), Mishap> {
+    fn poll(&self, request: Recorded, stream: &TcpStream) -> Result<(u16, String), Failure> {
         let number =
             |name| request.target.split(['?', '&']).find_map(|pair| pair.strip_prefix(name)?.parse().ok());
         let (limit, hold): (u64, _) =
             (number("limit=").unwrap(), Duration::from_millis(number("timeout_ms=").unwrap()));
-        let (refusal, mut books) = (unauthorized(&request), self.books());
-        books.polls.push(request);
+        let (refusal, mut state) = (unauthorized(&request), self.state());
+        state.polls.push(request);
         self.shared.1.notify_all();
-        if let Some(mishap) = books.poll_mishaps.pop_front().or(books.outage.clone()) {
-            return Err(mishap);
+        if let Some(failure) = state.poll_failures.pop_front().or(state.outage.clone()) {
+            return Err(failure);
         }
         if let Some(refusal) = refusal.or((!(1..=25).contains(&limit)).then(|| (400, error("invalid_limit"))))
         {
             return Ok(refusal);
         }
-        let mut books =
-            self.shared.1.wait_timeout_while(books, hold, |books| books.queue.is_empty()).unwrap().0;
+        let mut state =
+            self.shared.1.wait_timeout_while(state, hold, |state| state.queue.is_empty()).unwrap().0;
         // The poll of a tunnel that has ended must take nothing with it.
         let peek = rustix::net::RecvFlags::PEEK | rustix::net::RecvFlags::DONTWAIT;
-        if books.queue.is_empty()
+        if state.queue.is_empty()
             || rustix::net::recv(stream, &mut [0; 1], peek) != Err(rustix::io::Errno::AGAIN)
         {
             return Ok((204, String::new()));
         }
-        Ok((200, format!(r#"{{"commands":[{}],"unknown":1}}"#, std::mem::take(&mut books.queue).join(","))))
+        Ok((200, format!(r#"{{"commands":[{}],"unknown":1}}"#, std::mem::take(&mut state.queue).join(","))))
     }
 
-    fn post(&self, mut request: Seen) -> Result<(u16, String), Mishap> {
-        let mut books = self.books();
+    fn post(&self, mut request: Recorded) -> Result<(u16, String), Failure> {
+        let mut state = self.state();
         let id = request.body["request_id"].as_str().unwrap_or_default().to_owned();
-        let answer = match (books.post_mishaps.pop_front(), books.pending.get(&id), unauthorized(&request)) {
-            (Some(mishap), _, _) => Err(mishap),
+        let answer = match (state.post_failures.pop_front(), state.pending.get(&id), unauthorized(&request)) {
+            (Some(failure), _, _) => Err(failure),
             (_, _, Some(refusal)) => Ok(refusal),
-            _ if books.max_post.is_some_and(|max| request.text.len() > max) => {
+            _ if state.max_post.is_some_and(|max| request.text.len() > max) => {
                 Ok((413, error("request_body_too_large")))
             }
             _ if !request.body["resp_code"].is_u64() => Ok((400, error("invalid_json_payload"))),
@@ -200,11 +203,11 @@ impl Service {
             }
             _ => Ok((200, r#"{"status":"ok"}"#.into())),
         };
-        request.was_taken = matches!(answer, Ok((200, _)));
-        if request.was_taken && request.body["resp_type"] != "jsonrpc_notify" {
-            books.pending.remove(&id);
+        request.was_accepted = matches!(answer, Ok((200, _)));
+        if request.was_accepted && request.body["resp_type"] != "jsonrpc_notify" {
+            state.pending.remove(&id);
         }
-        books.posts.push(request);
+        state.posts.push(request);
         answer
     }
 }
@@ -214,12 +217,12 @@ fn error(code: &str) -> String {
 }
 
 /// Its message quotes the key that it was given.
-fn unauthorized(request: &Seen) -> Option<(u16, String)> {
+fn unauthorized(request: &Recorded) -> Option<(u16, String)> {
     let bearer = request.headers.get("authorization").filter(|bearer| **bearer != format!("Bearer {KEY}"))?;
     Some((401, error("tunnel_use_forbidden").replace("No.", bearer)))
 }
 
-fn read(reader: &mut impl BufRead) -> Option<Seen> {
+fn read(reader: &mut impl BufRead) -> Option<Recorded> {
     let mut lines = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let target = lines.next()?.split(' ').nth(1)?.to_owned();
     let split =
@@ -228,12 +231,12 @@ fn read(reader: &mut impl BufRead) -> Option<Seen> {
     headers.entry("authorization".into()).or_default();
     let len = headers.get("content-length").map_or(0, |len| len.parse().unwrap());
     let (text, at) = (std::io::read_to_string(reader.take(len)).ok()?, Instant::now());
-    Some(Seen {
+    Some(Recorded {
         target,
         headers,
         body: serde_json::from_str(&text).unwrap_or_default(),
         text,
         at,
-        was_taken: false,
+        was_accepted: false,
     })
 }

@@ -36,7 +36,7 @@ fn a_new_user_goes_from_no_profile_to_a_verified_tunnel() {
         assert_eq!(fs::metadata(world.path(file)).unwrap().permissions().mode() & 0o777, 0o600);
     }
     assert_has(&world.ok(&["tunnel", "doctor"]), json!({"status": "LOCAL_READY", "exposes": []}));
-    assert!(service.books().polls.is_empty());
+    assert!(service.state().polls.is_empty());
     world.ok(&["tunnel", "run"]);
     eventually("it is connected", || world.status("tunnel")["connection"] == "VERIFIED");
 

@@ -8,7 +8,7 @@ use tokio::sync::broadcast::error::RecvError;
 
 use crate::mcp::json;
 
-const MAX_UNHEARD: usize = 256;
+const CHANNEL_CAPACITY: usize = 256;
 
 #[derive(Clone)]
 struct Cancellation {
@@ -17,11 +17,11 @@ struct Cancellation {
     id: Option<String>,
 }
 
-pub struct Chats(broadcast::Sender<Cancellation>);
+pub struct Cancellations(broadcast::Sender<Cancellation>);
 
-impl Chats {
+impl Cancellations {
     pub fn new() -> Self {
-        Self(broadcast::Sender::new(MAX_UNHEARD))
+        Self(broadcast::Sender::new(CHANNEL_CAPACITY))
     }
 
     pub fn cancel(&self, session: Option<&str>, id: Option<&str>) {
@@ -35,11 +35,11 @@ impl Chats {
     pub async fn cancelled(&self, session: Option<&str>, id: &str) {
         let Some(session) = session else { return std::future::pending().await };
         let mut cancellations = self.0.subscribe();
-        let is_meant = |heard: Result<Cancellation, RecvError>| {
-            heard.is_ok_and(|heard| {
-                heard.session == session && heard.id.is_none_or(|of| json::is_same(&of, id))
+        let is_match = |received: Result<Cancellation, RecvError>| {
+            received.is_ok_and(|received| {
+                received.session == session && received.id.is_none_or(|of| json::is_same(&of, id))
             })
         };
-        while !is_meant(cancellations.recv().await) {}
+        while !is_match(cancellations.recv().await) {}
     }
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::Variables;
-use super::gateway::{Gateway, Heard};
+use super::entry::Variables;
+use super::gateway::{CallEvent, Gateway};
 use crate::fault::{Code, Result};
 use crate::mcp::compose;
 use crate::mcp::json::Object;
@@ -21,9 +21,9 @@ use crate::mcp::revision::{STATELESS, meta};
 use crate::process::out_of_resources;
 
 /// Gateways that wait for their next call. Past this many, the one that has waited longest ends.
-const MAX_SPARE: usize = 4;
+const MAX_IDLE: usize = 4;
 /// Gateways whose chat has been asked a question, and how long each waits for the answer.
-const MAX_ASKING: usize = 32;
+const MAX_AWAITING_ANSWER: usize = 32;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 pub struct Lease {
@@ -32,16 +32,16 @@ pub struct Lease {
 }
 
 /// A gateway, and the `requestState` with which its chat will come back.
-type Asking = (Rc<str>, Rc<Gateway>);
+type AwaitingAnswer = (Rc<str>, Rc<Gateway>);
 
-pub struct Gateways {
+pub struct GatewayPool {
     variables: Variables,
     shared: RefCell<Rc<Gateway>>,
-    spare: RefCell<Vec<Rc<Gateway>>>,
-    asking: Rc<RefCell<Vec<Asking>>>,
+    idle: RefCell<Vec<Rc<Gateway>>>,
+    awaiting_answer: Rc<RefCell<Vec<AwaitingAnswer>>>,
 }
 
-impl Gateways {
+impl GatewayPool {
     /// Returns once the shared one answers.
     pub async fn start(variables: Variables) -> Result<Self> {
         let shared = start_shared(&variables).map_err(out_of_resources)?;
@@ -49,43 +49,53 @@ impl Gateways {
         let Ok((_, Message::Request(ping))) = message::parse(ping.as_bytes()) else {
             unreachable!("it is one")
         };
-        if !matches!(shared.call(&ping).next().await, Heard::Response(_)) {
+        if !matches!(shared.call(&ping).next().await, CallEvent::Response(_)) {
             let hint = "Run `chatloop-tools mcp --profile tunnel` to see why.";
             return Err(Code::StartFailed.fault("the tunnel's gateway does not start", hint));
         }
-        Ok(Self { variables, shared: shared.into(), spare: RefCell::default(), asking: Rc::default() })
+        Ok(Self {
+            variables,
+            shared: shared.into(),
+            idle: RefCell::default(),
+            awaiting_answer: Rc::default(),
+        })
     }
 
     /// A private one that is not given back ends, and with it whatever its server might still say.
     pub fn lease(&self, request: &Request) -> io::Result<Lease> {
-        if !may_be_asked(request) {
+        if !accepts_server_requests(request) {
             let mut shared = self.shared.borrow_mut();
             if !shared.is_usable() {
                 *shared = start_shared(&self.variables)?;
             }
             return Ok(Lease { gateway: shared.clone(), is_private: false });
         }
-        let (state, mut asking) = (request.params.string("requestState"), self.asking.borrow_mut());
-        let asker = asking.iter().position(|(given, _)| Some(&**given) == state.as_deref());
-        let waiting = asker.map(|at| asking.remove(at).1).or_else(|| self.spare.borrow_mut().pop());
+        let (state, mut awaiting_answer) =
+            (request.params.string("requestState"), self.awaiting_answer.borrow_mut());
+        let asker = awaiting_answer.iter().position(|(given, _)| Some(&**given) == state.as_deref());
+        let waiting = asker.map(|at| awaiting_answer.remove(at).1).or_else(|| self.idle.borrow_mut().pop());
         let gateway = waiting
             .filter(|gateway| gateway.is_usable())
             .map_or_else(|| Gateway::start(&self.variables), Ok)?;
         Ok(Lease { gateway, is_private: true })
     }
 
-    pub fn take_back(&self, lease: Lease, response: &str) {
+    pub fn release(&self, lease: Lease, response: &str) {
         if !lease.is_private {
             return;
         }
         let Some(state) = request_state(response) else {
-            return push_bounded(&mut self.spare.borrow_mut(), lease.gateway, MAX_SPARE);
+            return push_bounded(&mut self.idle.borrow_mut(), lease.gateway, MAX_IDLE);
         };
-        push_bounded(&mut self.asking.borrow_mut(), (state.clone(), lease.gateway), MAX_ASKING);
-        let asking = self.asking.clone();
+        push_bounded(
+            &mut self.awaiting_answer.borrow_mut(),
+            (state.clone(), lease.gateway),
+            MAX_AWAITING_ANSWER,
+        );
+        let awaiting_answer = self.awaiting_answer.clone();
         tokio::task::spawn_local(async move {
             sleep(ANSWER_TIMEOUT).await;
-            asking.borrow_mut().retain(|(given, _)| !Rc::ptr_eq(given, &state));
+            awaiting_answer.borrow_mut().retain(|(given, _)| !Rc::ptr_eq(given, &state));
         });
     }
 }
@@ -98,7 +108,7 @@ fn start_shared(variables: &Variables) -> io::Result<Rc<Gateway>> {
     Ok(gateway)
 }
 
-fn may_be_asked(request: &Request) -> bool {
+fn accepts_server_requests(request: &Request) -> bool {
     let meta = request.params.object("_meta").unwrap_or_default();
     let capabilities = meta.object(meta::CAPABILITIES).unwrap_or_default();
     matches!(request.method.as_ref(), "tools/call" | "prompts/get" | "resources/read")

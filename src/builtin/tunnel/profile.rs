@@ -1,7 +1,5 @@
 //! The tunnel's profile, in the format of OpenAI's tunnel-client: where the service is, and who we are to it.
 
-mod draft;
-
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,13 +7,12 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Proxy};
 use url::{Host, Url};
 
-pub use self::draft::Draft;
-use super::Variables;
+use super::entry::Variables;
 use super::yaml::{self, Section};
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Result};
 
-const DEFAULT_BASE_URL: &str = "https://api.openai.com";
+pub const DEFAULT_BASE_URL: &str = "https://api.openai.com";
 const POLL_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_POLL_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_ACTIVE: usize = 32;
@@ -50,7 +47,7 @@ impl Profile {
         Self::parse(&path, &read_text(&path, yaml::MAX_LEN)?.ok_or_else(missing)?, variables)
     }
 
-    fn parse(path: &Path, text: &str, variables: &Variables) -> Result<Self> {
+    pub fn parse(path: &Path, text: &str, variables: &Variables) -> Result<Self> {
         let mut top = Section::parse(path, text, variables)?;
         top.read("config_version", "1, which is the format that this build reads", |n| {
             (n == "1").then_some(())
@@ -72,13 +69,13 @@ impl Profile {
         })?;
         let proxy = |section: &mut Section| section.read("http_proxy", "a URL", |url| Proxy::all(url).ok());
         let (proxy, certificates) = (proxy(&mut plane)?.or(proxy(&mut top)?), certificates(&mut top)?);
-        let (api_key, headers) = (plane.written("api_key")?, headers(&mut plane)?);
-        if plane.written("client_cert")?.is_some() {
+        let (api_key, headers) = (plane.raw("api_key")?, headers(&mut plane)?);
+        if plane.raw("client_cert")?.is_some() {
             let hint = "Run OpenAI's own client as an entry, as docs/tunnel.md shows.";
             return Err(plane.invalid("client_cert", "is not supported", hint));
         }
 
-        let mut notes = Vec::from_iter(foreign_target(&mut mcp));
+        let mut notes = Vec::from_iter(note_on_other_server(&mut mcp));
         let no_id = plane.invalid("tunnel_id", "is missing", "Add the id that OpenAI shows for the tunnel.");
         let ignored = [top.finish()?, plane.finish()?, mcp.finish()?].concat().join(", ");
         notes
@@ -134,7 +131,7 @@ fn headers(plane: &mut Section) -> Result<HeaderMap> {
 }
 
 /// A note, if the profile names something to serve that is not this program.
-fn foreign_target(mcp: &mut Section) -> Option<String> {
+fn note_on_other_server(mcp: &mut Section) -> Option<String> {
     let is_ours = |target: &serde_json::Value| {
         let command = target["command"].as_str().unwrap_or_default();
         command.contains("chatloop-tools") || command.contains("chat-loop-local")

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{DEFAULT_BASE_URL, Profile, path};
-use crate::builtin::tunnel::{Variables, key, yaml};
+use super::entry::Variables;
+use super::profile::{self, DEFAULT_BASE_URL, Profile};
+use super::{key, yaml};
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Result};
 use crate::state_dir;
@@ -33,7 +34,8 @@ pub struct Draft {
 impl Draft {
     /// Returns where it has been written.
     pub fn write(&self, variables: &Variables) -> Result<PathBuf> {
-        let (path, text) = (path(variables), self.text(variables));
+        let path = profile::path(variables);
+        let text = self.text(variables);
         let refuse = |message: String, hint| Err(Code::InvalidArgument.fault(message, hint));
         if self.key_ref.as_deref().is_some_and(|key| !key.starts_with("env:") && !key.starts_with("file:")) {
             let hint = "Give env:NAME or file:PATH, or leave it out and run `chatloop-tools tunnel auth`.";
