@@ -1,7 +1,7 @@
-//! Which calls a cancellation ends.
+//! Delivers each cancellation to the calls that it names.
 //!
-//! Chats reuse ids, so an id names a call only together with its session. A cancellation that has none
-//! is ignored: it could end the call of another chat.
+//! Chats reuse ids, so an id names a call only together with its session. A cancellation without a session is
+//! ignored, because it could end another chat's call.
 
 use tokio::sync::broadcast;
 use tokio::sync::broadcast::error::RecvError;
@@ -13,7 +13,7 @@ const CHANNEL_CAPACITY: usize = 256;
 #[derive(Clone)]
 struct Cancellation {
     session: String,
-    /// `None` for every call of the session.
+    /// The id of the call, or `None` to cancel every call of the session.
     id: Option<String>,
 }
 
@@ -26,12 +26,13 @@ impl Cancellations {
 
     pub fn cancel(&self, session: Option<&str>, id: Option<&str>) {
         if let Some(session) = session {
-            // It fails only if no call is open.
+            // Sending fails only if no call is open.
             let _ = self.0.send(Cancellation { session: session.into(), id: id.map(Into::into) });
         }
     }
 
-    /// Resolves if this call is cancelled from now on.
+    /// Resolves when the call is cancelled. Cancellations from before the first poll of the future are not
+    /// seen.
     pub async fn cancelled(&self, session: Option<&str>, id: &str) {
         let Some(session) = session else { return std::future::pending().await };
         let mut cancellations = self.0.subscribe();

@@ -1,4 +1,5 @@
-//! What a poll returns. Each command is read by itself, so a malformed one costs the others nothing.
+//! Parses the commands that a poll returns. Each is parsed separately, so a malformed one does not affect the
+//! others.
 
 use std::time::Duration;
 
@@ -9,12 +10,13 @@ use crate::mcp::json::{self, Object};
 
 pub const MAIN_CHANNEL: &str = "main";
 pub const SESSION_HEADER: &str = "Mcp-Session-Id";
-/// Also of one with no deadline, which could otherwise keep its place for good.
+/// The longest that a command may take. It also applies to a command with no timeout, which could otherwise
+/// occupy the tunnel forever.
 const MAX_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_ID: usize = 1024;
 
 pub enum Payload {
-    /// JSON on one line, which is yet to be checked.
+    /// JSON on one line, not yet validated as JSON-RPC.
     Message(String),
     EndSession,
 }
@@ -23,14 +25,15 @@ pub struct Command {
     pub id: String,
     pub shard_token: HeaderValue,
     pub channel: String,
-    /// The chat that it comes from, if that has kept the session which we gave it.
+    /// The session id that the tunnel gave the chat at `initialize`, if the chat sent it back.
     pub session: Option<String>,
-    /// For the work and for posting its reply.
+    /// The deadline for both running the command and posting its reply.
     pub deadline: Instant,
     pub payload: Payload,
 }
 
-/// The commands of a poll whose headers came at `arrival`; `None` if the body is not that of a poll.
+/// Parses the body of a poll whose headers arrived at `arrival`. Returns `None` if the body is not a list of
+/// commands.
 pub fn parse_all(body: &[u8], arrival: Instant) -> Option<Vec<Result<Command, String>>> {
     let items = match Object::parse(str::from_utf8(body).ok()?)?.get("commands")? {
         "null" => Vec::new(),
@@ -40,7 +43,7 @@ pub fn parse_all(body: &[u8], arrival: Instant) -> Option<Vec<Result<Command, St
 }
 
 impl Command {
-    /// The error says why there is nothing to do and nobody to tell.
+    /// Returns an error, for the log, if the command can be neither run nor answered.
     fn parse(text: &str, arrival: Instant) -> Result<Self, String> {
         let command = Object::parse(text).ok_or("a command is no object")?;
         let id = command.string("request_id").filter(|id| (1..=MAX_ID).contains(&id.len()));
@@ -65,7 +68,7 @@ impl Command {
         Ok(Self { id, shard_token, channel: channel.into(), session: session(&command), deadline, payload })
     }
 
-    /// What it counts for while it is held.
+    /// The number of bytes that the command counts against the tunnel's memory budget.
     pub fn size(&self) -> usize {
         match &self.payload {
             Payload::Message(line) => line.len(),
@@ -80,7 +83,7 @@ fn session(command: &Object) -> Option<String> {
     json::string(json::array(header.value)?.first()?).filter(|id| !id.is_empty()).map(Into::into)
 }
 
-/// One whole number and one unit. Anything else means that there is no deadline.
+/// Parses a whole number followed by one unit. Any other text counts as no timeout.
 fn parse_timeout(text: &str) -> Option<Duration> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
     let nanos: u64 = match unit {

@@ -1,4 +1,4 @@
-//! The life of one command: it runs at most once, and its reply is posted before its deadline or not at all.
+//! Runs each command at most once, and posts its reply before the command's deadline or not at all.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -20,9 +20,10 @@ use crate::mcp::message::{self, Flaw, Message, Request};
 use crate::mcp::salvage::Remains;
 use crate::stderr::log;
 
-/// The final reply waits behind a notification, so that gets no longer than this.
+/// The limit for posting one notification, which delays the final reply that waits behind it.
 const NOTIFICATION_TIMEOUT: Duration = Duration::from_secs(5);
-/// As the Language Server Protocol has it. MCP has no code, since it sends no response.
+/// The Language Server Protocol's error code for a cancelled request. MCP has none, because it does not
+/// answer such a request.
 const CANCELLED: i32 = -32800;
 
 pub struct Dispatcher {
@@ -37,19 +38,18 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub fn new(service: Service, gateways: GatewayPool, max_active: usize) -> Self {
-        let (history, closing) = Default::default();
         Self {
             service,
             max_active,
             gateways,
-            history,
+            history: RefCell::default(),
             cancellations: Cancellations::new(),
             permits: Semaphore::new(max_active),
-            closing,
+            closing: CancellationToken::new(),
         }
     }
 
-    /// Ends every call, each with a reply that says so.
+    /// Ends every open call with a reply that says that the tunnel was stopped.
     pub fn close(&self) {
         self.closing.cancel();
     }
@@ -58,7 +58,7 @@ impl Dispatcher {
         if command.deadline <= Instant::now() {
             return log(format!("the command {:?} had expired, and was not run", command.id));
         }
-        // Dropping the work is what cancels its call.
+        // At the deadline the second future is dropped, which cancels its call.
         tokio::select! {
             biased;
             () = sleep_until(command.deadline) => {
@@ -100,7 +100,8 @@ impl Dispatcher {
     }
 
     async fn run(&self, command: &Command) -> Reply {
-        let (session, is_main_channel) = (command.session.as_deref(), command.channel == MAIN_CHANNEL);
+        let session = command.session.as_deref();
+        let is_main_channel = command.channel == MAIN_CHANNEL;
         let line = match &command.payload {
             Payload::EndSession if !is_main_channel => return Reply::SessionEnded(400),
             Payload::EndSession => {
@@ -113,7 +114,8 @@ impl Dispatcher {
             |error: String| Reply::Response(400, compose::response(request_id(command), Err(&error)));
         match message::parse(line.as_bytes()).map(|(_, message)| message) {
             Ok(Message::Notification { .. }) if !is_main_channel => Reply::Acknowledged(400),
-            // The gateway has had a handshake of ours, and no other notification concerns it.
+            // Only a cancellation matters. The tunnel has done its own handshake with the gateway, and no
+            // other notification concerns the gateway.
             Ok(Message::Notification { method, params }) => {
                 if let ("notifications/cancelled", Some(id)) = (method.as_ref(), params.get("requestId")) {
                     self.cancellations.cancel(session, Some(id));
@@ -147,7 +149,8 @@ impl Dispatcher {
                 return Reply::transport_closed(request.id, &format!("no gateway could be started: {error}"));
             }
         };
-        let (mut call, mut posts_notifications) = (lease.gateway.call(request), true);
+        let mut call = lease.gateway.call(request);
+        let mut posts_notifications = true;
         loop {
             match call.next().await {
                 CallEvent::Notification(line) if posts_notifications => {
@@ -159,9 +162,10 @@ impl Dispatcher {
                 CallEvent::Notification(_) => {}
                 CallEvent::Response(line) => {
                     self.gateways.release(lease, &line);
-                    return match request.method == "initialize" {
-                        true => Reply::Initialized(line, uuid::Uuid::new_v4().simple().to_string()),
-                        false => Reply::Response(200, line),
+                    return if request.method == "initialize" {
+                        Reply::Initialized(line, uuid::Uuid::new_v4().simple().to_string())
+                    } else {
+                        Reply::Response(200, line)
                     };
                 }
                 CallEvent::GatewayExited => {
@@ -175,7 +179,7 @@ impl Dispatcher {
     }
 }
 
-/// The JSON-RPC id to answer, as far as the command shows one.
+/// Returns the JSON-RPC id to answer, or `null` if none can be read from the command.
 fn request_id(command: &Command) -> String {
     let Payload::Message(line) = &command.payload else { return "null".into() };
     match message::parse(line.as_bytes()) {

@@ -1,4 +1,5 @@
-//! `tunnel doctor`: whether the tunnel could start, and what it would expose. It sends nothing.
+//! `tunnel doctor`: checks whether the tunnel could start, and lists what it would expose. It sends nothing
+//! to the service.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -13,7 +14,7 @@ use crate::state_dir::StateDir;
 
 #[derive(Default)]
 pub struct Findings {
-    /// Each by its name, with what was found.
+    /// The name and the outcome of each check.
     pub checks: Vec<(&'static str, Result<String>)>,
     /// The listed names of the tools and prompts that a chat could use.
     pub exposes: Vec<String>,
@@ -25,7 +26,8 @@ impl Findings {
         let mut findings = Self::default();
         match Profile::load(variables) {
             Ok(profile) => {
-                let (path, origin) = (profile::path(variables), profile.url.origin().ascii_serialization());
+                let path = profile::path(variables);
+                let origin = profile.url.origin().ascii_serialization();
                 findings.checks = vec![
                     ("profile", Ok(format!("{}: {} at {origin}", path.display(), profile.id))),
                     ("key", check_key(&profile, variables, is_running)),
@@ -42,9 +44,10 @@ impl Findings {
         let catalog =
             Catalog::load_for(state, Viewer { profile: Some(id()), cwd: Some(yaml::home(variables)) });
         let path = state.profile(&id());
-        let detail = match path.exists() {
-            true => path.display().to_string(),
-            false => format!("Desktop Commander and the extension only, until you write {}", path.display()),
+        let detail = if path.exists() {
+            path.display().to_string()
+        } else {
+            format!("Desktop Commander and the extension only, until you write {}", path.display())
         };
         let profile = catalog.profile.as_ref().as_ref();
         self.checks.push(("gatewayProfile", profile.map(|_| detail).map_err(Clone::clone)));

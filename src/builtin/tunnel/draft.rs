@@ -1,4 +1,4 @@
-//! `tunnel init`: writes a profile, and only one that reads back.
+//! `tunnel init`: writes the tunnel's profile, after checking that the text parses.
 
 use std::path::PathBuf;
 
@@ -32,7 +32,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Returns where it has been written.
+    /// Writes the profile, and returns its path.
     pub fn write(&self, variables: &Variables) -> Result<PathBuf> {
         let path = profile::path(variables);
         let text = self.text(variables);
@@ -49,7 +49,8 @@ impl Draft {
         state_dir::write_atomically(&path, &text).map(|()| path)
     }
 
-    /// OpenAI's client reads it too. A JSON string is a YAML string.
+    /// Returns the profile's text, which OpenAI's client can read too. Values are quoted as JSON strings,
+    /// which are valid YAML.
     fn text(&self, variables: &Variables) -> String {
         let stored = || format!("file:{}", key::default_path(variables).display());
         let settings = [

@@ -1,8 +1,8 @@
-//! One gateway process, and the calls that are open there.
+//! One gateway process, and the calls that are pending in it.
 //!
-//! Each call goes in under a number of ours, as its id and as its progress token, and what comes out
-//! under that number gets the chat's own back. Whatever has no number, such as a log message, could be
-//! about any chat and goes to none.
+//! Chats reuse ids, so each call is sent with a unique number as its id and its progress token. The chat's
+//! own id and token are restored in the gateway's messages. A message that carries no such number, such as a
+//! log message, could concern any chat and is dropped.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -24,7 +24,7 @@ use crate::os::exe;
 use crate::stderr::log;
 use crate::stream::Chunk;
 
-/// For one call. While the service is this far behind, further ones are dropped.
+/// How many notifications of one call may wait to be posted. Further ones are dropped.
 const MAX_QUEUED_NOTIFICATIONS: usize = 64;
 
 struct PendingCall {
@@ -34,7 +34,7 @@ struct PendingCall {
     response: oneshot::Sender<String>,
 }
 
-/// Dropping it closes the gateway's input, which ends it.
+/// A handle to a gateway process. Dropping it closes the gateway's stdin, which makes the gateway exit.
 pub struct Gateway {
     writer: RefCell<Writer>,
     calls: RefCell<HashMap<u64, PendingCall>>,
@@ -45,11 +45,11 @@ pub struct Gateway {
 pub enum CallEvent {
     Notification(String),
     Response(String),
-    /// The gateway has ended.
+    /// The gateway exited before it answered.
     GatewayExited,
 }
 
-/// Dropping it before its response cancels it.
+/// A call that was sent to a gateway. Dropping it before its response arrives cancels the call.
 pub struct Call {
     gateway: Rc<Gateway>,
     number: u64,
@@ -63,11 +63,14 @@ impl Gateway {
         command.args(["mcp", "--profile", entry::id().as_str()]).env_clear().envs(variables);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("they are piped");
-        // With room for what the gateway adds to the largest message.
+        // The limit leaves room for what the gateway adds to the largest message.
         let reader = Reader::new(output.into_owned_fd()?, 2 * MAX_MESSAGE)?;
-        let (writer, (calls, last_number, has_ended)) =
-            (Writer::new(input.into_owned_fd()?)?, Default::default());
-        let gateway = Rc::new(Self { writer: writer.into(), calls, last_number, has_ended });
+        let gateway = Rc::new(Self {
+            writer: Writer::new(input.into_owned_fd()?)?.into(),
+            calls: RefCell::default(),
+            last_number: Cell::new(0),
+            has_ended: Cell::new(false),
+        });
         tokio::task::spawn_local(read_output(Rc::downgrade(&gateway), reader, child));
         Ok(gateway)
     }
@@ -90,12 +93,12 @@ impl Gateway {
         let token = token.filter(|token| message::is_id(token));
 
         let mut splice = Splice::new(request.line);
-        // In front, where the gateway finds it even in a message that it refuses to read.
+        // Put the id first, where the gateway finds it even in a message that it refuses to parse.
         splice.amend(&envelope, |name| name == "id", &format!(r#""id":{number}"#));
         if let Some(token) = token {
             splice.replace(token, number.to_string());
         }
-        // The tunnel carries no request to a chat, so a handshake must not say that one can be asked.
+        // The tunnel cannot carry a request to a chat, so the handshake must declare no capabilities.
         if let Some(capabilities) =
             request.params.get("capabilities").filter(|_| request.method == "initialize")
         {
@@ -103,16 +106,19 @@ impl Gateway {
         }
         self.send(&splice.finish());
 
-        let ((notify, notifications), (respond, response)) =
-            (mpsc::channel(MAX_QUEUED_NOTIFICATIONS), oneshot::channel());
-        let (id, progress_token) = (request.id.into(), token.map(Into::into));
-        self.calls
-            .borrow_mut()
-            .insert(number, PendingCall { id, progress_token, notifications: notify, response: respond });
+        let (notify, notifications) = mpsc::channel(MAX_QUEUED_NOTIFICATIONS);
+        let (respond, response) = oneshot::channel();
+        let pending = PendingCall {
+            id: request.id.into(),
+            progress_token: token.map(Into::into),
+            notifications: notify,
+            response: respond,
+        };
+        self.calls.borrow_mut().insert(number, pending);
         Call { gateway: self.clone(), number, notifications, response }
     }
 
-    /// `None` for a line that is for no open call.
+    /// Passes one of the gateway's messages to its call. Returns `None` if the message was dropped.
     fn route(&self, line: &[u8]) -> Option<()> {
         let (line, message) =
             message::parse(line).map_err(|flaw| log(format!("a gateway's line {flaw}"))).ok()?;
@@ -139,9 +145,11 @@ impl Gateway {
 }
 
 async fn read_output(gateway: Weak<Gateway>, mut reader: Reader, mut child: Child) {
-    while let Some(batch) = reader.lines().await {
-        if let (Some(gateway), Chunk::Lines(lines)) = (gateway.upgrade(), batch) {
-            message::lines(&lines).for_each(|line| _ = gateway.route(line));
+    while let Some(chunk) = reader.lines().await {
+        if let (Some(gateway), Chunk::Lines(lines)) = (gateway.upgrade(), chunk) {
+            for line in message::lines(&lines) {
+                gateway.route(line);
+            }
         }
     }
     if let Some(gateway) = gateway.upgrade() {
@@ -153,7 +161,7 @@ async fn read_output(gateway: Weak<Gateway>, mut reader: Reader, mut child: Chil
 }
 
 impl Call {
-    /// Its notices come before its response.
+    /// Waits for the call's next event. All of its notifications come before its response.
     pub async fn next(&mut self) -> CallEvent {
         match self.notifications.recv().await {
             Some(line) => CallEvent::Notification(line),

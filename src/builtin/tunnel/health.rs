@@ -1,4 +1,4 @@
-//! `health.sock`: that the tunnel runs, and whether the service has lately heard from it.
+//! Serves `health.sock`, which reports that the tunnel runs and whether a recent poll has succeeded.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,7 +17,8 @@ use crate::receipt::Connection;
 use crate::state_dir;
 use crate::stderr::log;
 
-/// How long readiness waits for the first poll, so that the receipt of `start` can tell of a wrong key.
+/// How long the socket is held back for the first poll, so that the receipt of `start` can report a wrong
+/// key.
 const FIRST_POLL_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub enum PollStatus {
@@ -40,7 +41,7 @@ impl PollStatus {
     }
 }
 
-/// Its socket is removed when it is dropped.
+/// The health endpoint. Dropping it removes its socket.
 pub struct Health {
     socket: PathBuf,
     status: watch::Sender<PollStatus>,
@@ -48,7 +49,8 @@ pub struct Health {
 }
 
 impl Health {
-    /// Fails if another tunnel has the socket. Two of them would each get some of the commands.
+    /// Fails if another tunnel listens on the socket: two tunnels would each receive only some of the
+    /// commands.
     pub async fn new(folder: &Path, max_age: Duration) -> Result<Self> {
         let socket = folder.join("health.sock");
         state_dir::create_private(folder)?;
@@ -61,7 +63,7 @@ impl Health {
         Ok(Self { socket, status: watch::Sender::new(PollStatus::Pending), max_age })
     }
 
-    /// Logs only a change, so that a long outage is one line.
+    /// Records the outcome of a poll. Only a change is logged, so a long outage takes one line.
     pub fn record(&self, status: PollStatus) {
         match (&*self.status.borrow(), &status) {
             (PollStatus::Pending | PollStatus::Failed(_), PollStatus::Succeeded(_)) => log("connected"),
@@ -72,9 +74,10 @@ impl Health {
         self.status.send_replace(status);
     }
 
-    /// Returns only if it cannot listen.
+    /// Serves the socket. Returns only if listening fails.
     pub async fn serve(&self) -> Result<()> {
-        let (mut status, max_age) = (self.status.subscribe(), self.max_age);
+        let mut status = self.status.subscribe();
+        let max_age = self.max_age;
         let _ = timeout(FIRST_POLL_TIMEOUT, status.wait_for(|status| !matches!(status, PollStatus::Pending)))
             .await;
         let readyz = async move || {

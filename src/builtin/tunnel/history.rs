@@ -1,4 +1,4 @@
-//! What has become of recent commands, so that one which is delivered twice runs once.
+//! Remembers the status of recent commands, so that a command that is delivered twice runs only once.
 
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
@@ -14,9 +14,9 @@ const MAX_STORED_REPLY: usize = 16 << 10;
 pub enum Status {
     #[default]
     New,
-    /// It may have run, and there is no reply to give.
+    /// The command may have run, and no reply is stored.
     Started,
-    /// The service has not taken this reply, and may ask again.
+    /// The service has not accepted this reply yet, and may deliver the command again.
     Answered(Reply),
     Delivered,
 }
@@ -35,14 +35,18 @@ pub struct History {
 }
 
 impl History {
-    /// Each delivery holds the lock while it works, so a second one waits to see what came of the first.
+    /// Returns the status of a command. A delivery holds the status's lock while it runs, so a second
+    /// delivery waits for the outcome of the first.
     pub fn status(&mut self, id: &str) -> Rc<Mutex<Status>> {
         if let Some(status) = self.statuses.get(id) {
             return status.clone();
         }
         if self.statuses.len() >= MAX_COMMANDS {
+            // A command whose status is still shared is running, and must not be forgotten.
             let ended = self.oldest_first.iter().position(|id| Rc::strong_count(&self.statuses[id]) == 1);
-            ended.and_then(|at| self.oldest_first.remove(at)).and_then(|id| self.statuses.remove(&id));
+            if let Some(oldest) = ended.and_then(|at| self.oldest_first.remove(at)) {
+                self.statuses.remove(&oldest);
+            }
         }
         let id = Rc::<str>::from(id);
         self.oldest_first.push_back(id.clone());
@@ -58,7 +62,9 @@ mod tests {
     fn a_command_that_still_runs_is_never_forgotten() {
         let mut history = History::default();
         let running = history.status("slow");
-        (0..2 * MAX_COMMANDS).for_each(|number| drop(history.status(&number.to_string())));
+        for number in 0..2 * MAX_COMMANDS {
+            history.status(&number.to_string());
+        }
         assert!(Rc::ptr_eq(&running, &history.status("slow")));
         assert_eq!(history.statuses.len(), MAX_COMMANDS);
     }

@@ -1,4 +1,5 @@
-//! The key that the service wants: where it is found, where it is stored, and who must not have it.
+//! The API key for the tunnel service: finds it, stores it, and keeps it out of other processes'
+//! environments.
 
 use std::path::{Path, PathBuf};
 
@@ -10,24 +11,25 @@ use super::yaml::{self, Reference};
 use crate::fault::{Code, Result};
 use crate::state_dir;
 
-/// The user sets this one. The entry copies it to `VARIABLE`, over whatever was inherited there.
+/// The variable that the user sets. The tunnel's entry copies it to `VARIABLE`, replacing any inherited
+/// value.
 const USERS_VARIABLE: &str = "CHAT_LOOP_TUNNEL_CONTROL_PLANE_API_KEY";
 const VARIABLE: &str = "CONTROL_PLANE_API_KEY";
 const ADMIN_VARIABLE: &str = "OPENAI_ADMIN_KEY";
 pub const MAX_LEN: usize = 4096;
-/// A shorter one could be part of another value by chance.
+/// The shortest key that is searched for inside other values. A shorter key could occur there by chance.
 const DISTINCT_LEN: usize = 12;
 
 pub fn default_path(variables: &Variables) -> PathBuf {
     yaml::home(variables).join(".chat-loop/tunnel/keys/chat-loop.key")
 }
 
-/// It has no `Debug` and no `Display`.
+/// An API key. The type has no `Debug` and no `Display`, so that the key cannot be logged.
 pub struct Key {
     secret: String,
-    /// Where it came from, in words.
+    /// Where the key was found, as a phrase for messages.
     pub source: String,
-    /// The file that holds it, if one does.
+    /// The file that holds the key, unless it came from a variable.
     pub file: Option<PathBuf>,
 }
 
@@ -42,7 +44,8 @@ impl Key {
         Ok(Self { secret, source, file: None })
     }
 
-    /// The variable wins, as in OpenAI's client. The stored key serves unless the profile names a file.
+    /// Finds the key. `VARIABLE` comes first, as in OpenAI's client, then the profile's `api_key`, and then
+    /// the default key file, unless the profile names another file.
     pub fn find(profile: &Profile, variables: &Variables) -> Result<Self> {
         let stored = default_path(variables).to_string_lossy().into_owned();
         let written = profile.api_key.as_deref().map(Reference::of);
@@ -78,7 +81,7 @@ impl Key {
         text.trim() == self.secret || self.secret.len() >= DISTINCT_LEN && text.contains(&self.secret)
     }
 
-    /// The environment for a gateway, and so for the tools that it starts.
+    /// Removes the key from the environment of a gateway, and so from the servers that the gateway starts.
     pub fn remove_from(&self, profile: &Profile, mut variables: Variables) -> Variables {
         if let Some(Reference::Variable(name)) = profile.api_key.as_deref().map(Reference::of) {
             variables.remove(name);
@@ -93,8 +96,8 @@ impl Key {
     }
 }
 
-/// The file in which `find` would look. One that the user keeps elsewhere may serve other programs too,
-/// so it is replaced only by `force`.
+/// Returns the file in which to store a key so that [`Key::find`] reads it. A file outside `~/.chat-loop` may
+/// serve other programs too, so it is replaced only with `force`.
 pub fn storage(profile: Option<&Profile>, variables: &Variables, force: bool) -> Result<PathBuf> {
     let path = match profile.and_then(|profile| profile.api_key.as_deref()).map(Reference::of) {
         Some(Reference::File(path)) => yaml::locate(path, variables),

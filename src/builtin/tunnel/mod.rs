@@ -1,11 +1,11 @@
-//! The built-in `tunnel`: a client of OpenAI's tunnel service, which dials out and opens no port.
+//! The built-in `tunnel`: a client of OpenAI's tunnel service. It connects outward and opens no port.
 //!
 //! ```text
 //! service ──HTTP── `poll` ── one task for each `command` (`dispatch`) ──pipes── `pool` of `gateway`s
 //! ```
 //!
-//! It is a client of the gateway like any other, so it reaches no more than the profile `tunnel` allows.
-//! The key goes to the service and nowhere else.
+//! The tunnel is an ordinary client of the gateway, so it can reach only what the gateway profile `tunnel`
+//! allows. The API key is sent to the service and nowhere else.
 
 mod cancellations;
 mod command;
@@ -44,16 +44,18 @@ use crate::process::signals::Signals;
 use crate::state_dir::StateDir;
 use crate::stderr::log;
 
-/// How long the chats that wait may take to be told that we are stopping. KILL comes after 2 s.
+/// How long a stopping tunnel may take to post the replies of its open calls. SIGKILL follows after 2 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Serves until it is told to stop.
+/// Runs the tunnel until it receives a signal to stop.
 pub async fn serve(state: &StateDir) -> Result<()> {
     let variables = Caller::this_process().env;
     let profile = Profile::load(&variables)?;
     let key = Key::find(&profile, &variables)?;
     config::profile::Profile::load(state, &id())?;
-    profile.notes.iter().for_each(log);
+    for note in &profile.notes {
+        log(note);
+    }
 
     let service = Service::new(&profile, &key)?;
     let health = Health::new(&state.tool(&id()), service.max_poll_time()).await?;

@@ -1,4 +1,5 @@
-//! The one loop that fetches commands. It gives each a task, and waits for none while there is room.
+//! The loop that fetches commands from the service and runs each as a task. It waits for a task to end only
+//! when the limit on the number or the size of commands is reached.
 
 use std::convert::Infallible;
 use std::rc::Rc;
@@ -13,27 +14,32 @@ use super::service::BACKOFF;
 use crate::stderr::log;
 use crate::stream::BUDGET;
 
-/// The most that the service gives at once.
+/// The largest `limit` that the service accepts in a poll.
 const MAX_LIMIT: usize = 25;
-/// Commands that may be held beyond those that run. A cancellation needs a place too.
+/// How many commands may wait in addition to those that run. Without this room, a busy tunnel could not fetch
+/// a cancellation.
 const MAX_WAITING: usize = 64;
-/// While the connection is in doubt, a poll is to be held only this long, so that its outcome is soon known.
+/// How long the service is asked to hold the first poll and the poll after a failure, so that the state of
+/// the connection is soon known.
 const SHORT_POLL_TIMEOUT: Duration = Duration::from_millis(100);
-/// A service that answers at once, with nothing that can be done, must not make us spin.
+/// The least time between polls that bring no usable command. It prevents a busy loop.
 const MIN_EMPTY_POLL: Duration = Duration::from_millis(100);
-/// After a refusal that only the user can cure.
+/// The least pause after a status that only the user can fix, such as a rejected key.
 const REFUSED_PAUSE: Duration = Duration::from_secs(2);
 
-/// Each task in `commands` ends with the weight of its command.
+/// Polls forever. Each task in `commands` returns the size of its command.
 pub async fn poll(dispatcher: &Rc<Dispatcher>, health: &Health, commands: &mut JoinSet<usize>) -> Infallible {
-    let (service, capacity) = (&dispatcher.service, dispatcher.max_active + MAX_WAITING);
-    let (mut held_bytes, mut backoff, mut is_unverified) = (0, BACKOFF, true);
+    let service = &dispatcher.service;
+    let capacity = dispatcher.max_active + MAX_WAITING;
+    let mut held_bytes = 0;
+    let mut backoff = BACKOFF;
+    let mut is_unverified = true;
     loop {
-        while let Some(ended) = match commands.len() >= capacity || held_bytes >= BUDGET {
-            true => commands.join_next().await,
-            false => commands.try_join_next(),
-        } {
-            held_bytes -= ended.unwrap_or_default();
+        loop {
+            let is_full = commands.len() >= capacity || held_bytes >= BUDGET;
+            let ended = if is_full { commands.join_next().await } else { commands.try_join_next() };
+            let Some(size) = ended else { break };
+            held_bytes -= size.unwrap_or_default();
         }
         let wait =
             if is_unverified { SHORT_POLL_TIMEOUT.min(service.poll_timeout) } else { service.poll_timeout };
@@ -58,7 +64,8 @@ pub async fn poll(dispatcher: &Rc<Dispatcher>, health: &Health, commands: &mut J
             sleep_until(began + MIN_EMPTY_POLL).await;
         }
         for command in batch {
-            let (dispatcher, size) = (dispatcher.clone(), command.size());
+            let dispatcher = dispatcher.clone();
+            let size = command.size();
             held_bytes += size;
             commands.spawn_local(async move {
                 dispatcher.handle(command).await;

@@ -1,8 +1,8 @@
-//! Which gateway a request goes to.
+//! Chooses the gateway for each request.
 //!
-//! All chats share one, which is told that they cannot be asked anything. A stateless request may say
-//! that it can. A gateway would put a server's question to any such call of its client, so each of
-//! these gets a gateway to itself, and its answers go back to the same one.
+//! All chats share one gateway, which is told that its client accepts no server requests. A stateless request
+//! may declare that it does accept them. A gateway could attach a server's question to any such call of its
+//! client, so each of these calls gets a private gateway, and the chat's answer returns to the same one.
 
 use std::cell::RefCell;
 use std::io;
@@ -20,9 +20,10 @@ use crate::mcp::message::{self, Message, Request};
 use crate::mcp::revision::{STATELESS, meta};
 use crate::process::out_of_resources;
 
-/// Gateways that wait for their next call. Past this many, the one that has waited longest ends.
+/// How many private gateways are kept for later calls. Beyond this number, the oldest is closed.
 const MAX_IDLE: usize = 4;
-/// Gateways whose chat has been asked a question, and how long each waits for the answer.
+/// How many private gateways may wait for a chat's answer to a question. Beyond this number, the oldest is
+/// closed.
 const MAX_AWAITING_ANSWER: usize = 32;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
@@ -31,7 +32,7 @@ pub struct Lease {
     is_private: bool,
 }
 
-/// A gateway, and the `requestState` with which its chat will come back.
+/// The `requestState` that a chat will send with its answer, and the gateway that issued it.
 type AwaitingAnswer = (Rc<str>, Rc<Gateway>);
 
 pub struct GatewayPool {
@@ -42,7 +43,7 @@ pub struct GatewayPool {
 }
 
 impl GatewayPool {
-    /// Returns once the shared one answers.
+    /// Starts the shared gateway, and returns once it has answered a ping.
     pub async fn start(variables: Variables) -> Result<Self> {
         let shared = start_shared(&variables).map_err(out_of_resources)?;
         let ping = compose::request(0, "ping", "{}");
@@ -61,7 +62,8 @@ impl GatewayPool {
         })
     }
 
-    /// A private one that is not given back ends, and with it whatever its server might still say.
+    /// Returns the gateway for a request. A private gateway that is not passed to [`Self::release`] exits, so
+    /// that nothing that its server sends later can reach another chat.
     pub fn lease(&self, request: &Request) -> io::Result<Lease> {
         if !accepts_server_requests(request) {
             let mut shared = self.shared.borrow_mut();
@@ -70,10 +72,10 @@ impl GatewayPool {
             }
             return Ok(Lease { gateway: shared.clone(), is_private: false });
         }
-        let (state, mut awaiting_answer) =
-            (request.params.string("requestState"), self.awaiting_answer.borrow_mut());
-        let asker = awaiting_answer.iter().position(|(given, _)| Some(&**given) == state.as_deref());
-        let waiting = asker.map(|at| awaiting_answer.remove(at).1).or_else(|| self.idle.borrow_mut().pop());
+        let state = request.params.string("requestState");
+        let mut awaiting_answer = self.awaiting_answer.borrow_mut();
+        let issuer = awaiting_answer.iter().position(|(given, _)| Some(&**given) == state.as_deref());
+        let waiting = issuer.map(|at| awaiting_answer.remove(at).1).or_else(|| self.idle.borrow_mut().pop());
         let gateway = waiting
             .filter(|gateway| gateway.is_usable())
             .map_or_else(|| Gateway::start(&self.variables), Ok)?;
@@ -100,7 +102,8 @@ impl GatewayPool {
     }
 }
 
-/// With a handshake of ours, since a chat's may have gone to an earlier process or may never come.
+/// Starts a gateway and does the handshake with it. A chat's own handshake may have gone to an earlier
+/// process, or may never come.
 fn start_shared(variables: &Variables) -> io::Result<Rc<Gateway>> {
     let gateway = Gateway::start(variables)?;
     gateway.send(&compose::request(0, "initialize", &compose::hello("{}")));

@@ -1,4 +1,5 @@
-//! The tunnel's profile, in the format of OpenAI's tunnel-client: where the service is, and who we are to it.
+//! Reads the tunnel's profile, which has the format of OpenAI's tunnel-client. The profile gives the
+//! service's address and the tunnel's identity.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,19 +18,19 @@ const POLL_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_POLL_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_ACTIVE: usize = 32;
 
-/// It may hold secrets, so it has no `Debug`.
+/// A parsed profile. The type may hold secrets, so it has no `Debug`.
 pub struct Profile {
     pub id: String,
-    /// Of this tunnel at the service.
+    /// The URL of this tunnel at the service.
     pub url: Url,
-    /// As it is written.
+    /// The `api_key` setting, with `env:` or `file:` not yet resolved.
     pub api_key: Option<String>,
     pub headers: HeaderMap,
     pub proxy: Option<Proxy>,
     pub certificates: Vec<Certificate>,
     pub poll_timeout: Duration,
     pub max_active: usize,
-    /// Sentences on what it says that has no effect here.
+    /// Messages for the user about settings that have no effect in this program.
     pub notes: Vec<String>,
 }
 
@@ -52,7 +53,8 @@ impl Profile {
         top.read("config_version", "1, which is the format that this build reads", |n| {
             (n == "1").then_some(())
         })?;
-        let (mut plane, mut mcp) = (top.section("control_plane")?, top.section("mcp")?);
+        let mut plane = top.section("control_plane")?;
+        let mut mcp = top.section("mcp")?;
 
         let id = plane.read("tunnel_id", "`tunnel_` and then letters and digits", |id| {
             is_id(id).then(|| id.to_owned())
@@ -68,8 +70,10 @@ impl Profile {
             text.parse().ok().filter(|count| (1..=1024).contains(count))
         })?;
         let proxy = |section: &mut Section| section.read("http_proxy", "a URL", |url| Proxy::all(url).ok());
-        let (proxy, certificates) = (proxy(&mut plane)?.or(proxy(&mut top)?), certificates(&mut top)?);
-        let (api_key, headers) = (plane.raw("api_key")?, headers(&mut plane)?);
+        let proxy = proxy(&mut plane)?.or(proxy(&mut top)?);
+        let certificates = certificates(&mut top)?;
+        let api_key = plane.raw("api_key")?;
+        let headers = headers(&mut plane)?;
         if plane.raw("client_cert")?.is_some() {
             let hint = "Run OpenAI's own client as an entry, as docs/tunnel.md shows.";
             return Err(plane.invalid("client_cert", "is not supported", hint));
@@ -78,15 +82,16 @@ impl Profile {
         let mut notes = Vec::from_iter(note_on_other_server(&mut mcp));
         let no_id = plane.invalid("tunnel_id", "is missing", "Add the id that OpenAI shows for the tunnel.");
         let ignored = [top.finish()?, plane.finish()?, mcp.finish()?].concat().join(", ");
-        notes
-            .extend((!ignored.is_empty()).then(|| format!("These settings have no effect here: {ignored}.")));
+        if !ignored.is_empty() {
+            notes.push(format!("These settings have no effect here: {ignored}."));
+        }
 
         let id = id.ok_or(no_id)?;
         let mut url = base.unwrap_or_else(|| DEFAULT_BASE_URL.parse().expect("it is a URL"));
-        // As in OpenAI's client, a path in the base URL does not count.
+        // As in OpenAI's client, a path in the base URL is ignored.
         url.set_path(&format!("{}/v1/tunnels/{id}/", prefix.unwrap_or_default().trim_end_matches('/')));
-        let (poll_timeout, max_active) =
-            (poll_timeout.unwrap_or(POLL_TIMEOUT), max_active.unwrap_or(MAX_ACTIVE));
+        let poll_timeout = poll_timeout.unwrap_or(POLL_TIMEOUT);
+        let max_active = max_active.unwrap_or(MAX_ACTIVE);
         Ok(Self { id, url, api_key, headers, proxy, certificates, poll_timeout, max_active, notes })
     }
 }
@@ -96,7 +101,7 @@ fn is_id(text: &str) -> bool {
     text.strip_prefix("tunnel_").is_some_and(|rest| !rest.is_empty() && rest.bytes().all(is_legal))
 }
 
-/// The key must not cross a network in the clear.
+/// Accepts plain HTTP only on loopback, because the key must not cross a network unencrypted.
 fn base_url(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| url.scheme() == "https" || url.scheme() == "http" && is_loopback(url))
 }
@@ -119,7 +124,8 @@ fn headers(plane: &mut Section) -> Result<HeaderMap> {
     let value = |section: &mut Section, key: &str| {
         section.read(key, "one line of text", |text| HeaderValue::from_str(text).ok())
     };
-    let (mut headers, mut extra) = (HeaderMap::new(), plane.section("extra_headers")?);
+    let mut headers = HeaderMap::new();
+    let mut extra = plane.section("extra_headers")?;
     for key in extra.keys() {
         let name = HeaderName::try_from(&key)
             .map_err(|_| extra.invalid(&key, "is no name of a header", "Use letters, digits and hyphens."))?;
@@ -130,7 +136,7 @@ fn headers(plane: &mut Section) -> Result<HeaderMap> {
     Ok(headers)
 }
 
-/// A note, if the profile names something to serve that is not this program.
+/// Returns a note for the user if the profile names an MCP server other than this program.
 fn note_on_other_server(mcp: &mut Section) -> Option<String> {
     let is_ours = |target: &serde_json::Value| {
         let command = target["command"].as_str().unwrap_or_default();

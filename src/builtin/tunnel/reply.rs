@@ -1,4 +1,4 @@
-//! What we post for a command. The JSON-RPC message in it is passed on as text.
+//! The replies that the tunnel posts to the service. The JSON-RPC message in a reply is passed on as text.
 
 use bytes::Bytes;
 use serde_json::json;
@@ -10,23 +10,25 @@ use crate::mcp::json;
 
 #[derive(Clone)]
 pub enum Reply {
-    /// From the gateway, or in its place, with the status that an HTTP server would have given it.
+    /// A JSON-RPC response from the gateway or from the tunnel, with the status that an HTTP server would
+    /// give it.
     Response(u16, String),
-    /// The response to `initialize`, and the session that it begins.
+    /// The response to `initialize`, and the id of the session that it begins.
     Initialized(String, String),
-    /// The only one that does not end its command.
+    /// A JSON-RPC notification. This is the only reply that does not end its command.
     Notification(String),
     Acknowledged(u16),
     SessionEnded(u16),
 }
 
 impl Reply {
-    /// Not a 5xx: the request did arrive, and a status that invites a retry could make it run twice.
+    /// An error response. Its status is 200 because the request did arrive: a 5xx would invite a retry, which
+    /// could run the call twice.
     pub fn error(id: &str, fault: &Fault) -> Self {
         Self::Response(200, compose::response(id, Err(&compose::fault_as_error(fault))))
     }
 
-    /// There was no gateway, or it ended before it answered.
+    /// The response to a call whose gateway could not start, or ended before it answered.
     pub fn transport_closed(id: &str, why: &str) -> Self {
         let failure =
             json!({"version": 1, "source": "transport_closed", "upstream_response_received": false});

@@ -1,4 +1,5 @@
-//! The service's two requests, and which of their failures are worth another try.
+//! The HTTP client of the tunnel service: polls for commands, posts replies, and decides which failures to
+//! retry.
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
@@ -19,16 +20,17 @@ use crate::mcp::MAX_MESSAGE;
 use crate::mcp::json::Object;
 
 pub const BACKOFF: Backoff = Backoff::between(Duration::from_millis(200), Duration::from_secs(10));
-/// Beyond the time for which the service is asked to hold a poll.
+/// How much longer a poll may take than the service was asked to hold it.
 const POLL_MARGIN: Duration = Duration::from_secs(5);
-/// For one try at posting, and for the body of a poll. It lets the largest message through at 5 Mbit/s.
+/// The limit for one try at posting, and for reading a poll's body. The largest message fits at 5 Mbit/s.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(120);
-/// Repeating a request is safe here, so a connection is worth keeping from one poll to the next.
+/// How long an idle connection is kept. Requests to the service are safe to repeat, so a connection is kept
+/// from one poll to the next.
 const MAX_IDLE: Duration = Duration::from_secs(60);
 const MAX_POLL: usize = 2 * MAX_MESSAGE;
 const MAX_ERROR: usize = 64 << 10;
 const MAX_TRIES: u32 = 8;
-/// Our sessions live in this process.
+/// Sets `proc_affinity`, because the chats' sessions exist only in this process.
 const SERVER_INFO: &str = r#"{"version":1,"channels":[{"name":"main","proc_affinity":true}]}"#;
 
 pub enum Failure {
@@ -52,7 +54,8 @@ impl Failure {
         if let Self::Status { retry_after, .. } = self { *retry_after } else { Duration::ZERO }
     }
 
-    /// The service takes one final reply only, but it would show a notification twice.
+    /// Whether `reply` may be posted again. The service accepts only one final reply, but it would show a
+    /// repeated notification twice.
     fn allows_repeating(&self, reply: &Reply) -> bool {
         let is_final = !matches!(reply, Reply::Notification(_));
         match (self, self.status()) {
@@ -77,7 +80,9 @@ impl fmt::Display for Failure {
             Self::Broken(why) => write!(f, "the exchange with the service failed: {why}"),
             Self::Status { status, code, .. } => {
                 write!(f, "the service answered HTTP {}", status.as_u16())?;
-                code.iter().try_for_each(|code| write!(f, " ({code})"))?;
+                if let Some(code) = code {
+                    write!(f, " ({code})")?;
+                }
                 match status.as_u16() {
                     401 | 403 => write!(f, "; check that the key has Read and Use for this tunnel"),
                     _ => Ok(()),
@@ -123,12 +128,12 @@ impl Service {
         Ok(Self { client, poll_url, response_url, poll_timeout: profile.poll_timeout })
     }
 
-    /// The longest that a sound poll takes.
+    /// The longest that a successful poll can take.
     pub fn max_poll_time(&self) -> Duration {
         self.poll_timeout + POLL_MARGIN
     }
 
-    /// Asks for up to `limit` commands, and to be held for `wait` if there are none.
+    /// Fetches up to `limit` commands. If there are none, the service holds the request for up to `wait`.
     pub async fn poll(&self, limit: usize, wait: Duration) -> Result<Vec<Result<Command, String>>, Failure> {
         let mut url = self.poll_url.clone();
         url.set_query(Some(&format!("limit={limit}&timeout_ms={}", wait.as_millis().max(1))));
@@ -143,16 +148,18 @@ impl Service {
             .ok_or_else(|| Failure::Broken("its reply is no list of commands".into()))
     }
 
-    /// Every try has the same bytes.
+    /// Posts a reply, and retries with the same bytes where that is safe.
     pub async fn post(&self, command: &Command, reply: &Reply) -> Result<(), Failure> {
-        let (body, mut backoff, mut failures) = (reply.body(command), BACKOFF, 0);
+        let body = reply.body(command);
+        let mut backoff = BACKOFF;
+        let mut failures = 0;
         loop {
             let request = self.client.post(self.response_url.clone()).body(body.clone());
             let request = request.header("x-tunnel-shard-token", &command.shard_token);
             let failure = match send(request.header(CONTENT_TYPE, "application/json"), TRANSFER_TIMEOUT).await
             {
                 Ok(response) => {
-                    // Read only so that the connection can be used again.
+                    // Read the body only so that the connection can be reused.
                     let _ = within(POLL_MARGIN, http_client::body(response, MAX_ERROR)).await;
                     return Ok(());
                 }
@@ -184,7 +191,8 @@ async fn send(request: RequestBuilder, time_limit: Duration) -> Result<Response,
     Err(Failure::Status { status, code: body.as_deref().and_then(error_code), retry_after })
 }
 
-/// The code alone, if it looks like one: an error's message may quote the key.
+/// Returns the error's code if it looks like one. The error's message is never used, because it may quote the
+/// key.
 fn error_code(body: &[u8]) -> Option<String> {
     let code = Object::parse(str::from_utf8(body).ok()?)?.object("error")?.string("code")?;
     let is_word = code.len() <= 64 && code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');

@@ -1,4 +1,5 @@
-//! Takes settings out of a YAML file one by one, so that what is left over is known. No error quotes a value.
+//! Reads settings from a YAML file. Each is removed as it is read, so the unknown ones remain at the end. No
+//! error quotes a value, which could be a secret.
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +21,7 @@ pub fn locate(written: &str, variables: &Variables) -> PathBuf {
     home(variables).join(path.strip_prefix("~").unwrap_or(path))
 }
 
-/// A value as it is written.
+/// A setting's value as written: `env:NAME`, `file:PATH` or the value itself.
 #[derive(Clone, Copy)]
 pub enum Reference<'a> {
     Variable(&'a str),
@@ -37,7 +38,7 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// `None` if the variable or the file is missing or empty.
+    /// Returns the value, or `None` if the variable or the file is missing or empty.
     pub fn resolve(self, variables: &Variables) -> Result<Option<String>> {
         let text = match self {
             Self::Variable(name) => variables.get(name).cloned(),
@@ -47,7 +48,7 @@ impl<'a> Reference<'a> {
         Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
     }
 
-    /// Where the value is, without the value.
+    /// Names the value's source for a message, without showing the value.
     pub fn source(self, variables: &Variables) -> String {
         match self {
             Self::Variable(name) => format!("the variable {name}"),
@@ -60,7 +61,7 @@ impl<'a> Reference<'a> {
 pub struct Section<'a> {
     file: &'a Path,
     variables: &'a Variables,
-    /// Empty, or the keys that lead here, each with a dot after it.
+    /// The path to this section, such as `control_plane.`. Empty at the top level.
     prefix: String,
     remaining: Map<String, Value>,
     known_keys: Vec<String>,
@@ -95,7 +96,7 @@ impl<'a> Section<'a> {
         self.remaining.keys().cloned().collect()
     }
 
-    /// One that is missing is empty.
+    /// Takes a nested section. A missing section reads as an empty one.
     pub fn section(&mut self, key: &str) -> Result<Self> {
         let remaining = match self.take(key) {
             None => Map::new(),
@@ -105,6 +106,7 @@ impl<'a> Section<'a> {
         Ok(Self { prefix: format!("{}{key}.", self.prefix), remaining, known_keys: Vec::new(), ..*self })
     }
 
+    /// Takes a setting as text, without resolving `env:` or `file:`.
     pub fn raw(&mut self, key: &str) -> Result<Option<String>> {
         let text = match self.take(key) {
             None => return Ok(None),
@@ -115,7 +117,8 @@ impl<'a> Section<'a> {
         Ok(Some(text).filter(|text| !text.is_empty()))
     }
 
-    /// The setting with `env:` or `file:` resolved, as `read` understands it. `expected` is what it wants.
+    /// Takes a setting, resolves `env:` or `file:`, and parses the result with `read`. `expected` describes a
+    /// valid value, for the error's hint.
     pub fn read<T>(
         &mut self,
         key: &str,
@@ -128,7 +131,7 @@ impl<'a> Section<'a> {
         read(&text).map(Some).ok_or_else(unusable)
     }
 
-    /// The text of the file that the setting names.
+    /// Takes a setting that names a file, and returns the file's text.
     pub fn file(&mut self, key: &str) -> Result<Option<String>> {
         let Some(written) = self.raw(key)? else { return Ok(None) };
         let path = match Reference::of(&written) {
@@ -146,8 +149,8 @@ impl<'a> Section<'a> {
         })
     }
 
-    /// The keys that nobody has taken. Later releases of the format have more than we know, so only
-    /// one that looks misspelt is an error.
+    /// Returns the keys that were not read. Later releases of the format add keys, so an unknown key is an
+    /// error only if it looks like a misspelling of a known one.
     pub fn finish(self) -> Result<Vec<String>> {
         let name = |key: &String| {
             let is_near = |known: &&String| strsim::damerau_levenshtein(&key.to_lowercase(), known) <= 2;

@@ -1,4 +1,4 @@
-//! What a command does.
+//! How the tunnel runs the service's commands: handshakes, malformed commands, limits and failures.
 
 use serde_json::json;
 

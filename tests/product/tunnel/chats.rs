@@ -1,4 +1,4 @@
-//! Chats that overlap get only what is their own.
+//! Concurrent chats each receive only their own replies, notifications and questions.
 
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ fn asking(request: &str, gate: Option<String>) -> Value {
     call(request, "t__ask", json!({"method": "elicitation/create", "params": question, "gate": gate}))
 }
 
-/// `command` again, with `answer` to the one question in `asked`.
+/// Returns `command` with `answer` added, as the answer to the only question in `asked`.
 fn answering(mut command: Value, asked: &Value, answer: Value) -> Value {
     let result = &asked["resp_json"]["result"];
     let key = result["inputRequests"].as_object().unwrap_or_else(|| panic!("{asked}")).keys().next().unwrap();
@@ -32,7 +32,7 @@ fn answering(mut command: Value, asked: &Value, answer: Value) -> Value {
     command
 }
 
-/// The headers that a chat sends after its handshake.
+/// Does a chat's handshake, and returns the headers that the chat sends from then on.
 fn session(rig: &Rig, chat: &str) -> Value {
     let params = json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}});
     let initialized =

@@ -116,7 +116,7 @@ fn a_certificate_is_checked_against_the_profiles_bundle() {
     let _server = Background::listening(rig.program("openssl").args(serve.split(' ')), port);
     let plane =
         format!("control_plane: {{base_url: 'https://127.0.0.1:{port}', tunnel_id: {ID}, api_key: {KEY}}}");
-    // With the bundle it gets as far as the page, which is no poll's.
+    // With the bundle, TLS succeeds and the tunnel receives a page that is not a list of commands.
     for (bundle, reason) in
         [("", "certificate"), ("ca_bundle: cert.pem", "the exchange with the service failed")]
     {

@@ -32,7 +32,7 @@ impl Deref for Rig {
 }
 
 impl Rig {
-    /// With its tunnel profile, and nothing else.
+    /// Adds only the tunnel's profile and key to `world`.
     pub fn around(world: World) -> Self {
         let rig = Self { world, service: Service::start() };
         rig.write("key", KEY);
@@ -58,7 +58,7 @@ impl Rig {
         self
     }
 
-    /// `rest` continues the section `control_plane`.
+    /// Writes the tunnel's profile. `rest` continues the section `control_plane`.
     fn profile(&self, rest: &str) {
         let origin = &self.service.origin;
         self.write(
@@ -76,7 +76,7 @@ impl Rig {
         });
     }
 
-    /// Also shows that whatever was delivered before has been taken up.
+    /// Checks that a call succeeds, which also shows that the tunnel has fetched all earlier commands.
     #[track_caller]
     fn assert_echoes(&self) {
         let request = uuid::Uuid::new_v4().to_string();

@@ -1,4 +1,4 @@
-//! The entries in docs/tunnel.md, taken from that page.
+//! The entries for other tunnels in docs/tunnel.md, read from that page.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -18,7 +18,7 @@ fn documented(id: &str) -> String {
     rest.split_once("```").unwrap().0.into()
 }
 
-/// A network between ssh and sshd, which can lose all that is sent on the connections that it has.
+/// A TCP proxy between ssh and sshd, which can silently drop all data on its current connections.
 struct Link {
     port: u16,
     far_ends: Arc<Mutex<Vec<Arc<TcpStream>>>>,
@@ -48,7 +48,7 @@ impl Link {
         link
     }
 
-    /// Returns the connections to sshd, which has no idea.
+    /// Stalls the current connections. Returns their ends towards sshd, which does not notice the stall.
     fn stall(&self) -> Vec<Arc<TcpStream>> {
         std::mem::take(&mut self.far_ends.lock().unwrap())
     }
@@ -115,7 +115,7 @@ fn ssh_carries_calls_to_the_http_gateway_and_comes_back_after_a_dropped_link() {
     world.await_state("ssh-tunnel", "RUNNING");
     assert!(echoes(&world, far));
 
-    // A link that only goes silent. Its far end keeps the port, so the first tries to come back fail.
+    // Stall the link without closing it. sshd keeps the port, so the first attempts to reconnect fail.
     let stalled = link.stall();
     eventually("the port is found taken", || {
         world.stored("tools/ssh-tunnel/tool.log").contains("forwarding failed")

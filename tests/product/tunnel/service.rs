@@ -1,6 +1,7 @@
 //! A stand-in for OpenAI's tunnel service, written from its published protocol. The benchmark uses it too.
 //!
-//! It checks the bearer and the shard token, holds polls, and takes one final reply for each delivery.
+//! The stand-in checks the bearer and the shard token, holds polls, and accepts one final reply for each
+//! delivery.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -15,10 +16,10 @@ pub const KEY: &str = "sk-made-up-for-the-tests";
 /// Only a test that fails waits this long.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// In place of the proper answer.
+/// A failure that the stand-in produces instead of its proper answer.
 #[derive(Clone)]
 pub enum Failure {
-    /// With further header lines, and a body.
+    /// A response with this status, these extra header lines and this body.
     Answer(u16, &'static str, &'static str),
     HangUp,
     Silence,
@@ -50,7 +51,7 @@ pub struct State {
     pub posts: Vec<Recorded>,
     pub poll_failures: VecDeque<Failure>,
     pub post_failures: VecDeque<Failure>,
-    /// For every poll, until it is taken away.
+    /// The failure of every poll, until the test clears it.
     pub outage: Option<Failure>,
     pub max_post: Option<usize>,
 }
@@ -69,7 +70,7 @@ pub fn command(request: &str, message: Value) -> Value {
     })
 }
 
-/// Always with the id 0, as ChatGPT may send it.
+/// A command that calls a tool. Its JSON-RPC id is always 0, as ChatGPT's may be.
 pub fn call(request: &str, name: &str, arguments: Value) -> Value {
     let params = json!({"name": name, "arguments": arguments});
     command(request, json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params}))
@@ -94,7 +95,7 @@ impl Service {
         self.shared.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    /// They arrive in one poll.
+    /// Queues commands so that they all arrive in one poll.
     pub fn deliver(&self, commands: impl IntoIterator<Item = impl ToString>) {
         let mut state = self.state();
         for text in commands.into_iter().map(|command| command.to_string()) {
@@ -117,7 +118,7 @@ impl Service {
         })
     }
 
-    /// The final reply that has been taken for a request.
+    /// Waits until a final reply to `request` has been accepted, and returns it.
     #[track_caller]
     pub fn reply(&self, request: &str) -> Recorded {
         let is_match = |post: &&Recorded| {
@@ -178,7 +179,7 @@ impl Service {
         }
         let mut state =
             self.shared.1.wait_timeout_while(state, hold, |state| state.queue.is_empty()).unwrap().0;
-        // The poll of a tunnel that has ended must take nothing with it.
+        // If the tunnel has closed the connection, leave the commands in the queue.
         let peek = rustix::net::RecvFlags::PEEK | rustix::net::RecvFlags::DONTWAIT;
         if state.queue.is_empty()
             || rustix::net::recv(stream, &mut [0; 1], peek) != Err(rustix::io::Errno::AGAIN)
@@ -216,7 +217,7 @@ fn error(code: &str) -> String {
     json!({"error": {"message": "No.", "type": "invalid_request_error", "code": code}}).to_string()
 }
 
-/// Its message quotes the key that it was given.
+/// Returns the response to a wrong key. Its message quotes that key, which the tunnel must not show.
 fn unauthorized(request: &Recorded) -> Option<(u16, String)> {
     let bearer = request.headers.get("authorization").filter(|bearer| **bearer != format!("Bearer {KEY}"))?;
     Some((401, error("tunnel_use_forbidden").replace("No.", bearer)))
