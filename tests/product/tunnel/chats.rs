@@ -87,11 +87,24 @@ fn a_cancellation_and_the_end_of_a_session_reach_only_their_own_chat() {
     rig.await_journal("t", "notifications/cancelled", 2);
 }
 
+/// The refusal must arrive while another call of the chat is still held. Both timeouts that could end an
+/// unanswered question are far beyond the harness's, so a stall fails the test.
 #[test]
 fn a_question_for_a_chat_that_cannot_be_asked_is_refused_at_once() {
-    let rig = Rig::running();
-    let reply = rig.service.exchange(with(asking("ask", None), "headers", session(&rig, "a")));
+    let rig = Rig::stopped();
+    rig.on_demand("t", &[], "call_timeout = '1h'");
+    let rig = rig.started();
+    let headers = session(&rig, "a");
+    rig.service.deliver([with(rig.waiting("held"), "headers", headers.clone())]);
+    rig.await_journal("t", r#""wait""#, 1);
+
+    let ask = with(asking("ask", None), "response_timeout", "1h");
+    let reply = rig.service.exchange(with(ask, "headers", headers));
     assert_mentions(text_of(&reply["resp_json"]), &["error", "does not support"]);
+    assert!(rig.posts("held").iter().all(|post| post.body["resp_type"] == "jsonrpc_notify"));
+
+    rig.write("held", "");
+    assert_eq!(rig.text("held"), "held");
     rig.assert_echoes();
 }
 
