@@ -2,16 +2,16 @@
 //!
 //! A call only adds to a list. A thread turns that into lines of `audit.jsonl`, which all gateways share.
 
+pub mod record;
 pub mod traffic;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::fault::Code;
+use self::record::{Outcome, Record};
 use crate::log_file::LogFile;
 use crate::mcp::json;
-use crate::server_id::ServerId;
 
 const CAP: u64 = 8 << 20;
 /// Records are written after this long, or once there are this many.
@@ -19,28 +19,6 @@ const DELAY: Duration = Duration::from_millis(200);
 const BATCH: usize = 1024;
 /// With this many waiting, calls wait for the disk.
 const MAX_WAITING: usize = 64 * BATCH;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Outcome {
-    Ok,
-    /// The server says that it has failed.
-    Error,
-    Cancelled,
-    Failed(Code),
-}
-
-pub struct Record {
-    /// As JSON, like `name`.
-    pub client: Arc<str>,
-    /// `None` for a call that names nothing that is listed.
-    pub tool: Option<ServerId>,
-    pub method: &'static str,
-    /// A resource has none: its URI is an argument.
-    pub name: Option<Arc<str>>,
-    pub began: Instant,
-    pub ended: Instant,
-    pub outcome: Outcome,
-}
 
 struct Shared {
     log: Mutex<LogFile>,
@@ -111,31 +89,30 @@ impl Shared {
     }
 }
 
-impl Record {
-    /// Whether their lines differ only in how long the call took.
-    fn is_like(&self, earlier: &Self) -> bool {
-        self.ended - earlier.ended < Duration::from_millis(1)
-            && (&self.client, &self.tool, self.method, &self.name, self.outcome)
-                == (&earlier.client, &earlier.tool, earlier.method, &earlier.name, earlier.outcome)
-    }
+/// Whether the lines of two records differ only in how long the call took.
+fn is_alike(record: &Record, earlier: &Record) -> bool {
+    record.ended - earlier.ended < Duration::from_millis(1)
+        && (&record.client, &record.server, record.method, &record.name, record.outcome)
+            == (&earlier.client, &earlier.server, earlier.method, &earlier.name, earlier.outcome)
+}
 
-    /// Its line, before and after how long it took.
-    fn around_duration(&self, time: SystemTime, pid: u32) -> (String, String) {
-        let Self { client, method, .. } = self;
-        let time = humantime::format_rfc3339_millis(time);
-        let (tool, name) = (json::text(&self.tool), self.name.as_deref().unwrap_or("null"));
-        let outcome = match self.outcome {
-            Outcome::Ok => "OK",
-            Outcome::Error => "ERROR",
-            Outcome::Cancelled => "CANCELLED",
-            Outcome::Failed(code) => &code.to_string(),
-        };
-        let caller = format!(r#"{{"version":1,"time":"{time}","pid":{pid},"client":{client}"#);
-        (
-            format!(r#"{caller},"tool":{tool},"method":"{method}","name":{name},"micros":"#),
-            format!(",\"outcome\":\"{outcome}\"}}\n"),
-        )
-    }
+/// The parts of a record's line before and after the call's duration.
+fn around_duration(record: &Record, time: SystemTime, pid: u32) -> (String, String) {
+    let Record { client, method, .. } = record;
+    let time = humantime::format_rfc3339_millis(time);
+    let server = json::text(&record.server);
+    let name = record.name.as_deref().unwrap_or("null");
+    let outcome = match record.outcome {
+        Outcome::Ok => "OK",
+        Outcome::Error => "ERROR",
+        Outcome::Cancelled => "CANCELLED",
+        Outcome::Failed(code) => &code.to_string(),
+    };
+    let caller = format!(r#"{{"version":1,"time":"{time}","pid":{pid},"client":{client}"#);
+    (
+        format!(r#"{caller},"tool":{server},"method":"{method}","name":{name},"micros":"#),
+        format!(",\"outcome\":\"{outcome}\"}}\n"),
+    )
 }
 
 /// Like records share their text: at the gateway's full rate, serialising each would cost a tenth of it.
@@ -143,8 +120,8 @@ fn lines(mut records: &[Record]) -> String {
     let (now, clock, pid) = (Instant::now(), SystemTime::now(), std::process::id());
     let mut text = String::with_capacity(200 * records.len());
     while let Some(first) = records.first() {
-        let (head, tail) = first.around_duration(clock - (now - first.ended), pid);
-        let (alike, rest) = records.split_at(records.iter().take_while(|it| it.is_like(first)).count());
+        let (head, tail) = around_duration(first, clock - (now - first.ended), pid);
+        let (alike, rest) = records.split_at(records.iter().take_while(|it| is_alike(it, first)).count());
         for record in alike {
             let micros = (record.ended - record.began).as_micros() as u64;
             text.extend([&head, itoa::Buffer::new().format(micros), &tail]);
@@ -165,7 +142,7 @@ mod tests {
         let ended = Instant::now();
         let record = |name: &str, micros, outcome| Record {
             client: json::text("me").into(),
-            tool: "files".parse().ok(),
+            server: "files".parse().ok(),
             method: "tools/call",
             name: Some(json::text(name).into()),
             began: ended - Duration::from_micros(micros),

@@ -5,17 +5,15 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::listing::{Items, Resources, ServerInfo};
+use super::listing::{Items, Listing, Resources, ServerInfo};
+use super::names;
 use super::strict::{self, Kind};
-use super::{names, snapshot};
 use crate::config::entry::{Entry, Share, Start};
 use crate::config::prefix;
 use crate::config::profile::{Profile, Verdict};
-use crate::fault::Result;
 use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
 use crate::server_id::ServerId;
-use crate::state_dir::StateDir;
 
 /// A URI has too many spellings to be matched safely, so a profile judges all of a tool's under this name.
 const RESOURCES: &str = "resources";
@@ -44,7 +42,7 @@ pub struct CatalogEntry {
     /// Its entry leaves some of its tools out.
     pub is_filtered: bool,
     /// `None` until the tool has been pinned.
-    pub server: Option<ServerInfo>,
+    pub info: Option<ServerInfo>,
     pub tools: Vec<Item>,
     pub prompts: Vec<Item>,
     pub has_resources: bool,
@@ -55,12 +53,10 @@ pub struct CatalogEntry {
 }
 
 impl CatalogEntry {
-    pub(super) fn load(state: &StateDir, id: &ServerId, entry: &Entry, profile: &Profile) -> Result<Self> {
+    /// `pinned` is the server's snapshot, and whether that is sealed.
+    pub fn new(id: &ServerId, entry: &Entry, pinned: Option<(Listing, bool)>, profile: &Profile) -> Self {
         let mut offer = Self::unpinned(id, entry);
-        if offer.is_plain {
-            return Ok(offer);
-        }
-        let Some((mut listing, is_sealed)) = snapshot::load_sealed(state, id)? else { return Ok(offer) };
+        let Some((mut listing, is_sealed)) = pinned else { return offer };
         if offer.is_filtered {
             listing
                 .tools
@@ -76,7 +72,7 @@ impl CatalogEntry {
         if profile.restricts() && offer.tools.is_empty() && offer.prompts.is_empty() && !offer.has_resources {
             listing.server.instructions = None;
         }
-        Ok(Self { server: Some(listing.server), ..offer })
+        Self { info: Some(listing.server), ..offer }
     }
 
     fn unpinned(id: &ServerId, entry: &Entry) -> Self {
@@ -90,7 +86,7 @@ impl CatalogEntry {
             is_plain: entry.ready.is_some(),
             is_remote: entry.url.is_some(),
             is_filtered: entry.only_tools.is_some() || !entry.except_tools.is_empty(),
-            server: None,
+            info: None,
             tools: Vec::new(),
             prompts: Vec::new(),
             has_resources: false,

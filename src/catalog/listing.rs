@@ -110,13 +110,3 @@ fn sort(value: &mut Value) {
         _ => {}
     }
 }
-
-impl Diff {
-    /// The counts alone. The text of a changed definition must not reach a model by way of an error.
-    pub fn summary(&self) -> String {
-        let count = |names: &[String], what| (!names.is_empty()).then(|| format!("{} {what}", names.len()));
-        let parts =
-            [count(&self.added, "added"), count(&self.removed, "removed"), count(&self.changed, "changed")];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-    }
-}

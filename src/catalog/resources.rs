@@ -56,13 +56,13 @@ impl ResourceIndex {
 
     /// Takes in a new catalog. The snapshot of a tool that all share is kept up to date while it runs.
     pub fn follow(&mut self, catalog: &Catalog) {
-        self.live.retain(|id, _| catalog.offer(id).is_some_and(|offer| offer.share != Share::All));
+        self.live.retain(|id, _| catalog.entry(id).is_some_and(|offer| offer.share != Share::All));
         self.rebuild(catalog);
     }
 
     fn rebuild(&mut self, catalog: &Catalog) {
         (self.servers, self.exact, self.templates) = Default::default();
-        for offer in catalog.offers().filter(|offer| offer.has_resources) {
+        for offer in catalog.entries().filter(|offer| offer.has_resources) {
             let resources = self.live.get(&offer.id).unwrap_or(&offer.resources);
             let uris = |kind: Kind| {
                 let objects = items(resources, kind).filter_map(Object::parse);
@@ -156,7 +156,7 @@ impl ResourceIndex {
 
     fn list(&self, catalog: &Catalog, kind: Kind) -> Vec<String> {
         let mut list = Vec::new();
-        for offer in catalog.offers().filter(|offer| offer.has_resources) {
+        for offer in catalog.entries().filter(|offer| offer.has_resources) {
             let resources = self.live.get(&offer.id).unwrap_or(&offer.resources);
             for item in items(resources, kind).filter_map(|item| strict::vet(kind, item).ok()) {
                 let uri = Object::parse(&item).and_then(|object| object.get(kind.key()));

@@ -2,9 +2,10 @@
 //! operation that may start a server, and any other operation runs in this process.
 
 use super::render::{self, Progress};
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::control::client::{self, Found};
 use crate::control::protocol::{Command, Greeting, Operation, Reply, Request};
+use crate::control::upgrade;
 use crate::control::upgrade::incompatible;
 use crate::fault::Result;
 use crate::receipt::Answer;
@@ -19,7 +20,7 @@ pub async fn execute(state: &StateDir, operation: Operation, request_id: Option<
     let may_advise = !matches!(operation, Operation::Shutdown) && request_id.is_none();
     let (answer, greeting) = send(state, operation, request_id, |message| progress.show(&message)).await?;
     drop(progress);
-    let Some(advice) = greeting.filter(|_| may_advise).and_then(|greeting| greeting.advice()) else {
+    let Some(advice) = greeting.filter(|_| may_advise).and_then(|greeting| upgrade::advice(&greeting)) else {
         return Ok(answer);
     };
     render::print_note(&advice);

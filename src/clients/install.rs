@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,9 +15,11 @@ use super::definition::Registered;
 use super::gateway::{self, NAME, Needs};
 use super::origins::{Origin, Origins};
 use super::record::Record;
-use crate::catalog::{Catalog, Viewer};
+use crate::catalog::Catalog;
+use crate::catalog::loader::{self, Viewer};
 use crate::config::entry::{Entry, Share, Start};
-use crate::config::profile::{Profile, ProfileName};
+use crate::config::profile::ProfileName;
+use crate::config::store;
 use crate::fault::{Code, Result};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
@@ -89,7 +92,7 @@ impl<'a> View<'a> {
         let profile = profile.or(in_use).unwrap_or(own.clone());
         let is_new = profile == own && !state.profile(&own).exists();
         if !is_new {
-            Profile::load(state, &profile)?;
+            store::load_profile(state, &profile)?;
         }
         let registered = Registered::load(state);
         let origin = |server: &Server| {
@@ -147,10 +150,10 @@ impl<'a> View<'a> {
         installation.text.as_ref().map_or(Ok(()), |text| record.install(text, installation.taken.clone()))
     }
 
-    fn catalog(&self, project: Option<&Path>) -> Catalog {
+    fn catalog(&self, project: Option<&Path>) -> Arc<Catalog> {
         let cwd = project.and_then(|project| project.canonicalize().ok()).unwrap_or("/".into());
         let profile = (!self.is_new).then(|| self.profile.clone());
-        Catalog::load_for(self.state, Viewer { profile, cwd: Some(cwd) })
+        loader::load_for(self.state, Viewer { profile, cwd: Some(cwd) })
     }
 
     /// The tool that stands in for `server`, or why there is none.
@@ -162,7 +165,7 @@ impl<'a> View<'a> {
         let unknown = "it has not been imported as it is now. Run `chatloop-tools import`.";
         let (id, entry) = self.registered.find(&definition).ok_or(unknown)?;
         let offer = catalog.lookup(id).ok_or(unknown)?.map_err(ToString::to_string)?;
-        if offer.server.is_none() && definition.identity.url.is_some() {
+        if offer.info.is_none() && definition.identity.url.is_some() {
             Err(format!("{id} has no snapshot yet. Run `chatloop-tools login {id}`."))
         } else if let Some(problem) = catalog.problems_of(id).first() {
             Err(problem.to_string())
@@ -197,7 +200,7 @@ impl<'a> View<'a> {
 
     /// These editors start the servers of the user's file in HOME, and name the project only by a variable.
     fn project(&self, replaced: &[&ServerId], catalog: &Catalog) -> Option<String> {
-        let is_bound = |id: &&ServerId| catalog.offer(id).is_some_and(|offer| offer.share == Share::Project);
+        let is_bound = |id: &&ServerId| catalog.entry(id).is_some_and(|offer| offer.share == Share::Project);
         let has_exceptions =
             |(id, entry): (&ServerId, &Entry)| replaced.contains(&id) && !entry.except_projects.is_empty();
         let is_needed = self.config.project.is_some()
@@ -211,7 +214,7 @@ impl<'a> View<'a> {
     /// that all share without its key, so they get no more than their own servers had.
     fn variables(&self, replaced: &[&ServerId], catalog: &Catalog) -> BTreeSet<String> {
         let others =
-            catalog.offers().filter(|offer| self.client == Client::Codex && offer.start == Start::OnDemand);
+            catalog.entries().filter(|offer| self.client == Client::Codex && offer.start == Start::OnDemand);
         let ids = replaced.iter().copied().chain(others.map(|offer| &offer.id));
         ids.flat_map(|id| self.registered.variables(id)).collect()
     }
@@ -228,7 +231,7 @@ impl<'a> View<'a> {
     }
 
     fn notes(&self, replaced: &[Replaced], gone: &[Server], catalog: &Catalog) -> Vec<String> {
-        let (client, count) = (self.client, catalog.offers().map(|offer| offer.tools.len()).sum::<usize>());
+        let (client, count) = (self.client, catalog.entries().map(|offer| offer.tools.len()).sum::<usize>());
         let searches = catalog.profile.as_ref().as_ref().is_ok_and(|profile| profile.search);
         let too_many = client.max_tools().filter(|&max| count > max && !searches).map(|max| {
             let profile = self.state.profile(&self.profile);

@@ -3,6 +3,7 @@
 //! This module reads and writes files. It starts no process.
 
 pub mod builtin;
+pub mod caller;
 pub mod entry;
 mod env_file;
 pub mod environment;
@@ -11,6 +12,7 @@ pub mod profile;
 pub mod ready;
 mod references;
 pub mod remote;
+pub mod resolve;
 pub mod store;
 pub mod template;
 pub mod text_file;

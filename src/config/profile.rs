@@ -4,11 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::text_file::read_text;
-use super::{builtin, prefix, toml_file};
-use crate::fault::{Code, Result};
+use super::{prefix, toml_file};
 use crate::server_id::ServerId;
-use crate::state_dir::{self, StateDir};
 
 /// Leaves room for a few letters beside the hash of a shortened name.
 const MIN_NAME: usize = 16;
@@ -58,27 +55,6 @@ impl TryFrom<usize> for MaxName {
 }
 
 impl Profile {
-    pub fn load(state: &StateDir, name: &ProfileName) -> Result<Self> {
-        let path = state.profile(name);
-        let own = read_text(&path, toml_file::MAX_LEN)?;
-        let missing = || {
-            let hint = "Create that file, with a line such as `allow = [\"git__*\"]`.";
-            Code::ProfileNotFound.fault(format!("there is no profile {}", path.display()), hint)
-        };
-        let text = own.as_deref().or_else(|| builtin::profile(name)).ok_or_else(missing)?;
-        // An editor that is saving it leaves it empty for a moment, which must not allow everything.
-        if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
-            let hint = "To allow everything, write `allow = [\"*\"]`.";
-            return Err(Code::InvalidConfig.fault(format!("{} is empty", path.display()), hint));
-        }
-        toml_file::parse(&path, text)
-    }
-
-    /// Those that the user has written.
-    pub fn names(state: &StateDir) -> impl Iterator<Item = ProfileName> {
-        state_dir::names_in(&state.profiles()).filter_map(|name| name.strip_suffix(".toml")?.parse().ok())
-    }
-
     pub fn max_name(&self) -> usize {
         self.max_name.map_or(prefix::MAX_NAME_LEN, |max| max.0)
     }

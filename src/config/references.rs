@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::caller::{Caller, is_base};
 use super::env_file;
-use super::environment::{Caller, is_base};
 use super::template::{self, Piece};
 use super::text_file::read_text;
 use crate::fault::{Code, Fault, Result};

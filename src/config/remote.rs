@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::caller::Caller;
 use super::entry::Entry;
-use super::environment::Caller;
 use super::references::resolve;
 use crate::fault::{Code, Result};
 use crate::server_id::ServerId;

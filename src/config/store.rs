@@ -1,10 +1,11 @@
-//! The entries on disk, laid over the built-in ones. Each is read anew, so an edit needs no reload.
+//! The entries and profiles on disk, laid over the built-in ones. Each is read anew, so an edit needs no reload.
 
 use std::collections::BTreeSet;
 
 use toml_edit::{DocumentMut, Item, Value};
 
 use super::entry::Entry;
+use super::profile::{Profile, ProfileName};
 use super::text_file::read_text;
 use super::{builtin, toml_file};
 use crate::fault::{Code, Fault, Result};
@@ -108,4 +109,25 @@ pub fn set(state: &StateDir, id: &ServerId, keys: &[(&str, Value)]) -> Result<()
         document[key] = value.into();
     }
     state_dir::write_atomically(&path, &document.to_string())
+}
+
+pub fn load_profile(state: &StateDir, name: &ProfileName) -> Result<Profile> {
+    let path = state.profile(name);
+    let own = read_text(&path, toml_file::MAX_LEN)?;
+    let missing = || {
+        let hint = "Create that file, with a line such as `allow = [\"git__*\"]`.";
+        Code::ProfileNotFound.fault(format!("there is no profile {}", path.display()), hint)
+    };
+    let text = own.as_deref().or_else(|| builtin::profile(name)).ok_or_else(missing)?;
+    // An editor that is saving it leaves it empty for a moment, which must not allow everything.
+    if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+        let hint = "To allow everything, write `allow = [\"*\"]`.";
+        return Err(Code::InvalidConfig.fault(format!("{} is empty", path.display()), hint));
+    }
+    toml_file::parse(&path, text)
+}
+
+/// The profiles that the user has written.
+pub fn profile_names(state: &StateDir) -> impl Iterator<Item = ProfileName> {
+    state_dir::names_in(&state.profiles()).filter_map(|name| name.strip_suffix(".toml")?.parse().ok())
 }

@@ -7,9 +7,10 @@ use tokio::time::{sleep, timeout};
 
 use super::protocol::{Greeting, Hello, PROTOCOL, Reply, Request};
 use super::supervisor_lock::SupervisorLock;
+use super::upgrade;
 use crate::fault::{Code, Fault, Result};
-use crate::io::Reader;
 use crate::io::connection::Connection;
+use crate::io::{Reader, pipes};
 use crate::mcp::revision::Era;
 use crate::process::detach;
 use crate::state_dir::StateDir;
@@ -92,7 +93,7 @@ impl Client {
     /// Sends the connection's one request, and returns the final reply.
     pub async fn ask(&mut self, request: Request, working: impl FnMut(String)) -> Result<Reply> {
         if !request.works_across_versions() {
-            self.greeting.check_protocol()?;
+            upgrade::check_protocol(&self.greeting)?;
         }
         self.connection.send(&Hello { protocol: PROTOCOL, request });
         self.reply(working).await
@@ -122,7 +123,7 @@ impl Client {
     pub async fn attach(mut self, request: Request) -> Result<Option<(Connection, Era)>> {
         let mut reply = self.ask(request, drop).await?;
         if matches!(reply, Reply::SendPipes) {
-            self.connection = self.connection.offer_pipes().map_err(|error| {
+            self.connection = pipes::offer(self.connection).map_err(|error| {
                 Code::UnknownResult.fault(format!("no line could be opened: {error}"), "Try again.")
             })?;
             reply = self.reply(drop).await?;

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::listing::Resources;
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::fault::Fault;
 use crate::mcp::revision::Era;
 use crate::receipt::{Answer, Receipt};

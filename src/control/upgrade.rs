@@ -16,32 +16,30 @@ pub fn incompatible(supervisor: &str, client: &str) -> Fault {
     Code::IncompatibleVersion.fault(message, RENEW)
 }
 
-impl Greeting {
-    /// Whether this supervisor takes more from us than `status` and `shutdown`.
-    pub fn check_protocol(&self) -> Result<()> {
-        let fault = || incompatible(&self.version, VERSION);
-        match self.protocol.cmp(&PROTOCOL) {
-            Ordering::Equal => Ok(()),
-            Ordering::Less => Err(fault()),
-            // As a gateway from before an upgrade finds it. A new supervisor would be no different.
-            Ordering::Greater => {
-                let hint = "Restart the MCP client, or use the newer `chatloop-tools`. \
+/// Whether this supervisor takes more from us than `status` and `shutdown`.
+pub fn check_protocol(greeting: &Greeting) -> Result<()> {
+    let fault = || incompatible(&greeting.version, VERSION);
+    match greeting.protocol.cmp(&PROTOCOL) {
+        Ordering::Equal => Ok(()),
+        Ordering::Less => Err(fault()),
+        // As a gateway from before an upgrade finds it. A new supervisor would be no different.
+        Ordering::Greater => {
+            let hint = "Restart the MCP client, or use the newer `chatloop-tools`. \
                     To go back to this one, run `chatloop-tools shutdown`.";
-                Err(Fault { hint: hint.into(), ..fault() })
-            }
+            Err(Fault { hint: hint.into(), ..fault() })
         }
     }
+}
 
-    /// `None` if this supervisor is the program as it is installed.
-    pub fn advice(&self) -> Option<String> {
-        let fix = self.check_protocol().err().map(|fault| fault.hint);
-        let how = if self.version != VERSION || fix.is_some() {
-            format!("The supervisor is version {}, and this program is {VERSION}", self.version)
-        } else if os::runs_replaced_file(self.pid) {
-            "The supervisor's program has been replaced since it started".into()
-        } else {
-            return None;
-        };
-        Some(format!("{how}. {}", fix.as_deref().unwrap_or(RENEW)))
-    }
+/// `None` if this supervisor is the program as it is installed.
+pub fn advice(greeting: &Greeting) -> Option<String> {
+    let fix = check_protocol(greeting).err().map(|fault| fault.hint);
+    let how = if greeting.version != VERSION || fix.is_some() {
+        format!("The supervisor is version {}, and this program is {VERSION}", greeting.version)
+    } else if os::runs_replaced_file(greeting.pid) {
+        "The supervisor's program has been replaced since it started".into()
+    } else {
+        return None;
+    };
+    Some(format!("{how}. {}", fix.as_deref().unwrap_or(RENEW)))
 }

@@ -12,7 +12,7 @@ use super::kept::{Kept, progress_token};
 use super::questions::{Asking, Parked};
 use super::requests::Incoming;
 use super::{Session, questions};
-use crate::audit::{Outcome, Record};
+use crate::audit::record::{Outcome, Record};
 use crate::catalog::entry::CatalogEntry;
 use crate::control::frame::{EXTRA, ID, Kind};
 use crate::fault::{Code, Result};
@@ -211,7 +211,7 @@ impl Session {
         let call = self.calls.remove(&number)?;
         self.source.audit.add(Record {
             client: call.client.clone(),
-            tool: Some(call.offer.id.clone()),
+            server: Some(call.offer.id.clone()),
             method: call.verb.method(),
             name: matches!(call.verb, Verb::Tool | Verb::Prompt).then(|| call.own_name.clone()),
             began: call.began.into_std(),

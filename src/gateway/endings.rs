@@ -4,7 +4,7 @@ use tokio::time::Instant;
 
 use super::Session;
 use super::calls::{Call, Stage, Verb};
-use crate::audit::Outcome;
+use crate::audit::record::Outcome;
 use crate::control::frame::{ID, Kind};
 use crate::fault::{Code, Fault};
 use crate::mcp::compose;

@@ -5,10 +5,9 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::requests::Incoming;
-use crate::mcp::json::Object;
+use crate::mcp::json::{Object, span};
 use crate::mcp::message::{self, Message, Request};
 use crate::mcp::revision::Era;
-use crate::mcp::splice::span;
 
 /// A client's request, and where its parts lie.
 #[derive(Clone)]

@@ -12,8 +12,8 @@ use super::calls::Stage;
 use super::client::Sink;
 use super::{Event, Session};
 use crate::catalog::entry::CatalogEntry;
+use crate::config::caller::Caller;
 use crate::config::entry::{Share, Start};
-use crate::config::environment::Caller;
 use crate::control::client::{self, Found};
 use crate::control::frame::{self, Kind};
 use crate::control::protocol::Request;
@@ -124,7 +124,7 @@ impl Session {
 
     pub(super) fn tell_own_processes(&mut self, kind: Kind, body: &str) {
         for (id, line) in &mut self.lines {
-            if self.catalog.offer(id).is_some_and(|offer| offer.share == Share::Client) {
+            if self.catalog.entry(id).is_some_and(|offer| offer.share == Share::Client) {
                 line.send(kind, 0, body);
             }
         }
@@ -195,7 +195,7 @@ impl Session {
         // It started before its client could be asked, and was given the directory instead.
         if has_roots
             && server == Era::Handshake
-            && self.catalog.offer(tool).is_some_and(|o| o.share == Share::Client)
+            && self.catalog.entry(tool).is_some_and(|o| o.share == Share::Client)
         {
             self.line(tool).send(
                 Kind::Notify,

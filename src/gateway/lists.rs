@@ -11,7 +11,7 @@ use crate::catalog::Catalog;
 use crate::catalog::entry::{CatalogEntry, Item};
 use crate::catalog::listing::Resources;
 use crate::catalog::resources::interface_uris;
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::control::client::{self, Found};
 use crate::control::protocol::{Reply, Request};
 use crate::fault::{Fault, Result};
@@ -60,8 +60,8 @@ pub struct LiveResources {
 impl Session {
     /// Our capabilities and the servers' instructions, as members of a handshake's result.
     pub(super) fn self_description(&self) -> String {
-        let sections = self.catalog.offers().filter_map(|offer| {
-            let (id, text) = (&offer.id, offer.server.as_ref()?.instructions.as_ref()?);
+        let sections = self.catalog.entries().filter_map(|offer| {
+            let (id, text) = (&offer.id, offer.info.as_ref()?.instructions.as_ref()?);
             Some(match offer.prefix.as_str() {
                 "" => format!("# {id}\n\n{text}"),
                 prefix => format!("# {id} (its names begin with `{prefix}__`)\n\n{text}"),
@@ -134,7 +134,7 @@ impl Session {
             }
         };
         catalog
-            .offers()
+            .entries()
             .flat_map(|offer| index.listed(offer).map(|item| self.definition(offer, item, era)))
             .collect()
     }
@@ -147,7 +147,7 @@ impl Session {
 
     fn fetch_resources(&mut self, mut request: LiveResources) {
         self.fetching += 1;
-        if self.fetching > MAX_FETCHES || !self.catalog.offers().any(|offer| offer.has_resources) {
+        if self.fetching > MAX_FETCHES || !self.catalog.entries().any(|offer| offer.has_resources) {
             return self.list_resources(request);
         }
         let (state, caller, events) = (self.source.state.clone(), self.caller.clone(), self.events.clone());

@@ -45,7 +45,7 @@ pub use self::source::Source;
 use self::subscriptions::Subscriptions;
 use crate::catalog::Catalog;
 use crate::catalog::resources::{Links, ResourceIndex};
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::fault::Fault;
 use crate::io::connection::Connection;
 use crate::io::{Reader, Writer};
@@ -153,7 +153,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.now = Instant::now();
         for number in Vec::from_iter(self.calls.keys().copied()) {
-            self.close_call(number, crate::audit::Outcome::Cancelled);
+            self.close_call(number, crate::audit::record::Outcome::Cancelled);
         }
     }
 }

@@ -9,7 +9,7 @@ use super::bridge::{self, Crossing};
 use super::calls::{Call, Stage, Verb};
 use super::client::{LogLevel, Route};
 use super::lists::List;
-use crate::audit::Outcome;
+use crate::audit::record::Outcome;
 use crate::catalog::resources::interface_uris;
 use crate::control::frame::{EXTRA, Frame, Kind};
 use crate::fault::Fault;

@@ -7,7 +7,7 @@ use super::calls::Verb;
 use super::client::{Handshake, LogLevel, Refusal, clipped};
 use super::routing::routing_key;
 use super::{Session, bridge};
-use crate::audit::{Outcome, Record};
+use crate::audit::record::{Outcome, Record};
 use crate::control::frame::Kind;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::ambiguity;
@@ -136,7 +136,7 @@ impl Session {
             (named.string("name").map(|name| json::text(clipped(&name)).into()), self.now.into_std());
         self.source.audit.add(Record {
             client,
-            tool: None,
+            server: None,
             method: verb.method(),
             name,
             began: now,

@@ -71,6 +71,6 @@ impl Session {
             };
             Refusal::Error(compose::error_with(code, message, json!({"uri": uri})))
         })?;
-        Ok((self.catalog.offer(&id).expect("the index follows the catalog").clone(), own))
+        Ok((self.catalog.entry(&id).expect("the index follows the catalog").clone(), own))
     }
 }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::calls::Verb;
 use super::requests::Incoming;
 use super::{Session, bridge, kept};
-use crate::audit::Outcome;
+use crate::audit::record::Outcome;
 use crate::catalog::Catalog;
 use crate::fault::{Code, Result};
 use crate::mcp::json::{self, Object};
@@ -19,7 +19,7 @@ const MAX_LIMIT: usize = 50;
 /// Their definitions. The ids of the tools tell a model what there is to look for.
 pub fn definitions(catalog: &Catalog) -> String {
     const MAX_NAMED: usize = 60;
-    let offers = catalog.offers().filter(|offer| catalog.tools.listed(offer).next().is_some());
+    let offers = catalog.entries().filter(|offer| catalog.tools.listed(offer).next().is_some());
     let mut ids: Vec<_> = offers.map(|offer| offer.id.as_str()).collect();
     if ids.len() > MAX_NAMED {
         ids.splice(MAX_NAMED.., ["and more"]);

@@ -37,7 +37,11 @@ impl Connection {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the peer is another user"));
         }
         let fd = OwnedFd::try_from(stream)?;
-        Ok(Self { writer: Writer::new(fd.try_clone()?)?, reader: Reader::new(fd, MAX_MESSAGE)? })
+        Self::on(fd.try_clone()?, fd)
+    }
+
+    pub(super) fn on(input: OwnedFd, output: OwnedFd) -> io::Result<Self> {
+        Ok(Self { reader: Reader::new(input, MAX_MESSAGE)?, writer: Writer::new(output)? })
     }
 
     pub fn send(&mut self, message: &impl Serialize) {

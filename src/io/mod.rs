@@ -4,7 +4,7 @@
 //! messages. Neither knows what the bytes mean.
 
 pub mod connection;
-mod pipes;
+pub mod pipes;
 mod reader;
 pub mod stdio;
 mod writer;

@@ -13,45 +13,36 @@ use rustix::net::{
 };
 
 use super::connection::Connection;
-use super::reader::Reader;
-use super::writer::Writer;
-use crate::mcp::MAX_MESSAGE;
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(2));
 
-impl Connection {
-    fn on(input: OwnedFd, output: OwnedFd) -> io::Result<Self> {
-        Ok(Self { reader: Reader::new(input, MAX_MESSAGE)?, writer: Writer::new(output)? })
-    }
+pub fn offer(connection: Connection) -> io::Result<Connection> {
+    let ((input, peers_output), (peers_input, output)) = (io::pipe()?, io::pipe()?);
+    let (ends, mut space) = ([peers_input.as_fd(), peers_output.as_fd()], [MaybeUninit::uninit(); SPACE]);
+    let mut enclosed = SendAncillaryBuffer::new(&mut space);
+    enclosed.push(SendAncillaryMessage::ScmRights(&ends));
+    net::sendmsg(connection.reader.source(), &[IoSlice::new(b"|")], &mut enclosed, SendFlags::empty())?;
+    Connection::on(input.into(), output.into())
+}
 
-    pub fn offer_pipes(self) -> io::Result<Self> {
-        let ((input, peers_output), (peers_input, output)) = (io::pipe()?, io::pipe()?);
-        let (ends, mut space) = ([peers_input.as_fd(), peers_output.as_fd()], [MaybeUninit::uninit(); SPACE]);
-        let mut enclosed = SendAncillaryBuffer::new(&mut space);
-        enclosed.push(SendAncillaryMessage::ScmRights(&ends));
-        net::sendmsg(self.reader.source(), &[IoSlice::new(b"|")], &mut enclosed, SendFlags::empty())?;
-        Self::on(input.into(), output.into())
-    }
-
-    pub async fn accept_pipes(self) -> io::Result<Self> {
-        let socket = self.reader.source();
-        let receive = || {
-            let (mut byte, mut space) = ([0], [MaybeUninit::uninit(); SPACE]);
-            let mut enclosed = RecvAncillaryBuffer::new(&mut space);
-            net::recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut enclosed, RecvFlags::empty())?;
-            let Some(RecvAncillaryMessage::ScmRights(ends)) = enclosed.drain().next() else {
-                return Ok(Vec::new());
-            };
-            // Only this thread starts processes, so none can have inherited them meanwhile.
-            ends.map(|end| Ok(fcntl_setfd(&end, FdFlags::CLOEXEC).map(|()| end)?)).collect()
+pub async fn accept(connection: Connection) -> io::Result<Connection> {
+    let socket = connection.reader.source();
+    let receive = || {
+        let (mut byte, mut space) = ([0], [MaybeUninit::uninit(); SPACE]);
+        let mut enclosed = RecvAncillaryBuffer::new(&mut space);
+        net::recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut enclosed, RecvFlags::empty())?;
+        let Some(RecvAncillaryMessage::ScmRights(ends)) = enclosed.drain().next() else {
+            return Ok(Vec::new());
         };
-        loop {
-            socket.readable().await?;
-            match socket.try_io(receive).map(<[OwnedFd; 2]>::try_from) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                Ok(Ok([input, output])) => return Self::on(input, output),
-                failed => return Err(failed.err().unwrap_or(io::ErrorKind::UnexpectedEof.into())),
-            }
+        // Only this thread starts processes, so none can have inherited them meanwhile.
+        ends.map(|end| Ok(fcntl_setfd(&end, FdFlags::CLOEXEC).map(|()| end)?)).collect()
+    };
+    loop {
+        socket.readable().await?;
+        match socket.try_io(receive).map(<[OwnedFd; 2]>::try_from) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Ok(Ok([input, output])) => return Connection::on(input, output),
+            failed => return Err(failed.err().unwrap_or(io::ErrorKind::UnexpectedEof.into())),
         }
     }
 }

@@ -5,25 +5,7 @@ use std::borrow::Cow;
 use serde_json::value::RawValue;
 
 use super::outline;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Member<'a> {
-    /// With its quotes and escapes.
-    pub key: &'a str,
-    pub value: &'a str,
-    pub(super) has_escape: bool,
-}
-
-impl<'a> Member<'a> {
-    /// The key as its reader will understand it.
-    pub fn name(&self) -> Cow<'a, str> {
-        if self.has_escape {
-            string(self.key).unwrap_or_default()
-        } else {
-            self.key[1..self.key.len() - 1].into()
-        }
-    }
-}
+pub use super::outline::{Member, span};
 
 #[derive(Clone, Debug, Default)]
 pub struct Object<'a> {
@@ -34,7 +16,14 @@ pub struct Object<'a> {
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
-        Some(outline::read(text, None).ok()?.0)
+        Some(Self { members: outline::read(text, None).ok()?.members, text: Some(text) })
+    }
+
+    /// Parses `text`, and in the same pass the object under its key `inner`, which may be null or missing.
+    pub fn parse_with(text: &'a str, inner: &str) -> serde_json::Result<(Self, Self)> {
+        let outline = outline::read(text, Some(inner))?;
+        let inner = outline.inner.map(|(text, members)| Self { members, text: Some(text) });
+        Ok((Self { members: outline.members, text: Some(text) }, inner.unwrap_or_default()))
     }
 
     /// The text of a member's value. Of repeated keys the last one counts, as for most parsers.

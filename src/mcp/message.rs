@@ -5,7 +5,6 @@ use std::fmt;
 
 use super::compose::{self, INVALID_REQUEST, PARSE_ERROR};
 use super::json::{self, Object};
-use super::outline;
 
 /// Deeper than any real payload, and shallow enough for the recursive parsers at either end.
 const MAX_DEPTH: usize = 512;
@@ -102,7 +101,7 @@ pub fn parse(line: &[u8]) -> Result<(&str, Message<'_>), Flaw> {
     if is_too_deep(line.as_bytes()) {
         return Err(Flaw::TooDeep);
     }
-    let (object, params) = outline::read(line, Some("params")).map_err(|error| match error.is_data() {
+    let (object, params) = Object::parse_with(line, "params").map_err(|error| match error.is_data() {
         true => Flaw::NotJsonRpc(error.to_string().into()),
         false => Flaw::NotJson(error),
     })?;

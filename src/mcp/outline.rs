@@ -3,36 +3,64 @@
 //! A `RawValue` would scan each value twice. So values are skipped instead: the keys are slices of the
 //! text, and a value is what lies between its key and the next.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::json::{Member, Object};
-use super::splice::span;
+#[derive(Clone, Copy, Debug)]
+pub struct Member<'a> {
+    /// With its quotes and escapes.
+    pub key: &'a str,
+    pub value: &'a str,
+    has_escape: bool,
+}
 
-/// The object that `text` is, and in the same pass the one under its key `inner`, which may be null.
-pub fn read<'a>(text: &'a str, inner: Option<&str>) -> serde_json::Result<(Object<'a>, Object<'a>)> {
+impl<'a> Member<'a> {
+    /// The key as its reader will understand it.
+    pub fn name(&self) -> Cow<'a, str> {
+        if self.has_escape {
+            serde_json::from_str(self.key).map(Cow::Owned).unwrap_or_default()
+        } else {
+            self.key[1..self.key.len() - 1].into()
+        }
+    }
+}
+
+pub struct Outline<'a> {
+    pub members: Vec<Member<'a>>,
+    /// The text and the members of the inner object that was asked for, if there is one.
+    pub inner: Option<(&'a str, Vec<Member<'a>>)>,
+}
+
+/// Where `part`, a slice of `whole`, lies in it.
+pub fn span(whole: &[u8], part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
+    assert!(start <= whole.len() && part.len() <= whole.len() - start, "a slice of another text");
+    start..start + part.len()
+}
+
+/// Reads the object that `text` is, and in the same pass the object under its key `inner`, which may be null.
+pub fn read<'a>(text: &'a str, inner: Option<&str>) -> serde_json::Result<Outline<'a>> {
     // A key with an escape in it cannot be borrowed as a string.
     read_with::<&str>(text, inner).or_else(|_| read_with::<&RawValue>(text, inner))
 }
 
-fn read_with<'a, K: Key<'a>>(
-    text: &'a str,
-    inner: Option<&str>,
-) -> serde_json::Result<(Object<'a>, Object<'a>)> {
+fn read_with<'a, K: Key<'a>>(text: &'a str, inner: Option<&str>) -> serde_json::Result<Outline<'a>> {
     let (mut parser, mut nested) = (serde_json::Deserializer::from_str(text), None);
     let keys = Keys::<K> { text, inner: inner.map(|name| (name, &mut nested)), key: PhantomData };
     let members = parser.deserialize_map(keys)?;
     parser.end()?;
-    let outer = with_values(members, text);
-    let inner = nested.map(|(at, keys)| with_values(keys, outer.members[at].value));
-    Ok((outer, inner.unwrap_or_default()))
+    let members = with_values(members, text);
+    let inner = nested.map(|(at, keys)| (members[at].value, with_values(keys, members[at].value)));
+    Ok(Outline { members, inner })
 }
 
 /// `text` is a valid object, and `members` has all of its keys.
-fn with_values<'a>(mut members: Vec<Member<'a>>, text: &'a str) -> Object<'a> {
+fn with_values<'a>(mut members: Vec<Member<'a>>, text: &'a str) -> Vec<Member<'a>> {
     let mut rest = text;
     for member in members.iter_mut().rev() {
         let key = span(text.as_bytes(), member.key);
@@ -41,7 +69,7 @@ fn with_values<'a>(mut members: Vec<Member<'a>>, text: &'a str) -> Object<'a> {
         member.value = framed[1..framed.len() - 1].trim_ascii();
         rest = &rest[..key.start];
     }
-    Object { members, text: Some(text) }
+    members
 }
 
 trait Key<'a>: Deserialize<'a> {

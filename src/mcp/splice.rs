@@ -3,14 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::json::Object;
-
-/// Where `part`, a slice of `whole`, lies in it.
-pub fn span(whole: &[u8], part: &str) -> Range<usize> {
-    let start = part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
-    assert!(start <= whole.len() && part.len() <= whole.len() - start, "a slice of another text");
-    start..start + part.len()
-}
+use super::json::{Object, span};
 
 struct Edit<'a> {
     at: Range<usize>,

@@ -1,10 +1,12 @@
 //! The one line of JSON that a command answers with. It states what was observed and nothing more.
 
+mod row;
 mod tool;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::row::{Row, Status};
 pub use self::tool::{Connection, Diff, Evidence, InstanceResult, Outcome, State, ToolResult};
 use crate::fault::{Code, Fault};
 use crate::mcp::json::{self, Object};
@@ -16,25 +18,6 @@ pub const TOOLS_CONTRACT: &str = "chat-loop.local-tools.v1";
 /// The id that the user gave, or a new one.
 pub fn request_id(given: Option<&str>) -> String {
     given.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned)
-}
-
-/// `OK` says that the receipt is valid, not that anything runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Status {
-    Ok,
-    Partial,
-    Failed,
-    Unknown,
-}
-
-/// One of a receipt's `results`.
-pub trait Row: Serialize {
-    fn error(&self) -> Option<&Fault>;
-
-    fn status(&self) -> Status {
-        self.error().map_or(Status::Ok, |_| Status::Failed)
-    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Row, Status};
+use super::row::{Row, Status};
 use crate::fault::{Code, Fault};
 use crate::server_id::ServerId;
 
@@ -19,6 +19,13 @@ pub enum State {
     Starting,
     Running,
     Unknown,
+}
+
+impl State {
+    /// Whether a process exists, or may exist.
+    pub fn is_active(self) -> bool {
+        !matches!(self, Self::Disabled | Self::Stopped | Self::Failed)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -97,7 +104,7 @@ pub struct ToolResult {
     pub error: Option<Fault>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instances: Option<Vec<InstanceResult>>,
-    /// How many gateways have a line to it.
+    /// How many gateways are connected to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clients: Option<usize>,
     /// Where a tunnel said that it can be reached.
@@ -126,6 +133,16 @@ pub struct Diff {
     pub changed: Vec<String>,
     /// The same as a unified diff.
     pub text: String,
+}
+
+impl Diff {
+    /// The counts alone. The text of a changed definition must not reach a model by way of an error.
+    pub fn summary(&self) -> String {
+        let count = |names: &[String], what| (!names.is_empty()).then(|| format!("{} {what}", names.len()));
+        let parts =
+            [count(&self.added, "added"), count(&self.removed, "removed"), count(&self.changed, "changed")];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
 }
 
 impl ToolResult {

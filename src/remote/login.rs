@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 use url::Url;
 
 use super::tokens::{Login, Tokens};
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::config::remote::Remote;
 use crate::config::store;
 use crate::config::text_file::read_text;

@@ -27,7 +27,9 @@ pub async fn receive(fleet: Rc<Fleet>, mut connection: Connection) -> Option<Con
                 Ok(peer) => {
                     if on_pipes {
                         connection.send(&Reply::SendPipes);
-                        let Ok(Ok(pipes)) = timeout(HELLO_TIMEOUT, connection.accept_pipes()).await else {
+                        let Ok(Ok(pipes)) =
+                            timeout(HELLO_TIMEOUT, crate::io::pipes::accept(connection)).await
+                        else {
                             peer.forgo();
                             return None;
                         };

@@ -15,9 +15,9 @@ use super::plan::{Name, Plan};
 use super::relay::Peer;
 use super::run::Service;
 use crate::catalog::listing::Resources;
+use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share, Start};
-use crate::config::environment::{Caller, Environment};
-use crate::config::store;
+use crate::config::{resolve, store};
 use crate::fault::{Code, Fault, Result};
 use crate::process::claim::marker_path;
 use crate::receipt::State;
@@ -83,7 +83,7 @@ impl Fleet {
     }
 
     pub fn is_active(&self, id: &ServerId) -> bool {
-        self.instances(id).iter().any(|instance| instance.observe().state > State::Failed)
+        self.instances(id).iter().any(|instance| instance.observe().state.is_active())
     }
 
     /// Drops the instances of projects and clients that have ended, and their oldest directories.
@@ -142,7 +142,7 @@ impl Fleet {
             Ok((instance, plan))
         };
         let needs = entry.needs.iter().map(plan_need).collect::<Result<_>>()?;
-        let environment = Environment::resolve(&self.state, id, &entry, caller)?;
+        let environment = resolve::environment(&self.state, id, &entry, caller)?;
         let root = name.key.is_some().then(|| caller.cwd.clone().into());
         Ok(Rc::new(Plan { entry, environment, root, needs }))
     }

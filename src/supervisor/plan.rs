@@ -7,8 +7,9 @@ use std::rc::Rc;
 use sha2::{Digest, Sha256};
 
 use super::instance::Handle;
+use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share};
-use crate::config::environment::{Caller, Environment};
+use crate::config::environment::Environment;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 

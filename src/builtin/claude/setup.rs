@@ -8,7 +8,7 @@ use std::time::Duration;
 use humantime::parse_duration;
 
 use super::mode::Mode;
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::origin::DEPTH_VARIABLE;
 use crate::state_dir::StateDir;

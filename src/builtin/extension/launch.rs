@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use super::action::Order;
 use super::failure::Failure;
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::fault::Code;
 use crate::process::{Exit, KeeperHandle, LaunchSpec, Pipes, Stop};
 

@@ -8,7 +8,7 @@ use super::key::Key;
 use super::profile::{self, Profile};
 use super::service::Service;
 use super::yaml;
-use crate::catalog::{Catalog, Viewer};
+use crate::catalog::loader::{self, Viewer};
 use crate::fault::{Code, Result};
 use crate::state_dir::StateDir;
 
@@ -42,7 +42,7 @@ impl Findings {
 
     fn check_exposure(&mut self, state: &StateDir, variables: &Variables) {
         let catalog =
-            Catalog::load_for(state, Viewer { profile: Some(id()), cwd: Some(yaml::home(variables)) });
+            loader::load_for(state, Viewer { profile: Some(id()), cwd: Some(yaml::home(variables)) });
         let path = state.profile(&id());
         let detail = if path.exists() {
             path.display().to_string()
@@ -51,10 +51,10 @@ impl Findings {
         };
         let profile = catalog.profile.as_ref().as_ref();
         self.checks.push(("gatewayProfile", profile.map(|_| detail).map_err(Clone::clone)));
-        for server in catalog.offers() {
+        for server in catalog.entries() {
             let items = catalog.tools.listed(server).chain(catalog.prompts.listed(server));
             self.exposes.extend(items.map(|item| item.listed_name.clone()));
-            if server.server.is_none() && !server.is_plain {
+            if server.info.is_none() && !server.is_plain {
                 self.notes.push(format!("{} has not run yet, so its tools are not known.", server.id));
             }
         }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::config::environment::{Caller, Environment};
-use crate::config::store;
+use crate::config::caller::Caller;
+use crate::config::{resolve, store};
 use crate::fault::Result;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
@@ -18,5 +18,5 @@ pub fn id() -> ServerId {
 /// Returns the environment that the tunnel would have if this process started it.
 pub fn variables(state: &StateDir) -> Result<Variables> {
     let entry = store::load(state, &id())?;
-    Ok(Environment::resolve(state, &id(), &entry, &Caller::this_process())?.variables)
+    Ok(resolve::environment(state, &id(), &entry, &Caller::this_process())?.variables)
 }

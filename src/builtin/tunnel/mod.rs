@@ -38,7 +38,7 @@ use self::pool::GatewayPool;
 use self::profile::Profile;
 use self::service::Service;
 use crate::config;
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::fault::Result;
 use crate::process::signals::Signals;
 use crate::state_dir::StateDir;
@@ -52,7 +52,7 @@ pub async fn serve(state: &StateDir) -> Result<()> {
     let variables = Caller::this_process().env;
     let profile = Profile::load(&variables)?;
     let key = Key::find(&profile, &variables)?;
-    config::profile::Profile::load(state, &id())?;
+    config::store::load_profile(state, &id())?;
     for note in &profile.notes {
         log(note);
     }

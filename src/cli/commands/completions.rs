@@ -10,10 +10,9 @@ use clap_complete::engine::{ArgValueCandidates, ArgValueCompleter, PathCompleter
 use clap_complete::env::Shells;
 use clap_complete::{CompleteEnv, CompletionCandidate};
 
-use crate::catalog::{Catalog, Viewer};
+use crate::catalog::loader::{self, Viewer};
 use crate::cli::help::PROGRAM;
 use crate::clients::client::Client;
-use crate::config::profile::Profile;
 use crate::config::store;
 use crate::state_dir::StateDir;
 
@@ -52,7 +51,7 @@ fn with_completers(command: Command) -> Command {
         (_, "id") => arg.add(candidates(|state| store::ids(state).into_iter().map(String::from).collect())),
         ("call", "name") => arg.add(candidates(listed_names)),
         ("mcp" | "install", "profile") => {
-            arg.add(candidates(|state| Profile::names(state).map(String::from).collect()))
+            arg.add(candidates(|state| store::profile_names(state).map(String::from).collect()))
         }
         ("import", "source") => arg.add(ArgValueCompleter::new(sources)),
         _ => arg,
@@ -67,9 +66,9 @@ fn candidates(find: fn(&StateDir) -> Vec<String>) -> ArgValueCandidates {
 }
 
 fn listed_names(state: &StateDir) -> Vec<String> {
-    let catalog = Catalog::load_for(state, Viewer { profile: None, cwd: std::env::current_dir().ok() });
+    let catalog = loader::load_for(state, Viewer { profile: None, cwd: std::env::current_dir().ok() });
     catalog
-        .offers()
+        .entries()
         .flat_map(|entry| catalog.tools.listed(entry))
         .map(|tool| tool.listed_name.clone())
         .collect()

@@ -1,13 +1,13 @@
 //! `doctor`: reports what is ready or missing, each problem with its fix. The command starts nothing.
 
 use crate::catalog::entry::Item;
-use crate::catalog::{Catalog, names};
+use crate::catalog::{Catalog, loader, names};
 use crate::cli::diagnosis::{Check, Diagnosis};
 use crate::cli::server_status::{self, ServerState, ServerStatus};
-use crate::config::environment::{self, Caller, Environment};
-use crate::config::profile::Profile;
-use crate::config::{prefix, store};
+use crate::config::caller::Caller;
+use crate::config::{prefix, resolve, store};
 use crate::control::client::{self, Client, Found};
+use crate::control::upgrade;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::receipt::Answer;
@@ -30,11 +30,11 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
     };
     let mut checks = vec![Check::new("stateDir", Ok(state.path().display().to_string())), supervisor];
     checks.extend(store::misnamed(state).into_iter().map(|fault| Check::new("registry", Err(fault))));
-    for name in Profile::names(state) {
-        let outcome = Profile::load(state, &name).map(|_| "can be read".into());
+    for name in store::profile_names(state) {
+        let outcome = store::load_profile(state, &name).map(|_| "can be read".into());
         checks.push(Check::new(format!("profile:{name}"), outcome));
     }
-    let catalog = Catalog::load(state);
+    let catalog = loader::load(state);
     let caller = Caller::this_process();
     for (id, _) in catalog.registered() {
         let status = statuses.iter().find(|status| status.server_id == *id);
@@ -48,13 +48,14 @@ async fn check_supervisor(state: &StateDir) -> Result<Check> {
     let Found::Supervisor(Client { greeting, .. }) = client::find(state).await? else {
         return Ok(Check::new("supervisor", Ok("none runs; one starts when it is needed".into())));
     };
-    greeting.check_protocol()?;
-    Ok(Check::new("supervisor", Ok(format!("runs as pid {}", greeting.pid))).advising(greeting.advice()))
+    upgrade::check_protocol(&greeting)?;
+    Ok(Check::new("supervisor", Ok(format!("runs as pid {}", greeting.pid)))
+        .advising(upgrade::advice(&greeting)))
 }
 
 /// Advice on tool names that are listed shortened. A shortened name works, but tells a model less.
 fn shortened_names_advice(catalog: &Catalog, id: &ServerId) -> Option<String> {
-    let catalog_entry = catalog.offer(id)?;
+    let catalog_entry = catalog.entry(id)?;
     let in_full =
         |item: &Item| names::join(&catalog_entry.prefix, &json::string(&item.own_name).unwrap_or_default());
     let overlong: Vec<_> =
@@ -90,9 +91,9 @@ fn check_server(
         if state.drift(id).exists() {
             return Err(Fault::drifted(id, "when it last ran"));
         }
-        let environment = Environment::resolve(state, id, &entry, caller)?;
+        let environment = resolve::environment(state, id, &entry, caller)?;
         if let Some((command, sha256)) = environment.command.zip(entry.sha256) {
-            environment::verify(id, &command, &sha256)?;
+            resolve::verify(id, &command, &sha256)?;
         }
     }
     for need in &entry.needs {
@@ -102,7 +103,7 @@ fn check_server(
         })?;
     }
     match catalog.problems_of(id).into_iter().next() {
-        Some(problem) if catalog_entry.server.is_some() || catalog_entry.is_remote => Err(problem),
+        Some(problem) if catalog_entry.info.is_some() || catalog_entry.is_remote => Err(problem),
         Some(_) => Ok(format!("{server_state}; its first start will pin it")),
         None if catalog_entry.is_plain => Ok(server_state.to_string()),
         None => Ok(format!("{server_state}; tools: {}", catalog_entry.tools.len())),

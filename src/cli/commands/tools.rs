@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::catalog::Catalog;
+use crate::catalog::loader;
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Answer, Receipt};
@@ -23,7 +23,7 @@ pub struct ToolList<'a> {
 }
 
 pub fn run(state: &StateDir, id: Option<ServerId>, receipt: Receipt) -> Result<Answer> {
-    let catalog = Catalog::load(state);
+    let catalog = loader::load(state);
     if let Some(id) = &id {
         catalog.lookup(id).ok_or_else(|| store::unknown(state, id))?.map_err(Clone::clone)?;
     }

@@ -87,7 +87,7 @@ impl Session {
             Verb::Tool => self.catalog.tools.find(&name).is_some(),
             Verb::Prompt => self.catalog.prompts.find(&name).is_some(),
             Verb::Read | Verb::Complete => {
-                self.catalog.offer(&call.offer.id).is_some_and(|offer| offer.has_resources)
+                self.catalog.entry(&call.offer.id).is_some_and(|offer| offer.has_resources)
             }
         };
         if !is_offered {

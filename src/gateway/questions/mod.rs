@@ -86,7 +86,7 @@ impl Session {
 
     /// The answer to `roots/list` for a process that is not shared by all, if its client has no roots.
     fn own_roots(&self, tool: &ServerId, method: &str) -> Option<String> {
-        let has_root = self.catalog.offer(tool).is_some_and(|offer| offer.share != Share::All);
+        let has_root = self.catalog.entry(tool).is_some_and(|offer| offer.share != Share::All);
         (has_root && method == "roots/list").then(|| compose::roots(self.caller.cwd.as_ref()))
     }
 

@@ -83,7 +83,7 @@ impl Session {
         let is_forbidden = |offer: &Arc<CatalogEntry>| !offer.has_resources || offer.asks_for_resources;
         let catalog = self.catalog.clone();
         for number in
-            self.select(|s| catalog.is_restricted() && catalog.offer(&s.offer.id).is_none_or(is_forbidden))
+            self.select(|s| catalog.is_restricted() && catalog.entry(&s.offer.id).is_none_or(is_forbidden))
         {
             self.end_subscription(number);
         }

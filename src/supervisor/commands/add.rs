@@ -4,9 +4,9 @@ use std::fs;
 
 use super::stop;
 use crate::catalog::listing::Listing;
-use crate::catalog::{Catalog, snapshot};
+use crate::catalog::{loader, snapshot};
+use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Start};
-use crate::config::environment::Caller;
 use crate::config::{builtin, store, template};
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, Outcome, ToolResult};
@@ -73,7 +73,7 @@ fn write(state: &StateDir, id: &ServerId, text: &str, listing: &Listing) -> Resu
     // The entry comes last: with it, the tool exists.
     snapshot::save(state, id, listing)?;
     let written = state_dir::write_atomically(&state.entry(id), text).and_then(|()| {
-        let catalog = Catalog::load(state);
+        let catalog = loader::load(state);
         catalog.clash_of(id).map_or(Ok(catalog.problems_of(id).iter().map(Fault::to_string).collect()), Err)
     });
     if written.is_err() {

@@ -2,7 +2,7 @@
 
 use super::pin;
 use crate::catalog::snapshot;
-use crate::config::environment::Caller;
+use crate::config::caller::Caller;
 use crate::fault::Result;
 use crate::receipt::{Outcome, ToolResult};
 use crate::server_id::ServerId;

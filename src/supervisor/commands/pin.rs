@@ -1,8 +1,8 @@
 //! `diff` and `pin`.
 
 use crate::catalog::snapshot;
+use crate::config::caller::Caller;
 use crate::config::entry::Entry;
-use crate::config::environment::Caller;
 use crate::config::store;
 use crate::fault::{Code, Result};
 use crate::receipt::{Diff, Evidence, Outcome, ToolResult};

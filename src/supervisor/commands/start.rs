@@ -2,12 +2,12 @@
 
 use futures_util::future::join_all;
 
-use crate::catalog::{Catalog, snapshot};
+use crate::catalog::{loader, snapshot};
+use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share, Start};
-use crate::config::environment::Caller;
 use crate::config::store;
 use crate::fault::{Code, Result};
-use crate::receipt::{Outcome, State, ToolResult};
+use crate::receipt::{Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir;
 use crate::supervisor::fleet::Fleet;
@@ -37,7 +37,7 @@ pub async fn start(
     }
     let act = async |(before, entry): (ToolResult, Result<Entry>)| {
         // A plain process that is on demand runs only for those that need it.
-        let is_idle = |entry: &Entry| before.after <= State::Failed || entry.ready.is_some();
+        let is_idle = |entry: &Entry| !before.after.is_active() || entry.ready.is_some();
         let outcome = match entry {
             Ok(entry) if id.is_none() && entry.start == Start::OnDemand && is_idle(&entry) => {
                 Ok(Outcome::LeftIdle)
@@ -59,7 +59,7 @@ async fn start_one(
 ) -> Result<Outcome> {
     // Names that come from the id cannot clash, so a chosen prefix is always to blame.
     let check_names =
-        || entry.prefix.as_ref().and_then(|_| Catalog::load(&fleet.state).clash_of(id)).map_or(Ok(()), Err);
+        || entry.prefix.as_ref().and_then(|_| loader::load(&fleet.state).clash_of(id)).map_or(Ok(()), Err);
     check_names()?;
     state_dir::remove(&fleet.state.hold(id))?;
     let instance = match afresh {

@@ -73,7 +73,7 @@ pub(super) async fn halt(fleet: &Fleet, id: &ServerId, halt: Halt) -> Result<()>
 }
 
 fn conclude(fleet: &Fleet, before: &ToolResult, halted: Result<()>) -> ToolResult {
-    if before.after <= State::Failed {
+    if !before.after.is_active() {
         return fleet.conclude(before, halted.map(|()| Outcome::AlreadyStopped));
     }
     let mut result = fleet.conclude(before, halted.map(|()| Outcome::Stopped));

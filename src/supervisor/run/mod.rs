@@ -16,7 +16,7 @@ use super::relay::Peer;
 use super::tool_log::ToolLog;
 use crate::catalog::listing::{Listing, ServerInfo};
 use crate::catalog::snapshot;
-use crate::config::environment;
+use crate::config::resolve;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json::Object;
 use crate::mcp::revision::Era;
@@ -114,7 +114,7 @@ impl<R: Fn(Report)> Run<R> {
             self.plan.environment.command.clone().zip(self.plan.entry.sha256.clone())
         {
             let id = id.clone();
-            let verified = tokio::task::spawn_blocking(move || environment::verify(&id, &command, &sha256));
+            let verified = tokio::task::spawn_blocking(move || resolve::verify(&id, &command, &sha256));
             verified.await.map_err(process::out_of_resources)??;
         }
         Ok((claim, era))

@@ -1,0 +1,136 @@
+//! Builds a catalog from the entries, snapshots and profile on disk, and builds it again when they change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::entry::CatalogEntry;
+use super::{Catalog, snapshot};
+use crate::config::profile::{Profile, ProfileName};
+use crate::config::store;
+use crate::fault::{Code, Result};
+use crate::server_id::ServerId;
+use crate::state_dir::StateDir;
+
+/// Whom a catalog is for. The default viewer sees everything.
+#[derive(Clone, Default)]
+pub struct Viewer {
+    pub profile: Option<ProfileName>,
+    pub cwd: Option<PathBuf>,
+}
+
+/// Enough of a file's metadata to tell that the file has been replaced or edited.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+/// A catalog, with the stamps of the files that it was read from.
+pub struct Loaded {
+    pub catalog: Arc<Catalog>,
+    viewer: Viewer,
+    profile_stamp: Stamp,
+    /// Of each server's entry and snapshot.
+    stamps: BTreeMap<ServerId, [Stamp; 2]>,
+}
+
+pub fn load(state: &StateDir) -> Arc<Catalog> {
+    load_for(state, Viewer::default())
+}
+
+pub fn load_for(state: &StateDir, viewer: Viewer) -> Arc<Catalog> {
+    Loaded::new(state, viewer).catalog
+}
+
+impl Loaded {
+    pub fn new(state: &StateDir, viewer: Viewer) -> Self {
+        Self::read_all(state, viewer, store::ids(state))
+    }
+
+    fn read_all(state: &StateDir, viewer: Viewer, ids: BTreeSet<ServerId>) -> Self {
+        let profile_stamp = profile_stamp(state, &viewer);
+        let profile =
+            viewer.profile.as_ref().map_or(Ok(Profile::default()), |name| store::load_profile(state, name));
+        let stamps = stamps(state, ids);
+        let mut servers = BTreeMap::new();
+        if let Ok(profile) = &profile {
+            servers.extend(stamps.keys().map(|id| (id.clone(), read_server(state, &viewer, profile, id))));
+        }
+        Self { catalog: Catalog::new(profile.into(), servers).into(), viewer, profile_stamp, stamps }
+    }
+
+    /// The catalog as the files now have it; `None` if the files are unchanged, or cannot be listed.
+    pub fn reload(&self, state: &StateDir) -> Option<Self> {
+        let ids = store::try_ids(state)?;
+        let is_profile_edited = profile_stamp(state, &self.viewer) != self.profile_stamp;
+        if is_profile_edited || may_pass(&self.catalog.profile) {
+            let fresh = Self::read_all(state, self.viewer.clone(), ids);
+            return (is_profile_edited || !may_pass(&fresh.catalog.profile)).then_some(fresh);
+        }
+        let profile = self.catalog.profile.as_ref().as_ref().ok()?;
+        let stamps = stamps(state, ids);
+        let mut is_changed = stamps != self.stamps;
+        let mut servers = BTreeMap::new();
+        for (id, stamp) in &stamps {
+            let known = self.catalog.servers.get(id).filter(|_| self.stamps.get(id) == Some(stamp));
+            let server = match known {
+                Some(known) if !may_pass(known) => known.clone(),
+                _ => {
+                    let server = read_server(state, &self.viewer, profile, id);
+                    is_changed |= !may_pass(&server);
+                    server
+                }
+            };
+            servers.insert(id.clone(), server);
+        }
+        is_changed.then(|| Self {
+            catalog: Catalog::new(self.catalog.profile.clone(), servers).into(),
+            viewer: self.viewer.clone(),
+            profile_stamp: self.profile_stamp,
+            stamps,
+        })
+    }
+}
+
+/// Whether this is a failure that may pass without any change to the file, as when descriptors have run out.
+fn may_pass<T>(read: &Result<T>) -> bool {
+    read.as_ref().is_err_and(|fault| fault.code == Code::IoError)
+}
+
+fn stamp(path: &Path) -> Stamp {
+    path.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+}
+
+fn profile_stamp(state: &StateDir, viewer: &Viewer) -> Stamp {
+    stamp(&state.profile(viewer.profile.as_ref()?))
+}
+
+/// Stamps are taken before the files are read, so an edit in between is seen by the next reload.
+fn stamps(state: &StateDir, ids: BTreeSet<ServerId>) -> BTreeMap<ServerId, [Stamp; 2]> {
+    let of_server = |id: ServerId| {
+        let stamps = [stamp(&state.entry(&id)), stamp(&state.snapshot(&id))];
+        (id, stamps)
+    };
+    ids.into_iter().map(of_server).collect()
+}
+
+fn read_server(
+    state: &StateDir,
+    viewer: &Viewer,
+    profile: &Profile,
+    id: &ServerId,
+) -> Result<Arc<CatalogEntry>> {
+    let entry = store::load_enabled(state, id)?;
+    let is_in = |project: &PathBuf| {
+        Some(viewer.cwd.as_ref()?.starts_with(project.canonicalize().as_ref().unwrap_or(project)))
+    };
+    if let Some(project) = entry.except_projects.iter().find(|project| is_in(project) == Some(true)) {
+        let message = format!("{id} is not offered in {}", project.display());
+        let hint = "Work elsewhere, or take that off `except_projects` in its entry.";
+        return Err(Code::DisabledTool.fault(message, hint));
+    }
+    if let Some(project) = entry.project.as_ref().filter(|project| is_in(project) == Some(false)) {
+        let message = format!("{id} is offered only in {}", project.display());
+        return Err(Code::DisabledTool.fault(message, "Work there, or remove `project` from its entry."));
+    }
+    let pinned = if entry.ready.is_some() { None } else { snapshot::load_sealed(state, id)? };
+    Ok(CatalogEntry::new(id, &entry, pinned, profile).into())
+}

@@ -1,0 +1,115 @@
+//! Works out a server's command, directory and variables, from its entry and from its caller.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use wildmatch::WildMatch;
+
+use super::caller::{Caller, is_base};
+use super::entry::{Entry, Share, Text};
+use super::environment::Environment;
+use super::references::{read_env_file, resolve};
+use super::remote::{self, Remote};
+use crate::fault::{Code, Fault, Result};
+use crate::mcp::json;
+use crate::secrets::is_named_as_secret;
+use crate::server_id::ServerId;
+use crate::state_dir::{self, StateDir};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// The `command` that means this very program, wherever it is installed.
+const OURSELVES: &str = "chatloop-tools";
+
+pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Caller) -> Result<Environment> {
+    let (mut variables, mut secrets) = (BTreeMap::new(), Vec::new());
+    for (name, value) in &caller.env {
+        if is_base(name) || entry.pass_env.iter().any(|pattern| WildMatch::new(pattern).matches(name)) {
+            variables.insert(name.clone(), value.clone());
+            secrets.extend(is_named_as_secret(name).then(|| value.clone()));
+        }
+    }
+    variables.insert("PATH".into(), search_path(entry, caller));
+    let as_text = |path: &Path| path.to_string_lossy().into_owned();
+    if entry.private_home {
+        variables.retain(|name, _| !(name.starts_with("XDG_") && name.ends_with("_HOME")));
+        variables.insert("HOME".into(), as_text(&state.private_home(id)));
+    }
+    let is_ours = entry.command == OURSELVES || entry.url.is_some();
+    if is_ours {
+        variables.insert(state_dir::VARIABLE.into(), as_text(state.path()));
+    }
+    for (name, value) in
+        entry.env_file.as_deref().map_or(Ok(Vec::new()), |file| read_env_file(file, caller))?
+    {
+        secrets.extend((!is_base(&name)).then(|| value.clone()));
+        variables.insert(name, value);
+    }
+    for (name, written) in &entry.env {
+        let value = resolve(id, &format!("env.{name}"), &written.0, caller, &mut secrets)?;
+        secrets.extend((!is_base(name)).then(|| value.clone()));
+        variables.insert(name.clone(), value);
+    }
+    let mut argument = |arg: &Text| match entry.expand_args {
+        true => resolve(id, "args", &arg.0, caller, &mut secrets),
+        false => Ok(arg.0.clone()),
+    };
+    let mut args = entry.args.iter().map(&mut argument).collect::<Result<_>>()?;
+    if let Some(remote) = Remote::resolve(id, entry, caller, &mut secrets)? {
+        args = vec![remote::ROLE.to_owned(), id.to_string()];
+        variables.insert(remote::VARIABLE.into(), json::text(&remote));
+    }
+
+    let cwd = match (&entry.cwd, entry.share) {
+        (Some(cwd), _) => caller.locate(&resolve(id, "cwd", cwd, caller, &mut Vec::new())?),
+        (None, Share::All) => caller.home(),
+        (None, Share::Project | Share::Client) => caller.cwd.clone().into(),
+    };
+    if !cwd.is_dir() {
+        let message = format!("{id} is to run in {}, which is not a directory", cwd.display());
+        return Err(Code::StartFailed.fault(message, "Create it, or correct `cwd` in the entry."));
+    }
+    let path = &variables["PATH"];
+    let is_missing = |(program, _): &(&String, _)| which::which_in(program, Some(path), &cwd).is_err();
+    if let Some((program, hint)) = entry.requires.iter().find(is_missing) {
+        return Err(Code::StartFailed.fault(format!("{id} requires {program}, which is not installed"), hint));
+    }
+    let command = (!is_ours).then(|| find_command(id, entry, caller, path, &cwd));
+    Ok(Environment { command: command.transpose()?, args, cwd, variables, secrets })
+}
+
+/// Holds the file of a command against the hash in its entry.
+pub fn verify(id: &ServerId, command: &Path, sha256: &str) -> Result<()> {
+    let bytes = std::fs::read(command).map_err(|error| Fault::io("read", command, error))?;
+    match hex::encode(Sha256::digest(bytes)) {
+        found if found.eq_ignore_ascii_case(sha256) => Ok(()),
+        found => Err(Code::ChecksumMismatch.fault(
+            format!("{}, the command of {id}, has the SHA-256 {found}", command.display()),
+            "If that is the file you mean to run, put its hash in the entry's `sha256`.",
+        )),
+    }
+}
+
+/// The recorded PATH, then what the caller's adds to it.
+fn search_path(entry: &Entry, caller: &Caller) -> String {
+    let callers = caller.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+    let recorded: Vec<_> = entry.path.iter().flat_map(|path| path.split(':')).collect();
+    let further = callers.split(':').filter(|folder| !recorded.contains(folder));
+    recorded.iter().copied().chain(further).collect::<Vec<_>>().join(":")
+}
+
+fn find_command(id: &ServerId, entry: &Entry, caller: &Caller, path: &str, cwd: &Path) -> Result<PathBuf> {
+    let command =
+        if entry.command.starts_with("~/") { caller.locate(&entry.command) } else { (&entry.command).into() };
+    which::which_in(&command, Some(path), cwd).map_err(|_| {
+        let hint = match entry.command.contains(' ') {
+            true => "`command` is the program alone; its arguments go in `args`.",
+            false => "Install it, make it executable, or give its full path.",
+        };
+        let program = command.to_string_lossy();
+        // What follows a space is an argument, which may be a secret.
+        let program = program.split_once(' ').map_or(program.to_string(), |(first, _)| format!("{first} …"));
+        let message = format!("the command `{program}` of {id} was not found or is not executable");
+        Code::StartFailed.fault(message, hint)
+    })
+}
