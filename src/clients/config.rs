@@ -6,7 +6,6 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 use super::client::Client;
-use super::gateway;
 use super::syntax::{Flaw, Syntax};
 use crate::config::text_file::read_as_saved;
 use crate::fault::{Code, Fault, Result};
@@ -88,10 +87,9 @@ impl Config {
     /// In another client's file, the gateway would go where nobody looks for it.
     fn checked_for(self, client: Option<Client>, owner: Option<Client>) -> Result<Self> {
         let Some(client) = client.filter(|&client| Some(client) != owner) else { return Ok(self) };
-        let keys = gateway::keys(&self, client);
-        let own = &keys[..keys.len() - 1];
+        let own = self.section_of(client);
         let has = |section: &&&[&str]| member(&self.root, section).is_object();
-        let foreign = SECTIONS.iter().find(has).filter(|_| !member(&self.root, own).is_object());
+        let foreign = SECTIONS.iter().find(has).filter(|_| !member(&self.root, &own).is_object());
         let has_local = self.servers().iter().any(|server| server.keys[0] == "projects");
         let why =
             if let Some(owner) = owner.or(has_local.then_some(Client::ClaudeCode)).filter(|&o| o != client) {
@@ -131,6 +129,14 @@ impl Config {
         Ok(Self { path, client, project, text, syntax, root, switches })
     }
 
+    /// The keys that lead to the object in which `client` looks for servers in this file.
+    pub(super) fn section_of(&self, client: Client) -> Vec<&'static str> {
+        match client {
+            Client::Vscode if self.path.ends_with("settings.json") => vec!["mcp", client.section()],
+            _ => vec![client.section()],
+        }
+    }
+
     pub fn servers(&self) -> Vec<Server<'_>> {
         let own = SECTIONS.iter().map(|keys| (keys.to_vec(), self.project.as_deref()));
         // Where `claude mcp add` puts a server unless it is told otherwise.
@@ -161,6 +167,15 @@ impl Server<'_> {
             && self.value["enabled"] != false
             && self.config.admits(self.name)
             && !self.switched_off_in().any(|folder| Some(Path::new(folder)) == self.project)
+    }
+
+    /// What holds `args` and `env`, and its key for the program. Zed once nested them.
+    pub(super) fn launch(&self) -> (&Value, &'static str) {
+        if self.value["command"].is_object() {
+            (&self.value["command"], "path")
+        } else {
+            (self.value, "command")
+        }
     }
 
     /// The projects in which Claude Code has it switched off.

@@ -16,46 +16,37 @@ use crate::state_dir::{self, StateDir};
 pub const NAME: &str = "chatloop";
 const PROGRAMS: [&str; 2] = ["chatloop-tools", "chat-loop-local"];
 
-impl Server<'_> {
-    fn words(&self) -> Vec<String> {
-        let (launch, key) = self.launch();
-        [words_of(launch[key].as_str().unwrap_or_default()), list(launch, "args").unwrap_or_default()]
-            .concat()
-    }
+fn words(server: &Server) -> Vec<String> {
+    let (launch, key) = server.launch();
+    [words_of(launch[key].as_str().unwrap_or_default()), list(launch, "args").unwrap_or_default()].concat()
+}
 
-    /// Also behind `npx` or a shell.
-    pub(super) fn is_gateway(&self) -> bool {
-        let words = self.words();
-        let words: Vec<_> = words.iter().flat_map(|word| word.split(' ')).collect();
-        let is_ours = |word: &str| {
-            word.split('@').any(|part| PROGRAMS.iter().any(|name| Path::new(part).ends_with(name)))
-        };
-        words.windows(2).any(|pair| is_ours(pair[0]) && pair[1] == "mcp")
-    }
+/// Also behind `npx` or a shell.
+pub fn is_gateway(server: &Server) -> bool {
+    let words = words(server);
+    let words: Vec<_> = words.iter().flat_map(|word| word.split(' ')).collect();
+    let is_ours =
+        |word: &str| word.split('@').any(|part| PROGRAMS.iter().any(|name| Path::new(part).ends_with(name)));
+    words.windows(2).any(|pair| is_ours(pair[0]) && pair[1] == "mcp")
+}
 
-    /// What the gateway is given for `flag`.
-    pub(super) fn option(&self, flag: &str) -> Option<String> {
-        let words = self.words();
-        let joined =
-            words.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('=')).map(str::to_owned);
-        joined.or_else(|| words.into_iter().skip_while(|word| word != flag).nth(1))
-    }
+/// What the gateway is given for `flag`.
+pub fn option(server: &Server, flag: &str) -> Option<String> {
+    let words = words(server);
+    let joined = words.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('=')).map(str::to_owned);
+    joined.or_else(|| words.into_iter().skip_while(|word| word != flag).nth(1))
 }
 
 /// The keys that lead to where `client` looks for the gateway.
 pub fn keys(config: &Config, client: Client) -> Vec<String> {
-    let is_among_settings = client == Client::Vscode && config.path.ends_with("settings.json");
-    ["mcp", client.section(), NAME][usize::from(!is_among_settings)..]
-        .iter()
-        .map(|key| key.to_string())
-        .collect()
+    config.section_of(client).into_iter().chain([NAME]).map(String::from).collect()
 }
 
 /// The gateway that the file has, under our name or else under the user's.
 pub fn find(config: &Config, client: Client) -> Option<Server<'_>> {
     let ours = keys(config, client);
     let is_beside = |server: &Server| server.keys[..server.keys.len() - 1] == ours[..ours.len() - 1];
-    let gateways = config.servers().into_iter().filter(|server| is_beside(server) && server.is_gateway());
+    let gateways = config.servers().into_iter().filter(|server| is_beside(server) && is_gateway(server));
     gateways.min_by_key(|server| server.name != NAME)
 }
 
@@ -75,7 +66,7 @@ pub fn server(
     needs: Needs,
 ) -> Result<Map<String, Value>> {
     let mut server = old.map_or(json!({}), |old| old.value.clone());
-    let project = old.and_then(|old| old.option("--project")).or(needs.project);
+    let project = old.and_then(|old| option(old, "--project")).or(needs.project);
     let project = project.into_iter().flat_map(|project| ["--project".into(), project]);
     server["command"] = program()?.to_string_lossy().into();
     server["args"] =

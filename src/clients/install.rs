@@ -15,6 +15,7 @@ use super::definition::Registered;
 use super::gateway::{self, NAME, Needs};
 use super::origins::{Origin, Origins};
 use super::record::Record;
+use super::translate;
 use crate::catalog::Catalog;
 use crate::catalog::loader::{self, Viewer};
 use crate::config::entry::{Entry, Share, Start};
@@ -87,7 +88,7 @@ impl<'a> View<'a> {
             return refuse("would not let a server named `chatloop` run", hint);
         }
         // A profile that the user has chosen may be all that keeps a tool from this client.
-        let in_use = old.as_ref().and_then(|old| old.option("--profile")?.parse().ok());
+        let in_use = old.as_ref().and_then(|old| gateway::option(old, "--profile")?.parse().ok());
         let own: ProfileName = client.to_string().parse()?;
         let profile = profile.or(in_use).unwrap_or(own.clone());
         let is_new = profile == own && !state.profile(&own).exists();
@@ -96,7 +97,8 @@ impl<'a> View<'a> {
         }
         let registered = Registered::load(state);
         let origin = |server: &Server| {
-            let known = server.definition(state).ok().and_then(|definition| registered.find(&definition));
+            let known =
+                translate::definition(server, state).ok().and_then(|definition| registered.find(&definition));
             Origin::of(server, known.map(|(id, _)| id.clone()))
         };
         let origins = Origins::new(&registered, config.servers().iter().map(origin).collect());
@@ -106,7 +108,7 @@ impl<'a> View<'a> {
     pub fn plan(&self) -> Result<Installation> {
         let (mut replaced, mut kept, mut gone) = (Vec::new(), Vec::new(), Vec::new());
         let catalog = self.catalog(self.config.project.as_deref());
-        for server in self.config.servers().into_iter().filter(|server| !server.is_gateway()) {
+        for server in self.config.servers().into_iter().filter(|server| !gateway::is_gateway(server)) {
             let (name, elsewhere) = (server.name.to_owned(), server.project.map(|at| self.catalog(Some(at))));
             match self.tool_for(&server, elsewhere.as_ref().unwrap_or(&catalog)) {
                 Ok(tool_id) => {
@@ -158,7 +160,7 @@ impl<'a> View<'a> {
 
     /// The tool that stands in for `server`, or why there is none.
     fn tool_for(&self, server: &Server, catalog: &Catalog) -> Result<ServerId, String> {
-        let definition = server.definition(self.state).map_err(|why| why + ".")?;
+        let definition = translate::definition(server, self.state).map_err(|why| why + ".")?;
         if !definition.is_enabled {
             return Err("it is disabled.".into());
         }
@@ -252,8 +254,9 @@ impl<'a> View<'a> {
         let is_meant = self.config.path == client.user_file();
         let others = client.user_files().into_iter().skip(1).filter(|_| is_meant);
         let others = others.filter_map(|file| Config::named(&file, Some(client)).ok());
-        let left =
-            others.filter(|other| other.servers().iter().any(|server| !server.is_gateway())).map(|other| {
+        let left = others
+            .filter(|other| other.servers().iter().any(|server| !gateway::is_gateway(server)))
+            .map(|other| {
                 format!("{} has servers too. Run this again with that as `--file`.", other.path.display())
             });
         too_many.into_iter().chain(outdated).chain(left).chain(renamed).collect()

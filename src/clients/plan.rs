@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::config::{Config, Server};
 use super::definition::{Definition, Registered};
+use super::translate;
 use crate::config::store;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
@@ -25,7 +26,7 @@ pub fn plan<'a>(state: &StateDir, configs: &'a [Config]) -> Vec<(Server<'a>, Ste
     // The plain id goes to the server that is used most, and of two that merge, the enabled one counts.
     servers.sort_by_key(|server| (!server.is_enabled(), server.project.is_some()));
     let mut step = |at, server: &Server| {
-        let definition = server.definition(state)?;
+        let definition = translate::definition(server, state)?;
         if let Some((id, _)) = registered.find(&definition) {
             return Ok(Step::Known(id.clone()));
         }

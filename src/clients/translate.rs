@@ -4,13 +4,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde_json::Value;
-
 use super::client::{Client, home};
 use super::command_line::{inherited, needs_project, words_of};
 use super::config::Server;
 use super::definition::{Definition, Identity};
 use super::fields::{Reading, list, pairs, says_something, scalar};
+use super::gateway::is_gateway;
 use super::template::{Template, escape};
 use super::variables::{PROJECT, Reader};
 use crate::config::entry::Share;
@@ -26,123 +25,113 @@ const URL_KEYS: &[&str] = &["httpUrl", "serverUrl", "url"];
 const INDISPENSABLE: [&str; 5] =
     ["sandboxEnabled", "remote", "experimental_environment", "headersHelper", "authProviderType"];
 
-impl Server<'_> {
-    pub fn definition(&self, state: &StateDir) -> Reading<Definition> {
-        self.check()?;
-        let mut reader = Reader::new(self, state);
-        let mut identity = match self.first(URL_KEYS) {
-            Some(key) if self.value["command"].is_null() => self.remote(key, &mut reader)?,
-            _ => self.local(&mut reader)?,
-        };
-        let names = |keys| self.first(keys).map(|key| list(self.value, key).map(BTreeSet::from_iter));
-        identity.only_tools = names(&["includeTools", "enabled_tools"]).transpose()?;
-        identity.except_tools =
-            names(&["excludeTools", "disabled_tools", "disabledTools"]).transpose()?.unwrap_or_default();
-        identity.project = self.project.map(|project| project.to_string_lossy().into());
+pub fn definition(server: &Server, state: &StateDir) -> Reading<Definition> {
+    check(server)?;
+    let mut reader = Reader::new(server, state);
+    let mut identity = match first(server, URL_KEYS) {
+        Some(key) if server.value["command"].is_null() => remote(server, key, &mut reader)?,
+        _ => local(server, &mut reader)?,
+    };
+    let names = |keys| first(server, keys).map(|key| list(server.value, key).map(BTreeSet::from_iter));
+    identity.only_tools = names(&["includeTools", "enabled_tools"]).transpose()?;
+    identity.except_tools =
+        names(&["excludeTools", "disabled_tools", "disabledTools"]).transpose()?.unwrap_or_default();
+    identity.project = server.project.map(|project| project.to_string_lossy().into());
 
-        let time = |key, unit: f64| Duration::try_from_secs_f64(self.value.get(key)?.as_f64()? * unit).ok();
-        let unit = if self.config.client == Some(Client::Zed) { 1.0 } else { 1e-3 };
-        let share = if needs_project(&identity) { Share::Project } else { Share::All };
-        identity.cwd.take_if(|cwd| cwd == PROJECT);
-        Ok(Definition {
-            identity,
-            share,
-            is_enabled: self.is_enabled(),
-            start_timeout: time("startup_timeout_sec", 1.0).or(time("startup_timeout_ms", 1e-3)),
-            call_timeout: time("tool_timeout_sec", 1.0).or(time("timeout", unit)),
-            inputs: reader.inputs,
-            notes: self.notes(),
-        })
+    let time = |key, unit: f64| Duration::try_from_secs_f64(server.value.get(key)?.as_f64()? * unit).ok();
+    let unit = if server.config.client == Some(Client::Zed) { 1.0 } else { 1e-3 };
+    let share = if needs_project(&identity) { Share::Project } else { Share::All };
+    identity.cwd.take_if(|cwd| cwd == PROJECT);
+    Ok(Definition {
+        identity,
+        share,
+        is_enabled: server.is_enabled(),
+        start_timeout: time("startup_timeout_sec", 1.0).or(time("startup_timeout_ms", 1e-3)),
+        call_timeout: time("tool_timeout_sec", 1.0).or(time("timeout", unit)),
+        inputs: reader.inputs,
+        notes: notes(server),
+    })
+}
+
+fn check(server: &Server) -> Reading<()> {
+    let url = first(server, URL_KEYS).and_then(|key| server.value[key].as_str());
+    let scheme = url.and_then(|url| url.split_once("://")).map(|(scheme, _)| scheme.to_lowercase());
+    let is_foreign = scheme.is_some_and(|scheme| !scheme.starts_with("http") && !scheme.contains('$'));
+    if !server.value.is_object() {
+        Err("it is not an object".into())
+    } else if is_gateway(server) {
+        Err("it is the gateway itself".into())
+    } else if is_foreign || server.value["type"] == "sdk" || !server.value["tcp"].is_null() {
+        Err("its transport is neither stdio nor HTTP".into())
+    } else if let Some(key) = INDISPENSABLE.iter().find(|key| says_something(&server.value[key])) {
+        Err(format!("it has `{key}`, which only its client can honour"))
+    } else if let Some(project) = server.project.filter(|project| !project.is_dir()) {
+        Err(format!("its project, {}, does not exist", project.display()))
+    } else {
+        Ok(())
     }
+}
 
-    fn check(&self) -> Reading<()> {
-        let url = self.first(URL_KEYS).and_then(|key| self.value[key].as_str());
-        let scheme = url.and_then(|url| url.split_once("://")).map(|(scheme, _)| scheme.to_lowercase());
-        let is_foreign = scheme.is_some_and(|scheme| !scheme.starts_with("http") && !scheme.contains('$'));
-        if !self.value.is_object() {
-            Err("it is not an object".into())
-        } else if self.is_gateway() {
-            Err("it is the gateway itself".into())
-        } else if is_foreign || self.value["type"] == "sdk" || !self.value["tcp"].is_null() {
-            Err("its transport is neither stdio nor HTTP".into())
-        } else if let Some(key) = INDISPENSABLE.iter().find(|key| says_something(&self.value[key])) {
-            Err(format!("it has `{key}`, which only its client can honour"))
-        } else if let Some(project) = self.project.filter(|project| !project.is_dir()) {
-            Err(format!("its project, {}, does not exist", project.display()))
-        } else {
-            Ok(())
-        }
-    }
+fn first<'k>(server: &Server, keys: &[&'k str]) -> Option<&'k str> {
+    keys.iter().copied().find(|key| !server.value[key].is_null())
+}
 
-    fn first<'k>(&self, keys: &[&'k str]) -> Option<&'k str> {
-        keys.iter().copied().find(|key| !self.value[key].is_null())
-    }
+fn local(server: &Server, reader: &mut Reader) -> Reading<Identity> {
+    let (launch, key) = server.launch();
+    let command = launch[key].as_str().filter(|command| !command.trim().is_empty());
+    let mut words = words_of(command.ok_or("it has neither a command nor a URL")?).into_iter();
+    let command = reader.value(&words.next().unwrap_or_default())?.settled()?;
+    let words: Vec<_> = words.chain(list(launch, "args")?).map(|word| with_home(server, word)).collect();
+    let args: Vec<_> = words.iter().map(|word| reader.argument(word)).collect::<Reading<_>>()?;
+    let literal: Option<Vec<_>> = args.iter().map(|arg| arg.literal().map(str::to_owned)).collect();
+    let expand_args = literal.is_none();
+    let args = literal.map_or_else(|| args.iter().map(Template::written).collect(), Ok)?;
 
-    /// What holds `args` and `env`, and its key for the program. Zed once nested them.
-    pub(super) fn launch(&self) -> (&Value, &'static str) {
-        if self.value["command"].is_object() {
-            (&self.value["command"], "path")
-        } else {
-            (self.value, "command")
-        }
-    }
+    let env = pairs(launch, "env", |text| reader.value(text)?.written())?;
+    let listed = server.value["env_vars"].as_array().into_iter().flatten();
+    let listed = listed.filter_map(|name| name.as_str().or(name["name"].as_str())).map(str::to_owned);
+    let mut pass_env: BTreeSet<_> = listed.chain(inherited(&words)).collect();
+    pass_env.retain(|name| !env.contains_key(name));
 
-    fn local(&self, reader: &mut Reader) -> Reading<Identity> {
-        let (launch, key) = self.launch();
-        let command = launch[key].as_str().filter(|command| !command.trim().is_empty());
-        let mut words = words_of(command.ok_or("it has neither a command nor a URL")?).into_iter();
-        let command = reader.value(&words.next().unwrap_or_default())?.settled()?;
-        let words: Vec<_> = words.chain(list(launch, "args")?).map(|word| self.with_home(word)).collect();
-        let args: Vec<_> = words.iter().map(|word| reader.argument(word)).collect::<Reading<_>>()?;
-        let literal: Option<Vec<_>> = args.iter().map(|arg| arg.literal().map(str::to_owned)).collect();
-        let expand_args = literal.is_none();
-        let args = literal.map_or_else(|| args.iter().map(Template::written).collect(), Ok)?;
+    let mut read_path =
+        |key| scalar(server.value, key)?.map(|text| path(server, reader.value(&text)?)).transpose();
+    let (cwd, env_file) = (read_path("cwd")?, read_path("envFile")?);
+    let cwd = cwd.or(server.project.map(|_| base(server)));
+    Ok(Identity { command, args, expand_args, cwd, env_file, env, pass_env, ..Identity::default() })
+}
 
-        let env = pairs(launch, "env", |text| reader.value(text)?.written())?;
-        let listed = self.value["env_vars"].as_array().into_iter().flatten();
-        let listed = listed.filter_map(|name| name.as_str().or(name["name"].as_str())).map(str::to_owned);
-        let mut pass_env: BTreeSet<_> = listed.chain(inherited(&words)).collect();
-        pass_env.retain(|name| !env.contains_key(name));
+fn remote(server: &Server, key: &str, reader: &mut Reader) -> Reading<Identity> {
+    let mut written = |text: &str| reader.value(text)?.written();
+    let url = Some(written(&scalar(server.value, key)?.unwrap_or_default())?);
+    let mut headers = pairs(server.value, "headers", &mut written)?;
+    headers.extend(pairs(server.value, "http_headers", &mut written)?);
+    headers.extend(pairs(server.value, "env_http_headers", |name| Ok(format!("${{{name}}}")))?);
+    let bearer = scalar(server.value, "bearer_token_env_var")?;
+    headers.extend(bearer.map(|name| ("Authorization".into(), format!("Bearer ${{{name}}}"))));
+    Ok(Identity { url, headers, ..Identity::default() })
+}
 
-        let mut path = |key| scalar(self.value, key)?.map(|path| self.path(reader.value(&path)?)).transpose();
-        let (cwd, env_file) = (path("cwd")?, path("envFile")?);
-        let cwd = cwd.or(self.project.map(|_| self.base()));
-        Ok(Identity { command, args, expand_args, cwd, env_file, env, pass_env, ..Identity::default() })
-    }
+/// VS Code alone does for `~/` what a shell would.
+fn with_home(server: &Server, word: String) -> String {
+    let inside = word.strip_prefix("~/").filter(|_| server.config.client == Some(Client::Vscode));
+    inside.map(|inside| home().join(inside).to_string_lossy().into()).unwrap_or(word)
+}
 
-    fn remote(&self, key: &str, reader: &mut Reader) -> Reading<Identity> {
-        let mut written = |text: &str| reader.value(text)?.written();
-        let url = Some(written(&scalar(self.value, key)?.unwrap_or_default())?);
-        let mut headers = pairs(self.value, "headers", &mut written)?;
-        headers.extend(pairs(self.value, "http_headers", &mut written)?);
-        headers.extend(pairs(self.value, "env_http_headers", |name| Ok(format!("${{{name}}}")))?);
-        let bearer = scalar(self.value, "bearer_token_env_var")?;
-        headers.extend(bearer.map(|name| ("Authorization".into(), format!("Bearer ${{{name}}}"))));
-        Ok(Identity { url, headers, ..Identity::default() })
-    }
+/// Where the client's relative paths begin, as an entry writes it.
+fn base(server: &Server) -> String {
+    server.project.map_or(PROJECT.into(), |project| escape(&project.to_string_lossy()))
+}
 
-    /// VS Code alone does for `~/` what a shell would.
-    fn with_home(&self, word: String) -> String {
-        let inside = word.strip_prefix("~/").filter(|_| self.config.client == Some(Client::Vscode));
-        inside.map(|inside| home().join(inside).to_string_lossy().into()).unwrap_or(word)
-    }
+fn path(server: &Server, path: Template) -> Reading<String> {
+    Ok(match path.written()?.trim_start_matches("./") {
+        "" | "." => base(server),
+        path if path.starts_with(['/', '~', '$']) => path.into(),
+        path => format!("{}/{path}", base(server)),
+    })
+}
 
-    /// Where the client's relative paths begin, as an entry writes it.
-    fn base(&self) -> String {
-        self.project.map_or(PROJECT.into(), |project| escape(&project.to_string_lossy()))
-    }
-
-    fn path(&self, path: Template) -> Reading<String> {
-        Ok(match path.written()?.trim_start_matches("./") {
-            "" | "." => self.base(),
-            path if path.starts_with(['/', '~', '$']) => path.into(),
-            path => format!("{}/{path}", self.base()),
-        })
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let members = self.value.as_object().into_iter().flatten().filter(|(_, value)| says_something(value));
-        let left = members.filter(|(key, _)| !UNDERSTOOD.split(' ').any(|known| known == *key));
-        left.map(|(key, _)| format!("Its `{key}` is not carried over.")).collect()
-    }
+fn notes(server: &Server) -> Vec<String> {
+    let members = server.value.as_object().into_iter().flatten().filter(|(_, value)| says_something(value));
+    let left = members.filter(|(key, _)| !UNDERSTOOD.split(' ').any(|known| known == *key));
+    left.map(|(key, _)| format!("Its `{key}` is not carried over.")).collect()
 }

@@ -8,7 +8,7 @@ use jsonc_parser::tokens::Token;
 use jsonc_parser::{ParseOptions, Scanner, parse_to_ast};
 use serde_json::{Value, json};
 
-use super::{Flaw, line_end_of, lines_of, splice};
+use super::text::{Flaw, line_end_of, lines_of, splice};
 use crate::mcp::json::text as quoted;
 
 /// What no client reads is a mistake, and guessing at its meaning could run the wrong command.

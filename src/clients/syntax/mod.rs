@@ -2,11 +2,12 @@
 //! every byte outside the member that it names stays as it was.
 
 mod json;
+mod text;
 mod toml;
 
-use std::ops::Range;
-
 use serde_json::{Map, Value};
+
+pub use self::text::Flaw;
 
 const MARK: &str = "\u{feff}";
 
@@ -15,20 +16,6 @@ pub enum Syntax {
     /// With comments and trailing commas.
     Json,
     Toml,
-}
-
-/// What is wrong with a text. It never quotes a value, which may be a secret.
-#[derive(Debug)]
-pub struct Flaw {
-    pub line: usize,
-    pub problem: String,
-}
-
-impl Flaw {
-    fn at(text: &str, offset: usize, problem: impl ToString) -> Self {
-        let line = text.as_bytes()[..offset.min(text.len())].split(|&byte| byte == b'\n').count();
-        Self { line, problem: problem.to_string() }
-    }
 }
 
 /// `keys` lead from the root to a member. The edits take a text that parses.
@@ -73,20 +60,6 @@ impl Syntax {
 
 fn unmarked(text: &str) -> &str {
     text.strip_prefix(MARK).unwrap_or(text)
-}
-
-fn line_end_of(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
-}
-
-/// The whole lines that `range` touches.
-fn lines_of(text: &str, range: Range<usize>) -> Range<usize> {
-    let start = text[..range.start].rfind('\n').map_or(0, |at| at + 1);
-    start..text[range.end..].find('\n').map_or(text.len(), |at| range.end + at + 1)
-}
-
-fn splice(text: &str, range: Range<usize>, with: &str) -> String {
-    [&text[..range.start], with, &text[range.end..]].concat()
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use toml_edit::ser::ValueSerializer;
 use toml_edit::visit_mut::{VisitMut, visit_value_mut};
 use toml_edit::{Document, DocumentMut, Item, Table};
 
-use super::{Flaw, line_end_of, lines_of, splice};
+use super::text::{Flaw, line_end_of, lines_of, splice};
 use crate::mcp::json::text as quoted;
 
 fn document(text: &str) -> Result<Document<&str>, Flaw> {
