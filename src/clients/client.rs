@@ -1,4 +1,4 @@
-//! The clients that we know: where each keeps its servers, and what it accepts.
+//! The known MCP clients: where each keeps its servers, and which limits it has.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ pub enum Client {
     Zed,
 }
 
-/// How the path of each client's file ends, inside a project.
+/// The path of each client's file, relative to a project.
 const PROJECT_FILES: [(&str, Client); 7] = [
     (".mcp.json", Client::ClaudeCode),
     (".cursor/mcp.json", Client::Cursor),
@@ -38,7 +38,7 @@ pub fn home() -> PathBuf {
 }
 
 impl Client {
-    /// Its file for all of the user's projects, which may not exist.
+    /// The client's user-level file, which applies to all projects. The file may not exist.
     pub fn user_file(self) -> PathBuf {
         let folder = |variable, in_home| {
             let chosen = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -57,13 +57,14 @@ impl Client {
         }
     }
 
-    /// That, and the one in which VS Code had servers before it gave them a file of their own.
+    /// [`Self::user_file`], and for VS Code also the settings file, which held its servers before they had a
+    /// file of their own.
     pub fn user_files(self) -> Vec<PathBuf> {
         let settings = (self == Self::Vscode).then(|| self.user_file().with_file_name("settings.json"));
         [self.user_file()].into_iter().chain(settings).collect()
     }
 
-    /// A client's file that someone who names `folder` may have meant.
+    /// A client's file inside `folder`, to suggest to a user who has named the folder in place of a file.
     pub fn file_in(folder: &Path) -> Option<PathBuf> {
         let users = Self::value_variants().iter().flat_map(|client| client.user_files());
         let names = users.filter_map(|file| file.file_name().map(PathBuf::from));
@@ -71,8 +72,8 @@ impl Client {
         ends.map(|end| folder.join(end)).find(|file| file.is_file())
     }
 
-    /// Whose file this is, by its path, and the project that it belongs to.
-    pub fn owning(path: &Path) -> Option<(Self, Option<PathBuf>)> {
+    /// The client that a file belongs to, judged by its path, and the project if it is a project's file.
+    pub fn owner_of(path: &Path) -> Option<(Self, Option<PathBuf>)> {
         let is_in_project = |(end, client): (&str, Self)| {
             let project = path.ancestors().nth(end.split('/').count()).filter(|_| path.ends_with(end))?;
             Some((client, Some(project.to_owned())))
@@ -87,7 +88,7 @@ impl Client {
         PROJECT_FILES.into_iter().find_map(is_in_project).or_else(by_name)
     }
 
-    /// The key under which it looks for servers.
+    /// The key under which the client looks for servers.
     pub fn section(self) -> &'static str {
         match self {
             Self::Vscode => "servers",
@@ -97,12 +98,12 @@ impl Client {
         }
     }
 
-    /// The longest name of ours that it takes, once it has put `chatloop` before it.
+    /// The longest listed name that the client accepts, given that it puts `chatloop` before each name.
     pub fn max_name(self) -> usize {
         if self == Self::ClaudeCode { 64 } else { 48 }
     }
 
-    /// Past this many tools it leaves some out, or warns.
+    /// The number of tools past which the client leaves some out, or warns.
     pub fn max_tools(self) -> Option<usize> {
         match self {
             Self::Cursor => Some(80),

@@ -1,4 +1,4 @@
-//! What a server's command line shows of its needs. These are guesses from the look of words; nothing is run.
+//! Guesses what a server needs from the look of its command line. Nothing is run.
 
 use std::path::Path;
 
@@ -6,22 +6,24 @@ use super::definition::Identity;
 use super::template::bare;
 use super::variables::PROJECT;
 
-/// A relative path that ends so is a file of the project.
+/// A relative path with one of these extensions is taken for a file of the project.
 const FILE_ENDINGS: &str = "js mjs cjs ts py rb php sh jar json toml yaml yml db sqlite env";
-/// As the last argument, these leave a server to work on the client's directory or roots.
+/// A server whose last argument is one of these works on the client's directory or roots.
 const PROJECT_BOUND: [&str; 3] = ["server-filesystem", "mcp-server-git", "--project-from-cwd"];
 
-/// Some clients take a whole command line for the command.
+/// Splits `command` into words if it is a whole command line, which some clients accept in place of a
+/// program.
 pub fn words_of(command: &str) -> Vec<String> {
     let is_program = |word: &String| !word.contains('/') || word.contains('=') || Path::new(word).is_file();
     let words = shlex::split(command).filter(|words| words.len() > 1 && is_program(&words[0]));
-    // `NAME=value program` is for a shell, and `env` does the same with it.
+    // `NAME=value program` needs a shell, or `env`, which treats it in the same way.
     let words =
         words.map(|words| if words[0].contains('=') { [vec!["env".into()], words].concat() } else { words });
     words.filter(|_| !Path::new(command).exists()).unwrap_or_else(|| vec![command.to_owned()])
 }
 
-/// The variables that the arguments show it to inherit: `docker run -e NAME`, or `$NAME` in `sh -c`.
+/// The variables that a server inherits, to judge by its arguments: `docker run -e NAME`, or `$NAME` in `sh
+/// -c`.
 pub fn inherited(words: &[String]) -> Vec<String> {
     let named = words.windows(2).flat_map(|pair| match pair[0].as_str() {
         "-e" | "--env" => Vec::from_iter(bare(&pair[1]).filter(|(_, rest)| rest.is_empty())),
@@ -33,6 +35,7 @@ pub fn inherited(words: &[String]) -> Vec<String> {
     named.map(|(name, _)| name.to_owned()).collect()
 }
 
+/// Whether the server depends on the client's project, and so needs a process for each project.
 pub fn needs_project(identity: &Identity) -> bool {
     let is_relative = |word: &String| {
         let path = word.rsplit('=').next().unwrap_or(word);

@@ -1,4 +1,4 @@
-//! One client's file as it is now, and the servers in it.
+//! Reads one client's configuration file, and finds the servers in it.
 
 use std::path::{Path, PathBuf};
 
@@ -6,24 +6,25 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 use super::client::Client;
-use super::syntax::{Flaw, Syntax};
+use super::syntax::{Syntax, SyntaxError};
 use crate::config::text_file::read_as_saved;
 use crate::fault::{Code, Fault, Result};
 
-/// Claude Code has kept whole histories in its file.
+/// The limit is high because Claude Code has kept whole histories in its file.
 pub const MAX_LEN: usize = 128 << 20;
-/// People paste from one client's manual into another's file, so each of these is read in any of them.
+/// The keys under which servers stand. People paste from one client's manual into another's file, so every
+/// section is read in every file.
 const SECTIONS: [&[&str]; 5] =
     [&["mcpServers"], &["servers"], &["context_servers"], &["mcp_servers"], &["mcp", "servers"]];
 
-/// It may hold secrets, so it has no `Debug`.
+/// A client's file as it is now. The file may hold secrets, so this type has no `Debug`.
 pub struct Config {
     pub path: PathBuf,
-    /// `None` for a file that nothing marks as one client's.
+    /// `None` if neither the path nor the keys show which client the file belongs to.
     pub client: Option<Client>,
-    /// The project whose own file it is.
+    /// The project that the file belongs to; `None` for a user-level file.
     pub project: Option<PathBuf>,
-    /// As it was saved; `None` if there is no such file.
+    /// The text as it was saved; `None` if the file does not exist.
     pub text: Option<String>,
     pub(super) syntax: Syntax,
     pub(super) root: Value,
@@ -31,13 +32,14 @@ pub struct Config {
     switches: Value,
 }
 
+/// One server in a client's file.
 pub struct Server<'a> {
     pub config: &'a Config,
     pub name: &'a str,
-    /// From the root of the file to this server.
+    /// The keys that lead from the root of the file to this server.
     pub(super) keys: Vec<String>,
     pub(super) value: &'a Value,
-    /// The one project in which the client has it.
+    /// The only project in which the client has this server; `None` if it has it in all.
     pub project: Option<&'a Path>,
 }
 
@@ -46,12 +48,13 @@ impl Config {
         Self::read(client.user_file(), Some(client), None)
     }
 
-    /// Each of its user-level files, or why that cannot be read.
+    /// Each of the client's user-level files, or why that file cannot be read.
     pub fn all_of(client: Client) -> impl Iterator<Item = (PathBuf, Result<Self>)> {
         client.user_files().into_iter().map(move |path| (path.clone(), Self::read(path, Some(client), None)))
     }
 
-    /// A file that the user has named. Its path or its keys say whose it is, and `client` must fit them.
+    /// Reads a file that the user has named. The file's path or keys say which client it belongs to, and
+    /// `client` must agree with them.
     pub fn named(file: &Path, client: Option<Client>) -> Result<Self> {
         let missing = |_| {
             let clients: Vec<_> = Client::value_variants().iter().map(Client::to_string).collect();
@@ -71,20 +74,21 @@ impl Config {
             let is_it = |path: &PathBuf| path.canonicalize().is_ok_and(|path| path == real);
             Some((owner, owner.user_files().into_iter().find(is_it)?))
         };
-        // Two clients may have links to one file, so the one that is named is asked first.
+        // Two clients may have links to one file, so the client that the user has named is tried first.
         if let Some((owner, path)) = client.iter().chain(Client::value_variants()).find_map(as_users) {
             return Self::read(path, Some(owner), None)?.checked_for(client, Some(owner));
         }
-        // A project may have a link to a file that is kept elsewhere, and it is still that project's.
+        // A project may have a link to a file that is kept elsewhere. That file still belongs to the project.
         let path = std::path::absolute(file).map_err(missing)?;
         let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
         let linked = folder.zip(path.file_name()).map_or(real, |(folder, name)| folder.join(name));
-        let (owner, project) = Client::owning(&path).or_else(|| Client::owning(&linked)).unzip();
+        let (owner, project) = Client::owner_of(&path).or_else(|| Client::owner_of(&linked)).unzip();
         let project = project.flatten().and_then(|project| project.canonicalize().ok());
         Self::read(linked, client.or(owner), project)?.checked_for(client, owner)
     }
 
-    /// In another client's file, the gateway would go where nobody looks for it.
+    /// Refuses a file that is not `client`'s: there the gateway would be written where no client looks for
+    /// it.
     fn checked_for(self, client: Option<Client>, owner: Option<Client>) -> Result<Self> {
         let Some(client) = client.filter(|&client| Some(client) != owner) else { return Ok(self) };
         let own = self.section_of(client);
@@ -110,9 +114,10 @@ impl Config {
         let is_toml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
         let syntax = if is_toml { Syntax::Toml } else { Syntax::Json };
         let text = read_as_saved(&path, MAX_LEN)?;
-        let root = syntax.parse(text.as_deref().unwrap_or_default()).map_err(|flaw| flawed(&path, flaw))?;
-        let is_unfit = |keys: &&&[&str]| !matches!(member(&root, keys), Value::Object(_) | Value::Null);
-        if let Some(keys) = SECTIONS.iter().find(is_unfit) {
+        let root =
+            syntax.parse(text.as_deref().unwrap_or_default()).map_err(|error| syntax_fault(&path, error))?;
+        let has_wrong_type = |keys: &&&[&str]| !matches!(member(&root, keys), Value::Object(_) | Value::Null);
+        if let Some(keys) = SECTIONS.iter().find(has_wrong_type) {
             let message = format!("`{}` in {} does not hold servers by name", keys.join("."), path.display());
             return Err(Code::InvalidConfig.fault(message, "Make it an object with one key for each server."));
         }
@@ -139,7 +144,7 @@ impl Config {
 
     pub fn servers(&self) -> Vec<Server<'_>> {
         let own = SECTIONS.iter().map(|keys| (keys.to_vec(), self.project.as_deref()));
-        // Where `claude mcp add` puts a server unless it is told otherwise.
+        // By default, `claude mcp add` puts a server under `projects` in the user-level file.
         let local = self.root["projects"].as_object().into_iter().flat_map(|projects| projects.keys());
         let local = local.map(|folder| (vec!["projects", folder, "mcpServers"], Some(Path::new(folder))));
         let mut servers = Vec::new();
@@ -153,10 +158,10 @@ impl Config {
     }
 
     /// Whether Gemini CLI's lists and switches let a server of this name run.
-    pub(super) fn admits(&self, name: &str) -> bool {
+    pub(super) fn allows(&self, name: &str) -> bool {
         let lists = &self.root["mcp"];
-        (lists["allowed"].as_array().is_none_or(Vec::is_empty) || names(&lists["allowed"], name))
-            && !names(&lists["excluded"], name)
+        (lists["allowed"].as_array().is_none_or(Vec::is_empty) || lists_name(&lists["allowed"], name))
+            && !lists_name(&lists["excluded"], name)
             && self.switches[name.trim().to_lowercase()]["enabled"] != false
     }
 }
@@ -165,11 +170,12 @@ impl Server<'_> {
     pub fn is_enabled(&self) -> bool {
         self.value["disabled"] != true
             && self.value["enabled"] != false
-            && self.config.admits(self.name)
+            && self.config.allows(self.name)
             && !self.switched_off_in().any(|folder| Some(Path::new(folder)) == self.project)
     }
 
-    /// What holds `args` and `env`, and its key for the program. Zed once nested them.
+    /// The object that holds `args` and `env`, and its key for the program. Older versions of Zed nest them
+    /// under `command`.
     pub(super) fn launch(&self) -> (&Value, &'static str) {
         if self.value["command"].is_object() {
             (&self.value["command"], "path")
@@ -178,24 +184,24 @@ impl Server<'_> {
         }
     }
 
-    /// The projects in which Claude Code has it switched off.
+    /// The projects in which Claude Code has this server switched off.
     pub(super) fn switched_off_in(&self) -> impl Iterator<Item = &str> {
         let projects = self.config.root["projects"].as_object().into_iter().flatten();
-        let off = projects.filter(|(_, project)| names(&project["disabledMcpServers"], self.name));
+        let off = projects.filter(|(_, project)| lists_name(&project["disabledMcpServers"], self.name));
         off.map(|(folder, _)| folder.as_str())
     }
 }
 
-fn names(list: &Value, name: &str) -> bool {
+fn lists_name(list: &Value, name: &str) -> bool {
     list.as_array().is_some_and(|list| list.iter().any(|listed| listed == name))
 }
 
-/// Null if there is none.
+/// The value that `keys` lead to, or null if there is none.
 pub(super) fn member<'a>(root: &'a Value, keys: &[impl AsRef<str>]) -> &'a Value {
     keys.iter().fold(root, |value, key| &value[key.as_ref()])
 }
 
-pub(super) fn flawed(path: &Path, Flaw { line, problem }: Flaw) -> Fault {
+pub(super) fn syntax_fault(path: &Path, SyntaxError { line, problem }: SyntaxError) -> Fault {
     let message = format!("{}, line {line}: {}", path.display(), problem.trim_end_matches('.'));
     Code::InvalidConfig.fault(message, "Correct that line. The file has been left as it is.")
 }

@@ -1,4 +1,5 @@
-//! A server as an entry would have it, whichever client it came from.
+//! A client's server in the terms of an entry, whichever client it came from, and the search for the entry
+//! that matches it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -15,9 +16,9 @@ use crate::mcp::json;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
-/// The keys that say what runs and what it offers. Servers that agree in them are one.
+/// The keys that say what runs and what it offers. Two servers that agree in these keys are the same server.
 ///
-/// Entries keep its hash, so a new key must be left out where it has its default.
+/// Entries store the hash of this type, so a new key must be left out where it has its default.
 #[derive(Default, Serialize)]
 pub struct Identity {
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -73,7 +74,7 @@ impl Identity {
     }
 }
 
-/// It may hold secrets, so it has no `Debug`.
+/// All that an imported entry is made from. A definition may hold secrets, so this type has no `Debug`.
 pub struct Definition {
     pub identity: Identity,
     pub share: Share,
@@ -81,7 +82,7 @@ pub struct Definition {
     pub start_timeout: Option<Duration>,
     pub call_timeout: Option<Duration>,
     pub inputs: Vec<Input>,
-    /// What the client does for it that an entry cannot.
+    /// Notes on what the client does for the server and an entry cannot.
     pub notes: Vec<String>,
 }
 
@@ -90,14 +91,16 @@ impl Definition {
         let mut entry = toml_edit::ser::to_document(&self.identity).expect("an identity is plain text");
         for key in ["env", "headers"] {
             let table = entry.remove(key).and_then(|item| item.into_table().ok());
-            entry.extend(table.map(|table| (key, table)));
+            if let Some(table) = table {
+                entry.insert(key, table.into());
+            }
         }
         entry["start"] = value("on-demand");
         entry["drift"] = value(if drift == Drift::Accept { "accept" } else { "refuse" });
         if !self.is_enabled {
             entry["enabled"] = value(false);
         }
-        // The client goes on applying a shorter limit of its own.
+        // Only a timeout above the default is copied: the client goes on applying a shorter one itself.
         let longer = |limit: Option<Duration>, usual: Duration| {
             Some(humantime::format_duration(limit.filter(|limit| *limit > usual)?).to_string())
         };
@@ -105,7 +108,8 @@ impl Definition {
             ("share", (self.share == Share::Project).then(|| "project".to_owned())),
             ("start_timeout", longer(self.start_timeout, Entry::default().start_timeout.0)),
             ("call_timeout", longer(self.call_timeout, Entry::default().call_timeout.0)),
-            // A desktop client's PATH lacks what version managers add.
+            // The entry records this shell's PATH, since a desktop client's PATH lacks what version managers
+            // add.
             ("path", std::env::var("PATH").ok().filter(|_| self.identity.url.is_none())),
             ("imported", Some(self.identity.hash())),
         ];
@@ -116,7 +120,7 @@ impl Definition {
     }
 }
 
-/// The entries that can be read.
+/// The registered servers whose entries can be read.
 pub struct Registered(BTreeMap<ServerId, Entry>);
 
 impl Registered {
@@ -129,8 +133,8 @@ impl Registered {
         self.0.iter()
     }
 
-    /// The tool that was imported from `definition`, however it has been edited since, or else one that
-    /// runs the same.
+    /// The server that was imported from `definition`, however its entry has been edited since, or else a
+    /// server that runs the same command.
     pub fn find(&self, definition: &Definition) -> Option<(&ServerId, &Entry)> {
         let hash = definition.identity.hash();
         let is_alike = |entry: &Entry| {
@@ -143,7 +147,7 @@ impl Registered {
         imported.or_else(|| self.0.iter().find(|(_, entry)| is_alike(entry)))
     }
 
-    /// The variables that a tool takes from whoever starts it.
+    /// The variables that the server `id` takes from the process that starts it.
     pub fn variables(&self, id: &ServerId) -> BTreeSet<String> {
         let identity = self.0.get(id).map(Identity::of).unwrap_or_default();
         let passed = identity.pass_env.iter().filter(|name| !name.contains(['*', '?'])).cloned();

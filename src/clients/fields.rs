@@ -1,13 +1,15 @@
-//! The members of a client's server as texts. A reason for refusing one names its key and never its value.
+//! Reads the members of a client's server as text. A reason for refusing a member names its key, never its
+//! value.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-/// What was read, or why the server must stay with its client.
-pub type Reading<T> = Result<T, String>;
+/// A value, or the reason why the server must stay with its client.
+pub type Checked<T> = Result<T, String>;
 
-pub fn says_something(value: &Value) -> bool {
+/// Whether `value` is anything but null, false, or an empty array or object.
+pub fn is_set(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(false) => false,
         Value::Array(items) => !items.is_empty(),
@@ -20,19 +22,19 @@ pub fn says_something(value: &Value) -> bool {
 fn text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
-        // As JavaScript prints it: 8080.0 is 8080.
+        // A number is written as JavaScript prints it: 8080.0 is 8080.
         Value::Number(number) if number.is_f64() => number.as_f64().map(|number| number.to_string()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
         _ => None,
     }
 }
 
-pub fn scalar(holder: &Value, key: &str) -> Reading<Option<String>> {
+pub fn scalar(holder: &Value, key: &str) -> Checked<Option<String>> {
     let value = Some(&holder[key]).filter(|value| !value.is_null());
     value.map(|value| text(value).ok_or(format!("its `{key}` is not text"))).transpose()
 }
 
-pub fn list(holder: &Value, key: &str) -> Reading<Vec<String>> {
+pub fn list(holder: &Value, key: &str) -> Checked<Vec<String>> {
     let items = match &holder[key] {
         Value::Null => Some(Vec::new()),
         value => value.as_array().and_then(|items| items.iter().map(text).collect()),
@@ -40,16 +42,18 @@ pub fn list(holder: &Value, key: &str) -> Reading<Vec<String>> {
     items.ok_or(format!("its `{key}` is not a list of texts"))
 }
 
-/// A null is a name that is left unset.
+/// Reads an object of texts, passing each through `translate`. A member whose value is null is left out.
 pub fn pairs(
     holder: &Value,
     key: &str,
-    mut written: impl FnMut(&str) -> Reading<String>,
-) -> Reading<BTreeMap<String, String>> {
-    let unfit = || format!("its `{key}` is not an object of texts");
+    mut translate: impl FnMut(&str) -> Checked<String>,
+) -> Checked<BTreeMap<String, String>> {
+    let wrong_type = || format!("its `{key}` is not an object of texts");
     if !holder[key].is_null() && !holder[key].is_object() {
-        return Err(unfit());
+        return Err(wrong_type());
     }
     let members = holder[key].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    members.map(|(name, value)| Ok((name.clone(), written(&text(value).ok_or_else(unfit)?)?))).collect()
+    members
+        .map(|(name, value)| Ok((name.clone(), translate(&text(value).ok_or_else(wrong_type)?)?)))
+        .collect()
 }

@@ -1,4 +1,4 @@
-//! Replacing a file that is someone else's, and that its owner may be writing too.
+//! Replaces a client's file, which the client may be writing at the same time.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,14 +11,15 @@ use crate::fault::{Code, Fault, Result};
 use crate::lock;
 use crate::state_dir::{self, StateDir};
 
-/// Keeps out our other commands that would work on `what`, until it is dropped.
+/// Takes a lock that keeps other `chatloop-tools` commands from working on `what` until the file is dropped.
 pub fn lock(state: &StateDir, what: &str) -> Result<File> {
     lock::try_file(&state.clients().join(format!("{what}.lock")))?.ok_or_else(|| {
         Code::Busy.fault("another command is doing this just now", "Run this one again when that has ended.")
     })
 }
 
-/// In one step, keeping its mode, its owner, and a link that leads to it. `None` removes the file.
+/// Replaces the file atomically, and keeps its mode, its owner, and any link that leads to it. `None` removes
+/// the file.
 pub(super) fn replace(config: &Config, text: Option<&str>) -> Result<()> {
     let path = config.path.canonicalize().unwrap_or_else(|_| config.path.clone());
     let old = path.symlink_metadata().ok();
@@ -33,7 +34,7 @@ pub(super) fn replace(config: &Config, text: Option<&str>) -> Result<()> {
         let mut new = tempfile::NamedTempFile::new_in(folder)?;
         new.write_all(text.as_bytes())?;
         if let Some(old) = &old {
-            // Only root can give a file away, and only root has need to.
+            // A failure is ignored: only root can change a file's owner, and only root needs to.
             let _ = fchown(new.as_file(), Some(old.uid()), Some(old.gid()));
             new.as_file().set_permissions(old.permissions())?;
         }
@@ -41,7 +42,7 @@ pub(super) fn replace(config: &Config, text: Option<&str>) -> Result<()> {
     };
     let unwritable = |error| Fault::io("write", &path, error);
     let new = text.map(prepare).transpose().map_err(unwritable)?;
-    // As late as can be: a client that runs rewrites its file at any time.
+    // The check comes as late as possible, since a running client rewrites its file at any time.
     if read_as_saved(&path, MAX_LEN)? != config.text {
         let message = format!("{} changed while it was being edited, and has been left so", path.display());
         return Err(Code::Busy.fault(message, "Run this command again."));

@@ -1,4 +1,4 @@
-//! The gateway as a server in a client's configuration.
+//! The gateway as a server in a client's configuration: how it is recognised, and how it is written.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,16 +21,16 @@ fn words(server: &Server) -> Vec<String> {
     [words_of(launch[key].as_str().unwrap_or_default()), list(launch, "args").unwrap_or_default()].concat()
 }
 
-/// Also behind `npx` or a shell.
+/// Whether `server` runs the gateway, directly or through `npx` or a shell.
 pub fn is_gateway(server: &Server) -> bool {
     let words = words(server);
     let words: Vec<_> = words.iter().flat_map(|word| word.split(' ')).collect();
-    let is_ours =
+    let is_our_program =
         |word: &str| word.split('@').any(|part| PROGRAMS.iter().any(|name| Path::new(part).ends_with(name)));
-    words.windows(2).any(|pair| is_ours(pair[0]) && pair[1] == "mcp")
+    words.windows(2).any(|pair| is_our_program(pair[0]) && pair[1] == "mcp")
 }
 
-/// What the gateway is given for `flag`.
+/// The value of `flag` in the command line of `server`.
 pub fn option(server: &Server, flag: &str) -> Option<String> {
     let words = words(server);
     let joined = words.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('=')).map(str::to_owned);
@@ -42,7 +42,7 @@ pub fn keys(config: &Config, client: Client) -> Vec<String> {
     config.section_of(client).into_iter().chain([NAME]).map(String::from).collect()
 }
 
-/// The gateway that the file has, under our name or else under the user's.
+/// The gateway that the file already has: under [`NAME`], or else under a name that the user chose.
 pub fn find(config: &Config, client: Client) -> Option<Server<'_>> {
     let ours = keys(config, client);
     let is_beside = |server: &Server| server.keys[..server.keys.len() - 1] == ours[..ours.len() - 1];
@@ -50,27 +50,30 @@ pub fn find(config: &Config, client: Client) -> Option<Server<'_>> {
     gateways.min_by_key(|server| server.name != NAME)
 }
 
-/// What the gateway must be given to stand in for some servers.
-pub struct Needs<'a> {
+/// What the gateway must be given in order to replace some servers.
+pub struct Requirements<'a> {
     pub profile: &'a ProfileName,
     pub project: Option<String>,
     pub variables: BTreeSet<String>,
     pub replaced: Vec<&'a Value>,
 }
 
-/// Whatever else the user has set on `old`, the gateway that is there, stays.
+/// The gateway's members for the client's file. `old` is the gateway that the file already has; its other
+/// settings are kept.
 pub fn server(
     state: &StateDir,
     client: Client,
     old: Option<&Server>,
-    needs: Needs,
+    requirements: Requirements,
 ) -> Result<Map<String, Value>> {
     let mut server = old.map_or(json!({}), |old| old.value.clone());
-    let project = old.and_then(|old| option(old, "--project")).or(needs.project);
+    let project = old.and_then(|old| option(old, "--project")).or(requirements.project);
     let project = project.into_iter().flat_map(|project| ["--project".into(), project]);
     server["command"] = program()?.to_string_lossy().into();
-    server["args"] =
-        ["mcp".into(), "--profile".into(), needs.profile.to_string()].into_iter().chain(project).collect();
+    server["args"] = ["mcp".into(), "--profile".into(), requirements.profile.to_string()]
+        .into_iter()
+        .chain(project)
+        .collect();
     if matches!(client, Client::ClaudeCode | Client::Vscode) {
         server["type"] = "stdio".into();
     }
@@ -80,11 +83,14 @@ pub fn server(
         env.insert(state_dir::VARIABLE.into(), state.path().to_string_lossy().into());
     }
     let mut passed = server["env_vars"].as_array().cloned().unwrap_or_default();
-    // These clients hand a server few variables, or none that look like secrets, unless it names them.
-    for name in needs.variables {
+    // These clients pass a server few variables, or none that look like secrets, unless its configuration
+    // names them.
+    for name in requirements.variables {
         match client {
             Client::Codex if !passed.contains(&json!(name)) => passed.push(name.into()),
-            Client::Gemini => drop(env.entry(&name).or_insert(format!("${{{name}}}").into())),
+            Client::Gemini => {
+                env.entry(&name).or_insert(format!("${{{name}}}").into());
+            }
             Client::Cursor | Client::Vscode | Client::Windsurf => {
                 env.entry(&name).or_insert(format!("${{env:{name}}}").into());
             }
@@ -92,15 +98,26 @@ pub fn server(
         }
     }
     let mut server = server.as_object().cloned().unwrap_or_default();
-    server.extend((!env.is_empty()).then(|| ("env".into(), env.into())));
-    server.extend((!passed.is_empty()).then(|| ("env_vars".into(), passed.into())));
-    server.extend(longest_call(client, old.map(|old| old.value).into_iter().chain(needs.replaced)));
+    if !env.is_empty() {
+        server.insert("env".into(), env.into());
+    }
+    if !passed.is_empty() {
+        server.insert("env_vars".into(), passed.into());
+    }
+    server.extend(longest_call_timeout(
+        client,
+        old.map(|old| old.value).into_iter().chain(requirements.replaced),
+    ));
     server.retain(|key, _| key != "enabled" && key != "disabled");
     Ok(server)
 }
 
-/// The client now has one limit for the calls of all, so it must be the longest that any had.
-fn longest_call<'a>(client: Client, servers: impl Iterator<Item = &'a Value>) -> Option<(String, Value)> {
+/// The key and value of the gateway's call timeout. One timeout now covers the calls to all servers, so it
+/// must be the longest that any of them had.
+fn longest_call_timeout<'a>(
+    client: Client,
+    servers: impl Iterator<Item = &'a Value>,
+) -> Option<(String, Value)> {
     let (key, usual) = match client {
         Client::Codex => ("tool_timeout_sec", 60.0),
         Client::Zed => ("timeout", 60.0),
@@ -112,7 +129,8 @@ fn longest_call<'a>(client: Client, servers: impl Iterator<Item = &'a Value>) ->
     Some((key.into(), longest.clone()))
 }
 
-/// By the link on PATH if there is one: that outlasts an upgrade, and the folder of one version does not.
+/// The path of this program for a configuration file. A link on PATH is preferred: the link outlasts an
+/// upgrade, and the folder of one version does not.
 pub fn program() -> Result<PathBuf> {
     let real = std::env::current_exe().and_then(|path| path.canonicalize());
     let real = real.map_err(|error| Fault::io("find", PROGRAMS[0].as_ref(), error))?;

@@ -1,5 +1,5 @@
-//! Putting the gateway in the place of a client's servers. A server is taken out only if the gateway, as
-//! that client will see it, lists its tools and would start it for a call.
+//! Puts the gateway in the place of a client's servers. A server is removed only if the gateway, as that
+//! client will see it, lists its tools and would start it for a call.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::client::Client;
-use super::config::{Config, Server, flawed, member};
+use super::config::{Config, Server, member, syntax_fault};
 use super::definition::Registered;
-use super::gateway::{self, NAME, Needs};
+use super::gateway::{self, NAME, Requirements};
 use super::origins::{Origin, Origins};
 use super::record::Record;
 use super::translate;
@@ -29,7 +29,8 @@ use crate::state_dir::{self, StateDir};
 #[serde(rename_all = "camelCase")]
 pub struct Replaced {
     name: String,
-    tool_id: ServerId,
+    #[serde(rename = "toolId")]
+    server_id: ServerId,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -38,7 +39,7 @@ pub struct Kept {
     reason: String,
 }
 
-/// What is to be done to one file. What it serialises holds no secret.
+/// The planned changes to one file. The serialised members hold no secret.
 #[derive(Serialize, JsonSchema)]
 #[schemars(description = "")]
 pub struct Installation {
@@ -47,28 +48,29 @@ pub struct Installation {
     replaced: Vec<Replaced>,
     kept: Vec<Kept>,
     notes: Vec<String>,
+    /// The keys that lead to each server that is to be removed.
     #[serde(skip)]
-    taken: Vec<Vec<String>>,
-    /// `None` if the file is to stay as it is.
+    removed: Vec<Vec<String>>,
+    /// The new text of the file; `None` if the file is to stay as it is.
     #[serde(skip)]
     text: Option<String>,
 }
 
-/// The gateway as one client will have it.
-pub struct View<'a> {
+/// Plans and applies the installation in one file, from the gateway's catalog as that client will see it.
+pub struct Installer<'a> {
     state: &'a StateDir,
     client: Client,
     config: &'a Config,
     /// The gateway that the file has already.
     old: Option<Server<'a>>,
     profile: ProfileName,
-    /// The profile is the client's own, and is yet to be written.
-    is_new: bool,
+    /// The profile is named after the client, and is yet to be written.
+    is_new_profile: bool,
     registered: Registered,
     origins: Origins,
 }
 
-impl<'a> View<'a> {
+impl<'a> Installer<'a> {
     pub fn new(
         state: &'a StateDir,
         client: Client,
@@ -78,21 +80,21 @@ impl<'a> View<'a> {
         let old = gateway::find(config, client);
         let refuse =
             |why, hint| Err(Code::InvalidConfig.fault(format!("{} {why}", config.path.display()), hint));
-        let is_ours = old.as_ref().is_some_and(|old| old.name == NAME);
-        if !is_ours && !member(&config.root, &gateway::keys(config, client)).is_null() {
+        let has_our_name = old.as_ref().is_some_and(|old| old.name == NAME);
+        if !has_our_name && !member(&config.root, &gateway::keys(config, client)).is_null() {
             return refuse("has a server `chatloop` that is not the gateway", "Give it another name.");
         }
-        if !config.admits(NAME) {
+        if !config.allows(NAME) {
             let hint =
                 "Add it to `mcp.allowed`, take it off `mcp.excluded`, or run `gemini mcp enable chatloop`.";
             return refuse("would not let a server named `chatloop` run", hint);
         }
-        // A profile that the user has chosen may be all that keeps a tool from this client.
+        // A profile that the user has chosen stays, since it may be all that keeps a server from this client.
         let in_use = old.as_ref().and_then(|old| gateway::option(old, "--profile")?.parse().ok());
         let own: ProfileName = client.to_string().parse()?;
         let profile = profile.or(in_use).unwrap_or(own.clone());
-        let is_new = profile == own && !state.profile(&own).exists();
-        if !is_new {
+        let is_new_profile = profile == own && !state.profile(&own).exists();
+        if !is_new_profile {
             store::load_profile(state, &profile)?;
         }
         let registered = Registered::load(state);
@@ -102,85 +104,90 @@ impl<'a> View<'a> {
             Origin::of(server, known.map(|(id, _)| id.clone()))
         };
         let origins = Origins::new(&registered, config.servers().iter().map(origin).collect());
-        Ok(Self { state, client, config, old, profile, is_new, registered, origins })
+        Ok(Self { state, client, config, old, profile, is_new_profile, registered, origins })
     }
 
     pub fn plan(&self) -> Result<Installation> {
-        let (mut replaced, mut kept, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+        let mut replaced = Vec::new();
+        let mut kept = Vec::new();
+        let mut replaced_servers = Vec::new();
         let catalog = self.catalog(self.config.project.as_deref());
         for server in self.config.servers().into_iter().filter(|server| !gateway::is_gateway(server)) {
-            let (name, elsewhere) = (server.name.to_owned(), server.project.map(|at| self.catalog(Some(at))));
-            match self.tool_for(&server, elsewhere.as_ref().unwrap_or(&catalog)) {
-                Ok(tool_id) => {
-                    replaced.push(Replaced { name, tool_id });
-                    gone.push(server);
+            let name = server.name.to_owned();
+            let project_catalog = server.project.map(|at| self.catalog(Some(at)));
+            match self.replacement_for(&server, project_catalog.as_ref().unwrap_or(&catalog)) {
+                Ok(server_id) => {
+                    replaced.push(Replaced { name, server_id });
+                    replaced_servers.push(server);
                 }
                 Err(reason) => kept.push(Kept { name, reason }),
             }
         }
-        let ids: Vec<_> = replaced.iter().map(|replaced| &replaced.tool_id).collect();
-        let needs = Needs {
+        let ids: Vec<_> = replaced.iter().map(|replaced| &replaced.server_id).collect();
+        let requirements = Requirements {
             profile: &self.profile,
             project: self.project(&ids, &catalog),
             variables: self.variables(&ids, &catalog),
-            replaced: gone.iter().map(|server| server.value).collect(),
+            replaced: replaced_servers.iter().map(|server| server.value).collect(),
         };
-        let gateway = gateway::server(self.state, self.client, self.old.as_ref(), needs)?;
+        let gateway = gateway::server(self.state, self.client, self.old.as_ref(), requirements)?;
         let is_in_place = |old: &Server| old.name == NAME && old.value.as_object() == Some(&gateway);
         let is_in_place = self.old.as_ref().is_some_and(is_in_place);
         let outdated = self.old.iter().filter(|_| !is_in_place);
-        let taken: Vec<_> = gone.iter().chain(outdated).map(|server| server.keys.clone()).collect();
-        let text = Some(self.edit(&taken, (!is_in_place).then_some(&gateway))?);
+        let removed: Vec<_> =
+            replaced_servers.iter().chain(outdated).map(|server| server.keys.clone()).collect();
+        let text = Some(self.edit(&removed, (!is_in_place).then_some(&gateway))?);
         let text = text.filter(|text| Some(text) != self.config.text.as_ref());
         let args = gateway["args"].as_array().into_iter().flatten();
         Ok(Installation {
             gateway: [&gateway["command"]].into_iter().chain(args).cloned().collect(),
-            notes: self.notes(&replaced, &gone, &catalog),
+            notes: self.notes(&replaced, &replaced_servers, &catalog),
             replaced,
             kept,
-            taken,
+            removed,
             text,
         })
     }
 
-    pub fn carry_out(&self, installation: &Installation, record: &Record) -> Result<()> {
-        if self.is_new {
-            let (client, max_name) = (self.client, self.client.max_name());
+    pub fn apply(&self, installation: &Installation, record: &Record) -> Result<()> {
+        if self.is_new_profile {
+            let client = self.client;
+            let max_name = self.client.max_name();
             let text = format!("# The tools as {client} sees them.\nversion = 1\nmax_name = {max_name}\n");
             state_dir::write_atomically(&self.state.profile(&self.profile), &text)?;
         }
-        installation.text.as_ref().map_or(Ok(()), |text| record.install(text, installation.taken.clone()))
+        installation.text.as_ref().map_or(Ok(()), |text| record.install(text, installation.removed.clone()))
     }
 
     fn catalog(&self, project: Option<&Path>) -> Arc<Catalog> {
         let cwd = project.and_then(|project| project.canonicalize().ok()).unwrap_or("/".into());
-        let profile = (!self.is_new).then(|| self.profile.clone());
+        let profile = (!self.is_new_profile).then(|| self.profile.clone());
         loader::load_for(self.state, Viewer { profile, cwd: Some(cwd) })
     }
 
-    /// The tool that stands in for `server`, or why there is none.
-    fn tool_for(&self, server: &Server, catalog: &Catalog) -> Result<ServerId, String> {
+    /// The registered server that replaces `server`, or why there is none.
+    fn replacement_for(&self, server: &Server, catalog: &Catalog) -> Result<ServerId, String> {
         let definition = translate::definition(server, self.state).map_err(|why| why + ".")?;
         if !definition.is_enabled {
             return Err("it is disabled.".into());
         }
         let unknown = "it has not been imported as it is now. Run `chatloop-tools import`.";
         let (id, entry) = self.registered.find(&definition).ok_or(unknown)?;
-        let offer = catalog.lookup(id).ok_or(unknown)?.map_err(ToString::to_string)?;
-        if offer.info.is_none() && definition.identity.url.is_some() {
+        let listed = catalog.lookup(id).ok_or(unknown)?.map_err(ToString::to_string)?;
+        if listed.info.is_none() && definition.identity.url.is_some() {
             Err(format!("{id} has no snapshot yet. Run `chatloop-tools login {id}`."))
         } else if let Some(problem) = catalog.problems_of(id).first() {
             Err(problem.to_string())
-        } else if offer.start == Start::Manual || self.state.hold(id).exists() {
+        } else if listed.start == Start::Manual || self.state.hold(id).exists() {
             Err(format!("a call would not start {id}. Run `chatloop-tools enable {id} --on-demand`."))
-        } else if catalog.is_restricted() && offer.tools.is_empty() && offer.prompts.is_empty() {
+        } else if catalog.is_restricted() && listed.tools.is_empty() && listed.prompts.is_empty() {
             Err(format!("the profile {} allows nothing of {id}.", self.profile))
         } else {
             self.check_projects(server, id, entry).map(|()| id.clone())
         }
     }
 
-    /// The tool must be offered in the very projects in which the client runs the server.
+    /// Checks that the server `id` is offered in exactly the projects in which the client runs `server`.
     fn check_projects(&self, server: &Server, id: &ServerId, entry: &Entry) -> Result<(), String> {
         let absent = self.origins.absent_from(&Origin::of(server, Some(id.clone())));
         if let Some(project) = absent.difference(&entry.except_projects).next() {
@@ -200,9 +207,11 @@ impl<'a> View<'a> {
         })
     }
 
-    /// These editors start the servers of the user's file in HOME, and name the project only by a variable.
+    /// The value for the gateway's `--project`, if it needs one. Cursor and VS Code start the servers of the
+    /// user's file in HOME, and name the project only by a variable.
     fn project(&self, replaced: &[&ServerId], catalog: &Catalog) -> Option<String> {
-        let is_bound = |id: &&ServerId| catalog.entry(id).is_some_and(|offer| offer.share == Share::Project);
+        let is_bound =
+            |id: &&ServerId| catalog.entry(id).is_some_and(|listed| listed.share == Share::Project);
         let has_exceptions =
             |(id, entry): (&ServerId, &Entry)| replaced.contains(&id) && !entry.except_projects.is_empty();
         let is_needed = self.config.project.is_some()
@@ -212,28 +221,34 @@ impl<'a> View<'a> {
             .then(|| "${workspaceFolder}".into())
     }
 
-    /// Codex passes a variable only if it is set. The others would pass an empty one, and so start a tool
-    /// that all share without its key, so they get no more than their own servers had.
+    /// The variables that the client must pass to the gateway.
+    ///
+    /// Codex passes a variable only if it is set, so it gets those of every on-demand server. The other
+    /// clients would pass an empty value, and so start a shared server without its key. They get only the
+    /// variables of the servers that the gateway replaces.
     fn variables(&self, replaced: &[&ServerId], catalog: &Catalog) -> BTreeSet<String> {
-        let others =
-            catalog.entries().filter(|offer| self.client == Client::Codex && offer.start == Start::OnDemand);
-        let ids = replaced.iter().copied().chain(others.map(|offer| &offer.id));
+        let others = catalog
+            .entries()
+            .filter(|listed| self.client == Client::Codex && listed.start == Start::OnDemand);
+        let ids = replaced.iter().copied().chain(others.map(|listed| &listed.id));
         ids.flat_map(|id| self.registered.variables(id)).collect()
     }
 
-    fn edit(&self, taken: &[Vec<String>], gateway: Option<&Map<String, Value>>) -> Result<String> {
+    fn edit(&self, removed: &[Vec<String>], gateway: Option<&Map<String, Value>>) -> Result<String> {
         let Config { path, syntax, text, .. } = self.config;
-        let text =
-            taken.iter().try_fold(text.clone().unwrap_or_default(), |text, keys| syntax.remove(&text, keys));
+        let text = removed
+            .iter()
+            .try_fold(text.clone().unwrap_or_default(), |text, keys| syntax.remove(&text, keys));
         let text = text.and_then(|text| match gateway {
             Some(gateway) => syntax.add(&text, &gateway::keys(self.config, self.client), gateway),
             None => Ok(text),
         });
-        text.map_err(|flaw| flawed(path, flaw))
+        text.map_err(|error| syntax_fault(path, error))
     }
 
-    fn notes(&self, replaced: &[Replaced], gone: &[Server], catalog: &Catalog) -> Vec<String> {
-        let (client, count) = (self.client, catalog.entries().map(|offer| offer.tools.len()).sum::<usize>());
+    fn notes(&self, replaced: &[Replaced], replaced_servers: &[Server], catalog: &Catalog) -> Vec<String> {
+        let client = self.client;
+        let count = catalog.entries().map(|listed| listed.tools.len()).sum::<usize>();
         let searches = catalog.profile.as_ref().as_ref().is_ok_and(|profile| profile.search);
         let too_many = client.max_tools().filter(|&max| count > max && !searches).map(|max| {
             let profile = self.state.profile(&self.profile);
@@ -248,8 +263,8 @@ impl<'a> View<'a> {
                  must now name it under `{NAME}`."
             )
         });
-        let outdated = gone.iter().zip(replaced).flat_map(|(server, replaced)| {
-            self.origins.outdated_notes(&Origin::of(server, Some(replaced.tool_id.clone())))
+        let outdated = replaced_servers.iter().zip(replaced).flat_map(|(server, replaced)| {
+            self.origins.outdated_notes(&Origin::of(server, Some(replaced.server_id.clone())))
         });
         let is_meant = self.config.path == client.user_file();
         let others = client.user_files().into_iter().skip(1).filter(|_| is_meant);

@@ -1,8 +1,8 @@
 //! The configuration files of MCP clients: reading their servers as entries, putting the gateway in their
-//! place, and undoing that. It reads and writes files, and starts nothing.
+//! place, and undoing that. This module reads and writes files, and starts no process.
 //!
-//! A [`config::Config`] has servers, each of which [`translate`]s into a [`definition::Definition`]. `import`
-//! and `install` both go that way, so they agree on which tool a server has become.
+//! A [`config::Config`] has servers, and [`translate`] turns each into a [`definition::Definition`]. `import`
+//! and `install` both take that path, so they agree on which registered server a client's server has become.
 
 pub mod client;
 mod command_line;
@@ -15,7 +15,7 @@ pub mod install;
 pub mod origins;
 pub mod plan;
 pub mod record;
-pub mod shown;
+pub mod redacted;
 mod syntax;
 mod template;
 mod translate;

@@ -1,6 +1,9 @@
-//! Which servers each tool stands for, and what follows from that: in which projects its client would not
-//! have run it, and which tools it has outdated. Entries remember this, since `install` takes servers out of
-//! their files, and the user's file and a project's are imported at different times.
+//! Tracks which servers of which clients each registered server was imported from. Two things follow from
+//! that: the projects in which the client would not have run the server, and the entries that a later import
+//! has outdated.
+//!
+//! Entries store their origins, since `install` removes servers from their files, and since the user's file
+//! and a project's file are imported at different times.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -22,12 +25,12 @@ pub struct Origin {
     source: Source,
     project: Option<PathBuf>,
     switched_off_in: Vec<PathBuf>,
-    /// `None` for one that has not been imported.
-    tool: Option<ServerId>,
+    /// The id under which the server is registered; `None` if it has not been imported.
+    server_id: Option<ServerId>,
 }
 
 impl Origin {
-    pub fn of(server: &Server, tool: Option<ServerId>) -> Self {
+    pub fn of(server: &Server, server_id: Option<ServerId>) -> Self {
         let client = server.config.client.map(|client| client.to_string());
         let file = server.config.path.to_string_lossy().into();
         let off = server.switched_off_in().filter(|_| server.project.is_none());
@@ -35,23 +38,25 @@ impl Origin {
             source: Source { client, file, name: server.name.into() },
             project: server.project.map(Path::to_owned),
             switched_off_in: off.map(PathBuf::from).collect(),
-            tool,
+            server_id,
         }
     }
 
-    /// A project's server goes before the user's, and one that Claude Code keeps for a project before both.
+    /// Whether the client runs this server in place of `other`. A project's server overrides the user's, and
+    /// a server that Claude Code keeps for a project in the user's file overrides both.
     fn overrides(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.source, &other.source);
+        let ours = &self.source;
+        let theirs = &other.source;
         let is_same_client =
             ours.client == theirs.client && (ours.client.is_some() || ours.file == theirs.file);
         let is_local = |source: &Source| source.file.ends_with("/.claude.json");
         let is_above =
             other.project.is_none() || (self.project == other.project && is_local(ours) && !is_local(theirs));
-        is_same_client && ours.name == theirs.name && is_above && self.tool != other.tool
+        is_same_client && ours.name == theirs.name && is_above && self.server_id != other.server_id
     }
 }
 
-/// Those that the entries remember, and those of the files at hand.
+/// The origins that entries have stored, and those in the files that are being read now.
 pub struct Origins {
     remembered: Vec<Origin>,
     present: Vec<Origin>,
@@ -64,7 +69,7 @@ impl Origins {
                 source: source.clone(),
                 project: entry.project.clone(),
                 switched_off_in: Vec::new(),
-                tool: Some(id.clone()),
+                server_id: Some(id.clone()),
             })
         });
         Self { remembered: remembered.collect(), present }
@@ -74,26 +79,27 @@ impl Origins {
         self.remembered.iter().chain(&self.present)
     }
 
-    /// The projects in which its client has it switched off, or runs another server under its name.
+    /// The projects in which the client has the server switched off, or runs another server under its name.
     pub fn absent_from(&self, origin: &Origin) -> BTreeSet<PathBuf> {
         let overriding = self.all().filter(|other| other.overrides(origin));
         overriding.filter_map(|other| other.project.clone()).chain(origin.switched_off_in.clone()).collect()
     }
 
-    /// The tools that were imported from this server before it changed.
+    /// The ids that were imported from this server before its settings changed.
     pub fn outdated_by(&self, origin: &Origin) -> Vec<&ServerId> {
         let is_same_place =
             |other: &&Origin| other.source == origin.source && other.project == origin.project;
         let is_current = |id: &ServerId| {
-            self.present.iter().filter(is_same_place).any(|now| now.tool.as_ref() == Some(id))
+            self.present.iter().filter(is_same_place).any(|now| now.server_id.as_ref() == Some(id))
         };
-        let earlier = self.remembered.iter().filter(is_same_place).flat_map(|other| &other.tool);
-        earlier.filter(|id| origin.tool.is_some() && !is_current(id)).collect()
+        let earlier = self.remembered.iter().filter(is_same_place).flat_map(|other| &other.server_id);
+        earlier.filter(|id| origin.server_id.is_some() && !is_current(id)).collect()
     }
 
     pub fn outdated_notes(&self, origin: &Origin) -> Vec<String> {
         let note = |id: &ServerId| {
-            let is_other = |other: &&Origin| other.tool.as_ref() == Some(id) && other.source != origin.source;
+            let is_other =
+                |other: &&Origin| other.server_id.as_ref() == Some(id) && other.source != origin.source;
             let unless = self.all().find(is_other).map(|Origin { source, .. }| {
                 format!(", unless it is still needed as `{}` of {}", source.name, source.file)
             });
@@ -107,28 +113,33 @@ impl Origins {
         self.outdated_by(origin).into_iter().map(note).collect()
     }
 
-    /// Which tools are kept out of which projects, because of this server or with it.
+    /// Notes on the projects from which this server is excluded, and on the servers that it excludes from its
+    /// own project.
     pub fn exception_notes(&self, origin: &Origin) -> BTreeSet<String> {
         let note = |id: &ServerId, project: &Path| {
-            let (project, name) = (project.display(), &origin.source.name);
+            let project = project.display();
+            let name = &origin.source.name;
             format!(
                 "`{id}` is not offered in {project}, where `{name}` is switched off or is another server."
             )
         };
         let absent = self.absent_from(origin);
-        let own = absent.iter().filter_map(|project| Some(note(origin.tool.as_ref()?, project)));
+        let own = absent.iter().filter_map(|project| Some(note(origin.server_id.as_ref()?, project)));
         let below = self.all().filter(|other| origin.overrides(other));
-        own.chain(below.filter_map(|other| Some(note(other.tool.as_ref()?, origin.project.as_ref()?))))
+        own.chain(below.filter_map(|other| Some(note(other.server_id.as_ref()?, origin.project.as_ref()?))))
             .collect()
     }
 
-    /// Adds to each entry what it lacks of this, and takes nothing away.
+    /// Adds the missing origins and excluded projects to each entry. Nothing is ever removed.
     pub fn remember(&self, state: &StateDir, registered: &Registered) -> Result<()> {
-        let mut by_tool = BTreeMap::<_, Vec<_>>::new();
-        self.all().for_each(|origin| by_tool.entry(origin.tool.as_ref()).or_default().push(origin));
+        let mut by_server = BTreeMap::<_, Vec<_>>::new();
+        for origin in self.all() {
+            by_server.entry(origin.server_id.as_ref()).or_default().push(origin);
+        }
         for (id, entry) in registered.entries() {
-            let (mut sources, mut projects) = (entry.imported_from.clone(), entry.except_projects.clone());
-            for origin in by_tool.remove(&Some(id)).unwrap_or_default() {
+            let mut sources = entry.imported_from.clone();
+            let mut projects = entry.except_projects.clone();
+            for origin in by_server.remove(&Some(id)).unwrap_or_default() {
                 sources.insert(origin.source.clone());
                 projects.extend(self.absent_from(origin));
             }

@@ -1,4 +1,4 @@
-//! What `import` is to do with each server, decided before anything runs.
+//! Decides what `import` does with each server, before anything runs.
 
 use std::collections::BTreeMap;
 
@@ -10,42 +10,44 @@ use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
 pub enum Step {
-    /// With the reason.
+    /// The server stays with its client, for this reason.
     Skip(String),
-    /// It is this tool already.
+    /// The server is already registered under this id.
     Known(ServerId),
-    /// It is the same as the server at this place in the plan.
+    /// The server is a duplicate of the one at this index of the plan.
     Merge(usize),
-    /// `wanted` is the id of its name, which another tool may have.
+    /// The server is to be registered as `id`. `wanted` is the id that its name suggests, which may be taken.
     Add { id: ServerId, wanted: ServerId, definition: Box<Definition> },
 }
 
 pub fn plan<'a>(state: &StateDir, configs: &'a [Config]) -> Vec<(Server<'a>, Step)> {
-    let (registered, mut taken, mut planned) = (Registered::load(state), store::ids(state), BTreeMap::new());
+    let registered = Registered::load(state);
+    let mut taken = store::ids(state);
+    let mut planned = BTreeMap::new();
     let mut servers: Vec<_> = configs.iter().flat_map(Config::servers).collect();
-    // The plain id goes to the server that is used most, and of two that merge, the enabled one counts.
+    // The plain id goes to the server that is used most, and of two duplicates the enabled one is imported.
     servers.sort_by_key(|server| (!server.is_enabled(), server.project.is_some()));
-    let mut step = |at, server: &Server| {
+    let mut step = |index, server: &Server| {
         let definition = translate::definition(server, state)?;
         if let Some((id, _)) = registered.find(&definition) {
             return Ok(Step::Known(id.clone()));
         }
-        let first = *planned.entry(definition.identity.hash()).or_insert(at);
-        if first != at {
+        let first = *planned.entry(definition.identity.hash()).or_insert(index);
+        if first != index {
             return Ok(Step::Merge(first));
         }
         let id = ServerId::free(server.name, &origin(server), &taken);
         taken.insert(id.clone());
         Ok(Step::Add { id, wanted: ServerId::like(server.name, ""), definition: definition.into() })
     };
-    let decide = |(at, server)| {
-        let step = step(at, &server).unwrap_or_else(Step::Skip);
+    let decide = |(index, server)| {
+        let step = step(index, &server).unwrap_or_else(Step::Skip);
         (server, step)
     };
     servers.into_iter().enumerate().map(decide).collect()
 }
 
-/// What tells it from another server of its name.
+/// The suffix that tells `server` from another of the same name: its project, or else its client.
 fn origin(server: &Server) -> String {
     let project = server.project.and_then(|project| project.file_name()?.to_str()).map(str::to_owned);
     project.or(server.config.client.map(|client| client.to_string())).unwrap_or_default()

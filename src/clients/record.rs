@@ -1,4 +1,4 @@
-//! What `install` keeps so that it can be undone, and the undoing.
+//! The record that `install` stores about a file, and the restoration of the file from that record.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::client::Client;
-use super::config::{self, Config, Server, flawed, member};
+use super::config::{self, Config, Server, member, syntax_fault};
 use super::{file, gateway};
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
@@ -21,14 +21,15 @@ const VERSION: u32 = 1;
 #[serde(rename_all = "camelCase")]
 struct Stored {
     version: u32,
-    /// The file without what `install` did; `None` if there was none.
+    /// The file's text without the changes of `install`; `None` if there was no file.
     original: Option<String>,
     installed_sha256: String,
-    /// The keys that lead to each server that was taken out.
-    taken: BTreeSet<Vec<String>>,
+    /// The keys that lead to each server that `install` removed.
+    #[serde(rename = "taken")]
+    removed: BTreeSet<Vec<String>>,
 }
 
-/// The record of one file, which may be empty. No other command has it meanwhile.
+/// The record of one file, which may be empty. A lock keeps other commands out while this value lives.
 pub struct Record<'a> {
     state: &'a StateDir,
     config: &'a Config,
@@ -39,14 +40,14 @@ pub struct Record<'a> {
 }
 
 /// A file as it would be without the gateway.
-pub struct Undoing {
-    /// `None` for no file.
+pub struct Restoration {
+    /// `None` if the file is to be removed.
     text: Option<String>,
-    /// It is the original, byte for byte.
+    /// Whether the text is the original, byte for byte.
     pub is_exact: bool,
     /// The servers that come back.
     pub restored: Vec<String>,
-    /// Those that do not, since the file has one of that name again.
+    /// The servers that do not come back, since the file has another server of that name again.
     pub superseded: Vec<String>,
 }
 
@@ -57,7 +58,8 @@ fn sha256(text: &str) -> String {
 impl<'a> Record<'a> {
     pub fn open(state: &'a StateDir, client: Client, config: &'a Config) -> Result<Self> {
         let name = format!("{client}-{}", &sha256(&config.path.to_string_lossy())[..12]);
-        let (_lock, path) = (file::lock(state, &name)?, state.clients().join(name + ".json"));
+        let _lock = file::lock(state, &name)?;
+        let path = state.clients().join(name + ".json");
         let parse = |text: String| {
             let stored = serde_json::from_str::<Stored>(&text).ok();
             stored.filter(|stored| stored.version == VERSION).ok_or_else(|| {
@@ -71,44 +73,57 @@ impl<'a> Record<'a> {
         Ok(Self { state, config, client, path, stored, _lock })
     }
 
-    /// Puts `text`, from which `taken` are gone, in the file's place.
-    pub(super) fn install(&self, text: &str, taken: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
-        let (original, mut all) = match &self.stored {
-            Some(stored) => (self.undoing()?.text, stored.taken.clone()),
-            // A gateway that was there may stand for servers that we know nothing of, so it must come back.
+    /// Records the installation, then replaces the file with `text`. `removed` has the keys of the servers
+    /// that `text` no longer has.
+    pub(super) fn install(&self, text: &str, removed: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
+        let (original, mut all_removed) = match &self.stored {
+            Some(stored) => (self.restoration()?.text, stored.removed.clone()),
+            // A gateway that was there before may stand for unknown servers, so `uninstall` must bring it
+            // back.
             None => (self.config.text.clone(), self.gateway().into_iter().map(|old| old.keys).collect()),
         };
-        all.extend(taken);
-        // The record comes first, so that no crash leaves a server in neither.
-        self.save(Some(&Stored { version: VERSION, original, installed_sha256: sha256(text), taken: all }))?;
-        file::replace(self.config, Some(text)).inspect_err(|_| drop(self.save(self.stored.as_ref())))
+        all_removed.extend(removed);
+        // The record is written first, so that no crash leaves a server in neither the record nor the file.
+        self.save(Some(&Stored {
+            version: VERSION,
+            original,
+            installed_sha256: sha256(text),
+            removed: all_removed,
+        }))?;
+        let replaced = file::replace(self.config, Some(text));
+        if replaced.is_err() {
+            let _ = self.save(self.stored.as_ref());
+        }
+        replaced
     }
 
-    pub fn undoing(&self) -> Result<Undoing> {
+    pub fn restoration(&self) -> Result<Restoration> {
         let Config { path, syntax, root, text: now, .. } = self.config;
-        let flawed = |flaw| flawed(path, flaw);
-        let (mut text, mut restored, mut superseded) = (now.clone(), Vec::new(), Vec::new());
+        let syntax_fault = |error| syntax_fault(path, error);
+        let mut text = now.clone();
+        let mut restored = Vec::new();
+        let mut superseded = Vec::new();
         let gateway = self.gateway();
         if let Some((gateway, text)) = gateway.as_ref().zip(text.as_mut()) {
-            *text = syntax.remove(text, &gateway.keys).map_err(flawed)?;
+            *text = syntax.remove(text, &gateway.keys).map_err(syntax_fault)?;
         }
         let Some(stored) = &self.stored else {
-            let nothing = Undoing { text, is_exact: false, restored, superseded };
-            return gateway.map_or(Ok(nothing), |gateway| Err(self.missing(&gateway)));
+            let nothing = Restoration { text, is_exact: false, restored, superseded };
+            return gateway.map_or(Ok(nothing), |gateway| Err(self.no_record(&gateway)));
         };
         let original = stored.original.as_deref().unwrap_or_default();
-        let before = syntax.parse(original).map_err(flawed)?;
-        for keys in stored.taken.iter().filter(|keys| member(&before, keys).is_object()) {
+        let before = syntax.parse(original).map_err(syntax_fault)?;
+        for keys in stored.removed.iter().filter(|keys| member(&before, keys).is_object()) {
             let is_gateway = gateway.as_ref().is_some_and(|gateway| gateway.keys == *keys);
             if is_gateway || member(root, keys).is_null() {
-                text = Some(syntax.copy(&text.unwrap_or_default(), keys, original).map_err(flawed)?);
+                text = Some(syntax.copy(&text.unwrap_or_default(), keys, original).map_err(syntax_fault)?);
                 restored.extend(keys.last().cloned());
             } else if member(root, keys) != member(&before, keys) {
                 superseded.extend(keys.last().cloned());
             }
         }
         let is_exact = now.as_deref().is_some_and(|now| sha256(now) == stored.installed_sha256);
-        Ok(Undoing {
+        Ok(Restoration {
             text: if is_exact { stored.original.clone() } else { text },
             is_exact,
             restored,
@@ -120,9 +135,12 @@ impl<'a> Record<'a> {
         gateway::find(self.config, self.client).filter(|server| server.name == gateway::NAME)
     }
 
-    /// No other record is taken for it: files that had different servers are often alike once installed.
-    fn missing(&self, gateway: &Server) -> Fault {
-        let (file, here, variable) = (self.config.path.display(), self.state.path(), state_dir::VARIABLE);
+    /// The fault for a file that has the gateway but no record. No other file's record is used in its place:
+    /// files that had different servers are often alike once installed.
+    fn no_record(&self, gateway: &Server) -> Fault {
+        let file = self.config.path.display();
+        let here = self.state.path();
+        let variable = state_dir::VARIABLE;
         let is_here = |path: &str| Path::new(path).canonicalize().is_ok_and(|path| path == here);
         let first = match gateway.value["env"][variable].as_str() {
             Some(there) if !is_here(there) => {
@@ -143,13 +161,13 @@ impl<'a> Record<'a> {
         Code::InvalidArgument.fault(message, hint)
     }
 
-    pub fn is_changed_by(&self, undoing: &Undoing) -> bool {
-        undoing.text != self.config.text
+    pub fn is_changed_by(&self, restoration: &Restoration) -> bool {
+        restoration.text != self.config.text
     }
 
-    pub fn uninstall(self, undoing: &Undoing) -> Result<()> {
-        if self.is_changed_by(undoing) {
-            file::replace(self.config, undoing.text.as_deref())?;
+    pub fn uninstall(self, restoration: &Restoration) -> Result<()> {
+        if self.is_changed_by(restoration) {
+            file::replace(self.config, restoration.text.as_deref())?;
         }
         self.save(None)
     }

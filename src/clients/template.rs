@@ -1,38 +1,40 @@
-//! A string of a client's, cut at its variables, and written again as an entry has it. It does not know what
-//! any variable means.
+//! Splits a client's string at its variables, and writes it again in the syntax of an entry. This module does
+//! not know what any variable means.
 
 use crate::config::template as entry;
 
 /// How a client writes a variable.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Spelling {
+pub enum VariableSyntax {
     None,
     /// `${NAME}`
     Braced,
-    /// That, or `$NAME`
+    /// `${NAME}` or `$NAME`
     BracedOrBare,
 }
 
 pub enum Piece {
     Text(String),
-    /// What stands between an entry's `${` and `}`.
+    /// The text between an entry's `${` and `}`.
     Reference(String),
 }
 
 pub struct Template(Vec<Piece>);
 
 impl Template {
-    /// `meaning` is given what may be a variable, and returns `None` for what is text to the client.
+    /// `meaning` is called with each candidate for a variable, and returns `None` if the client takes it for
+    /// plain text.
     pub fn read(
         text: &str,
-        spelling: Spelling,
+        syntax: VariableSyntax,
         mut meaning: impl FnMut(&str) -> Result<Option<Piece>, String>,
     ) -> Result<Self, String> {
-        let (mut template, mut rest) = (Self(Vec::new()), text);
-        while let Some((before, after)) = rest.split_once('$').filter(|_| spelling != Spelling::None) {
+        let mut template = Self(Vec::new());
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once('$').filter(|_| syntax != VariableSyntax::None) {
             template.push(Piece::Text(before.into()));
             let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
-            let found = braced.or_else(|| bare(after).filter(|_| spelling == Spelling::BracedOrBare));
+            let found = braced.or_else(|| bare(after).filter(|_| syntax == VariableSyntax::BracedOrBare));
             let piece = found.map(|(inner, _)| meaning(inner)).transpose()?.flatten();
             rest = found.filter(|_| piece.is_some()).map_or(after, |(_, rest)| rest);
             template.push(piece.unwrap_or(Piece::Text("$".into())));
@@ -41,7 +43,7 @@ impl Template {
         Ok(template)
     }
 
-    /// `None` if it refers to anything.
+    /// The text, if the template has no reference.
     pub fn literal(&self) -> Option<&str> {
         match self.0.as_slice() {
             [] => Some(""),
@@ -50,8 +52,8 @@ impl Template {
         }
     }
 
-    /// As an entry has it.
-    pub fn written(&self) -> Result<String, String> {
+    /// The template in the syntax of an entry.
+    pub fn to_entry_text(&self) -> Result<String, String> {
         self.0.iter().try_fold(String::new(), |written, piece| match piece {
             Piece::Text(text) => Ok(written + &escape(text)),
             Piece::Reference(_) if written.ends_with('$') => {
@@ -64,12 +66,13 @@ impl Template {
         })
     }
 
-    /// A command, which an entry cannot defer, with the values that the variables have now.
-    pub fn settled(&self) -> Result<String, String> {
+    /// The text with the values that its variables have now. An entry's command needs this, since it cannot
+    /// hold references.
+    pub fn resolve_now(&self) -> Result<String, String> {
         let value = |piece: &Piece| match piece {
             Piece::Text(text) => Ok(text.clone()),
             Piece::Reference(reference) => match entry::Piece::of_reference(reference) {
-                // That is where a command is looked for.
+                // A relative command is looked for in the project.
                 entry::Piece::Project => Ok(".".into()),
                 entry::Piece::Variable(name, default) => {
                     let value = std::env::var(name).ok().filter(|value| !value.is_empty());
@@ -91,7 +94,7 @@ impl Template {
     }
 }
 
-/// As an entry writes a text in which nothing is a reference.
+/// Escapes `text` so that an entry reads no reference in it.
 pub fn escape(text: &str) -> String {
     text.replace("${", "$${")
 }
@@ -104,7 +107,8 @@ fn is_in_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-/// The `NAME` of `$NAME`, and what follows. In other letters it is more likely a part of a password.
+/// Splits the text after a `$` into the name of a variable and the rest. A name with lower-case letters is
+/// refused: it is more likely a part of a password.
 pub fn bare(text: &str) -> Option<(&str, &str)> {
     let (name, rest) = text.split_at(text.find(|c| !is_in_name(c)).unwrap_or(text.len()));
     (is_name(name) && !name.contains(char::is_lowercase)).then_some((name, rest))

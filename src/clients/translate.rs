@@ -1,5 +1,5 @@
-//! Reads a client's server as a [`Definition`]. One that an entry could not run as the client does is
-//! refused with the reason, and so stays with its client. A reason never quotes a value.
+//! Translates a client's server into a [`Definition`]. A server that an entry could not run as the client
+//! does is refused with a reason, and so stays with its client. A reason never quotes a value.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,31 +8,32 @@ use super::client::{Client, home};
 use super::command_line::{inherited, needs_project, words_of};
 use super::config::Server;
 use super::definition::{Definition, Identity};
-use super::fields::{Reading, list, pairs, says_something, scalar};
+use super::fields::{Checked, is_set, list, pairs, scalar};
 use super::gateway::is_gateway;
 use super::template::{Template, escape};
-use super::variables::{PROJECT, Reader};
+use super::variables::{PROJECT, VariableReader};
 use crate::config::entry::Share;
 use crate::state_dir::StateDir;
 
 /// Keys that are read here, or that say nothing of how a server behaves.
-const UNDERSTOOD: &str = "type transport command args env envFile env_vars cwd url httpUrl serverUrl \
+const KNOWN_KEYS: &str = "type transport command args env envFile env_vars cwd url httpUrl serverUrl \
     headers http_headers env_http_headers bearer_token_env_var enabled disabled includeTools enabled_tools \
     excludeTools disabled_tools disabledTools timeout tool_timeout_sec startup_timeout_sec \
     startup_timeout_ms name description source gallery version";
 const URL_KEYS: &[&str] = &["httpUrl", "serverUrl", "url"];
-/// Keys without which it would run elsewhere, unconfined, or with no credentials.
-const INDISPENSABLE: [&str; 5] =
+/// Keys that only the client can honour. Without them a server would run elsewhere, unconfined, or with no
+/// credentials.
+const CLIENT_ONLY_KEYS: [&str; 5] =
     ["sandboxEnabled", "remote", "experimental_environment", "headersHelper", "authProviderType"];
 
-pub fn definition(server: &Server, state: &StateDir) -> Reading<Definition> {
+pub fn definition(server: &Server, state: &StateDir) -> Checked<Definition> {
     check(server)?;
-    let mut reader = Reader::new(server, state);
-    let mut identity = match first(server, URL_KEYS) {
+    let mut reader = VariableReader::new(server, state);
+    let mut identity = match first_key(server, URL_KEYS) {
         Some(key) if server.value["command"].is_null() => remote(server, key, &mut reader)?,
         _ => local(server, &mut reader)?,
     };
-    let names = |keys| first(server, keys).map(|key| list(server.value, key).map(BTreeSet::from_iter));
+    let names = |keys| first_key(server, keys).map(|key| list(server.value, key).map(BTreeSet::from_iter));
     identity.only_tools = names(&["includeTools", "enabled_tools"]).transpose()?;
     identity.except_tools =
         names(&["excludeTools", "disabled_tools", "disabledTools"]).transpose()?.unwrap_or_default();
@@ -41,7 +42,9 @@ pub fn definition(server: &Server, state: &StateDir) -> Reading<Definition> {
     let time = |key, unit: f64| Duration::try_from_secs_f64(server.value.get(key)?.as_f64()? * unit).ok();
     let unit = if server.config.client == Some(Client::Zed) { 1.0 } else { 1e-3 };
     let share = if needs_project(&identity) { Share::Project } else { Share::All };
-    identity.cwd.take_if(|cwd| cwd == PROJECT);
+    if identity.cwd.as_deref() == Some(PROJECT) {
+        identity.cwd = None;
+    }
     Ok(Definition {
         identity,
         share,
@@ -53,8 +56,9 @@ pub fn definition(server: &Server, state: &StateDir) -> Reading<Definition> {
     })
 }
 
-fn check(server: &Server) -> Reading<()> {
-    let url = first(server, URL_KEYS).and_then(|key| server.value[key].as_str());
+/// Refuses a server that no entry can replace.
+fn check(server: &Server) -> Checked<()> {
+    let url = first_key(server, URL_KEYS).and_then(|key| server.value[key].as_str());
     let scheme = url.and_then(|url| url.split_once("://")).map(|(scheme, _)| scheme.to_lowercase());
     let is_foreign = scheme.is_some_and(|scheme| !scheme.starts_with("http") && !scheme.contains('$'));
     if !server.value.is_object() {
@@ -63,7 +67,7 @@ fn check(server: &Server) -> Reading<()> {
         Err("it is the gateway itself".into())
     } else if is_foreign || server.value["type"] == "sdk" || !server.value["tcp"].is_null() {
         Err("its transport is neither stdio nor HTTP".into())
-    } else if let Some(key) = INDISPENSABLE.iter().find(|key| says_something(&server.value[key])) {
+    } else if let Some(key) = CLIENT_ONLY_KEYS.iter().find(|key| is_set(&server.value[key])) {
         Err(format!("it has `{key}`, which only its client can honour"))
     } else if let Some(project) = server.project.filter(|project| !project.is_dir()) {
         Err(format!("its project, {}, does not exist", project.display()))
@@ -72,22 +76,23 @@ fn check(server: &Server) -> Reading<()> {
     }
 }
 
-fn first<'k>(server: &Server, keys: &[&'k str]) -> Option<&'k str> {
+/// The first of `keys` that the server sets.
+fn first_key<'k>(server: &Server, keys: &[&'k str]) -> Option<&'k str> {
     keys.iter().copied().find(|key| !server.value[key].is_null())
 }
 
-fn local(server: &Server, reader: &mut Reader) -> Reading<Identity> {
+fn local(server: &Server, reader: &mut VariableReader) -> Checked<Identity> {
     let (launch, key) = server.launch();
     let command = launch[key].as_str().filter(|command| !command.trim().is_empty());
     let mut words = words_of(command.ok_or("it has neither a command nor a URL")?).into_iter();
-    let command = reader.value(&words.next().unwrap_or_default())?.settled()?;
+    let command = reader.value(&words.next().unwrap_or_default())?.resolve_now()?;
     let words: Vec<_> = words.chain(list(launch, "args")?).map(|word| with_home(server, word)).collect();
-    let args: Vec<_> = words.iter().map(|word| reader.argument(word)).collect::<Reading<_>>()?;
+    let args: Vec<_> = words.iter().map(|word| reader.argument(word)).collect::<Checked<_>>()?;
     let literal: Option<Vec<_>> = args.iter().map(|arg| arg.literal().map(str::to_owned)).collect();
     let expand_args = literal.is_none();
-    let args = literal.map_or_else(|| args.iter().map(Template::written).collect(), Ok)?;
+    let args = literal.map_or_else(|| args.iter().map(Template::to_entry_text).collect(), Ok)?;
 
-    let env = pairs(launch, "env", |text| reader.value(text)?.written())?;
+    let env = pairs(launch, "env", |text| reader.value(text)?.to_entry_text())?;
     let listed = server.value["env_vars"].as_array().into_iter().flatten();
     let listed = listed.filter_map(|name| name.as_str().or(name["name"].as_str())).map(str::to_owned);
     let mut pass_env: BTreeSet<_> = listed.chain(inherited(&words)).collect();
@@ -95,35 +100,37 @@ fn local(server: &Server, reader: &mut Reader) -> Reading<Identity> {
 
     let mut read_path =
         |key| scalar(server.value, key)?.map(|text| path(server, reader.value(&text)?)).transpose();
-    let (cwd, env_file) = (read_path("cwd")?, read_path("envFile")?);
+    let cwd = read_path("cwd")?;
+    let env_file = read_path("envFile")?;
     let cwd = cwd.or(server.project.map(|_| base(server)));
     Ok(Identity { command, args, expand_args, cwd, env_file, env, pass_env, ..Identity::default() })
 }
 
-fn remote(server: &Server, key: &str, reader: &mut Reader) -> Reading<Identity> {
-    let mut written = |text: &str| reader.value(text)?.written();
-    let url = Some(written(&scalar(server.value, key)?.unwrap_or_default())?);
-    let mut headers = pairs(server.value, "headers", &mut written)?;
-    headers.extend(pairs(server.value, "http_headers", &mut written)?);
+fn remote(server: &Server, key: &str, reader: &mut VariableReader) -> Checked<Identity> {
+    let mut translate = |text: &str| reader.value(text)?.to_entry_text();
+    let url = Some(translate(&scalar(server.value, key)?.unwrap_or_default())?);
+    let mut headers = pairs(server.value, "headers", &mut translate)?;
+    headers.extend(pairs(server.value, "http_headers", &mut translate)?);
     headers.extend(pairs(server.value, "env_http_headers", |name| Ok(format!("${{{name}}}")))?);
-    let bearer = scalar(server.value, "bearer_token_env_var")?;
-    headers.extend(bearer.map(|name| ("Authorization".into(), format!("Bearer ${{{name}}}"))));
+    if let Some(name) = scalar(server.value, "bearer_token_env_var")? {
+        headers.insert("Authorization".into(), format!("Bearer ${{{name}}}"));
+    }
     Ok(Identity { url, headers, ..Identity::default() })
 }
 
-/// VS Code alone does for `~/` what a shell would.
+/// Expands a leading `~/` as a shell would. Only VS Code does that.
 fn with_home(server: &Server, word: String) -> String {
     let inside = word.strip_prefix("~/").filter(|_| server.config.client == Some(Client::Vscode));
     inside.map(|inside| home().join(inside).to_string_lossy().into()).unwrap_or(word)
 }
 
-/// Where the client's relative paths begin, as an entry writes it.
+/// The directory that the client's relative paths start from, as an entry writes it.
 fn base(server: &Server) -> String {
     server.project.map_or(PROJECT.into(), |project| escape(&project.to_string_lossy()))
 }
 
-fn path(server: &Server, path: Template) -> Reading<String> {
-    Ok(match path.written()?.trim_start_matches("./") {
+fn path(server: &Server, path: Template) -> Checked<String> {
+    Ok(match path.to_entry_text()?.trim_start_matches("./") {
         "" | "." => base(server),
         path if path.starts_with(['/', '~', '$']) => path.into(),
         path => format!("{}/{path}", base(server)),
@@ -131,7 +138,7 @@ fn path(server: &Server, path: Template) -> Reading<String> {
 }
 
 fn notes(server: &Server) -> Vec<String> {
-    let members = server.value.as_object().into_iter().flatten().filter(|(_, value)| says_something(value));
-    let left = members.filter(|(key, _)| !UNDERSTOOD.split(' ').any(|known| known == *key));
+    let members = server.value.as_object().into_iter().flatten().filter(|(_, value)| is_set(value));
+    let left = members.filter(|(key, _)| !KNOWN_KEYS.split(' ').any(|known| known == *key));
     left.map(|(key, _)| format!("Its `{key}` is not carried over.")).collect()
 }

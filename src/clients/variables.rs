@@ -1,4 +1,5 @@
-//! What each variable of a client's means to an entry. Values stay references: none is looked up here.
+//! Translates the variables in a client's strings into an entry's references. No variable's value is looked
+//! up here.
 
 use std::path::{Path, PathBuf};
 
@@ -7,12 +8,12 @@ use sha2::{Digest, Sha256};
 
 use super::client::{Client, home};
 use super::config::Server;
-use super::template::{Piece, Spelling, Template, is_name};
+use super::template::{Piece, Template, VariableSyntax, is_name};
 use crate::state_dir::StateDir;
 
 pub const PROJECT: &str = "${project}";
 
-/// A value that VS Code asks its user for. An entry reads it from a file.
+/// A value that VS Code asks its user for. An entry reads the value from a file.
 #[derive(Clone, PartialEq)]
 pub struct Input {
     pub id: String,
@@ -20,40 +21,42 @@ pub struct Input {
     pub file: PathBuf,
 }
 
-/// Reads the strings of one server.
-pub struct Reader<'a> {
+/// Reads the strings of one server, and collects the inputs that they refer to.
+pub struct VariableReader<'a> {
     server: &'a Server<'a>,
     state: &'a StateDir,
     pub inputs: Vec<Input>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> VariableReader<'a> {
     pub fn new(server: &'a Server<'a>, state: &'a StateDir) -> Self {
         Self { server, state, inputs: Vec::new() }
     }
 
-    /// A value of `env`, a header, an address or a path.
+    /// Reads a value of `env`, a header, an address or a path.
     pub fn value(&mut self, text: &str) -> Result<Template, String> {
         self.read(text, |_| true)
     }
 
-    /// Where the client leaves `${NAME}` alone, it is meant for the program: a shell, or `mcp-remote`.
+    /// Reads an argument. Where the client does not expand `${NAME}`, that text is meant for the program,
+    /// such as a shell or `mcp-remote`.
     pub fn argument(&mut self, text: &str) -> Result<Template, String> {
-        let (client, env) = (self.server.config.client, &self.server.value["env"]);
+        let client = self.server.config.client;
+        let env = &self.server.value["env"];
         let expands = matches!(client, None | Some(Client::ClaudeCode | Client::Gemini));
         self.read(text, |name| expands && env[name].as_str().is_none_or(|value| value.contains(name)))
     }
 
     fn read(&mut self, text: &str, is_expanded: impl Fn(&str) -> bool) -> Result<Template, String> {
-        let spelling = match self.server.config.client {
-            Some(Client::ClaudeDesktop | Client::Codex | Client::Zed) => Spelling::None,
-            Some(Client::Gemini) => Spelling::BracedOrBare,
-            _ => Spelling::Braced,
+        let syntax = match self.server.config.client {
+            Some(Client::ClaudeDesktop | Client::Codex | Client::Zed) => VariableSyntax::None,
+            Some(Client::Gemini) => VariableSyntax::BracedOrBare,
+            _ => VariableSyntax::Braced,
         };
-        Template::read(text, spelling, |inner| self.piece(inner, &is_expanded))
+        Template::read(text, syntax, |inner| self.piece(inner, &is_expanded))
     }
 
-    /// `None` for what is no variable to the client.
+    /// The meaning of `${inner}`, or `None` if the client takes it for plain text.
     fn piece(&mut self, inner: &str, is_expanded: impl Fn(&str) -> bool) -> Result<Option<Piece>, String> {
         let text = |path: &Path| Piece::Text(path.to_string_lossy().into());
         let project = self.server.project;
@@ -78,11 +81,12 @@ impl<'a> Reader<'a> {
 
     fn input(&mut self, id: &str) -> PathBuf {
         let config = self.server.config;
-        // Many files call an input `token`, and no server may get another's.
+        // The hash includes the file's path: many files call an input `token`, and no server may get
+        // another's.
         let hash = Sha256::digest(format!("{}\0{id}", config.path.display()));
-        let legible: String =
+        let readable: String =
             id.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '-').take(48).collect();
-        let file = self.state.clients().join(format!("input-{legible}-{}", hex::encode(&hash[..4])));
+        let file = self.state.clients().join(format!("input-{readable}-{}", hex::encode(&hash[..4])));
         let declared = [&config.root["inputs"], &config.root["mcp"]["inputs"]];
         let declared =
             declared.into_iter().filter_map(Value::as_array).flatten().find(|input| input["id"] == id);

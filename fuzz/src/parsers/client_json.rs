@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Parser, value};
-use crate::clients::syntax::{Flaw, Syntax};
+use crate::clients::syntax::{SyntaxError, Syntax};
 
 pub const PARSER: Parser = Parser {
     check,
@@ -26,7 +26,7 @@ fn check(input: &[u8]) {
 }
 
 /// Does to the servers under `s` what `install` and `uninstall` would.
-pub fn edit(syntax: Syntax, text: &str) -> Result<(), Flaw> {
+pub fn edit(syntax: Syntax, text: &str) -> Result<(), SyntaxError> {
     let original = match syntax.parse(text) {
         Ok(original) if original["s"].is_object() || original["s"].is_null() => original,
         Ok(_) => return Ok(()),

@@ -1,7 +1,7 @@
 //! An entry reads a client's string as the same text around the same variables.
 
 use super::Parser;
-use crate::clients::template::{Piece, Spelling, Template, is_name};
+use crate::clients::template::{Piece, VariableSyntax, Template, is_name};
 use crate::config::template as entry;
 
 pub const PARSER: Parser = Parser {
@@ -15,16 +15,16 @@ const FILE: &str = "/state/{a}";
 
 fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    for spelling in [Spelling::None, Spelling::Braced, Spelling::BracedOrBare] {
+    for syntax in [VariableSyntax::None, VariableSyntax::Braced, VariableSyntax::BracedOrBare] {
         let mut meant = Vec::new();
-        let template = Template::read(&text, spelling, |inner| {
+        let template = Template::read(&text, syntax, |inner| {
             let reference = if inner == "input" { format!("file:{FILE}") } else { inner.into() };
             meant.extend(is_name(inner).then(|| reference.clone()));
             Ok(is_name(inner).then_some(Piece::Reference(reference)))
         });
         let template = template.unwrap();
         assert_eq!(template.literal(), meant.is_empty().then_some(&*text));
-        let Ok(written) = template.written() else {
+        let Ok(written) = template.to_entry_text() else {
             assert!(text.contains("$$") || text.contains("${input}"));
             continue;
         };

@@ -1,7 +1,7 @@
 //! `install`: points a client at the gateway. The editing is in [`crate::clients::install`].
 
 use crate::cli::client_edit::{Outcome, Target};
-use crate::clients::install::View;
+use crate::clients::install::Installer;
 use crate::clients::record::Record;
 use crate::config::profile::ProfileName;
 use crate::fault::{Fault, Result};
@@ -28,10 +28,10 @@ impl Install {
         let target = self.target;
         let config = target.config()?;
         let record = Record::open(&state, target.client, &config)?;
-        let view = View::new(&state, target.client, &config, self.profile)?;
-        let installation = view.plan()?;
+        let installer = Installer::new(&state, target.client, &config, self.profile)?;
+        let installation = installer.plan()?;
         if !target.dry_run {
-            view.carry_out(&installation, &record)?;
+            installer.apply(&installation, &record)?;
         }
         let outcome = match (installation.changes_file(), target.dry_run) {
             (false, _) => Outcome::Unchanged,

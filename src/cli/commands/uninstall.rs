@@ -32,19 +32,19 @@ impl Uninstall {
         let target = self.target;
         let config = target.config()?;
         let record = Record::open(&state, target.client, &config)?;
-        let undoing = record.undoing()?;
-        let outcome = match (record.is_changed_by(&undoing), target.dry_run) {
+        let restoration = record.restoration()?;
+        let outcome = match (record.is_changed_by(&restoration), target.dry_run) {
             (false, _) => Outcome::Unchanged,
             (true, true) => Outcome::WouldUninstall,
             (true, false) => Outcome::Uninstalled,
         };
         if !target.dry_run {
-            record.uninstall(&undoing)?;
+            record.uninstall(&restoration)?;
         }
         let details = Uninstallation {
-            exact: undoing.is_exact,
-            restored: undoing.restored,
-            superseded: undoing.superseded,
+            exact: restoration.is_exact,
+            restored: restoration.restored,
+            superseded: restoration.superseded,
         };
         Ok(target.report(receipt, &config, outcome, details))
     }

@@ -8,11 +8,11 @@ use jsonc_parser::tokens::Token;
 use jsonc_parser::{ParseOptions, Scanner, parse_to_ast};
 use serde_json::{Value, json};
 
-use super::text::{Flaw, line_end_of, lines_of, splice};
+use super::text::{SyntaxError, line_end_of, lines_of, splice};
 use crate::mcp::json::text as quoted;
 
-/// What no client reads is a mistake, and guessing at its meaning could run the wrong command.
-const AS_CLIENTS_READ: ParseOptions = ParseOptions {
+/// Syntax that no client accepts is refused: a guess at its meaning could run the wrong command.
+const CLIENT_DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
     allow_loose_object_property_names: false,
@@ -25,22 +25,22 @@ const AS_CLIENTS_READ: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-/// `None` for a file with no more than comments.
-fn root(text: &str) -> Result<Option<Object<'_>>, Flaw> {
-    let parsed = parse_to_ast(text, &Default::default(), &AS_CLIENTS_READ);
-    match parsed.map_err(|error| Flaw::at(text, error.range().start, error.kind()))?.value {
+/// The root object; `None` for a file that has only comments.
+fn root(text: &str) -> Result<Option<Object<'_>>, SyntaxError> {
+    let parsed = parse_to_ast(text, &Default::default(), &CLIENT_DIALECT);
+    match parsed.map_err(|error| SyntaxError::at(text, error.range().start, error.kind()))?.value {
         None => Ok(None),
         Some(ast::Value::Object(root)) => Ok(Some(root)),
-        Some(other) => Err(Flaw::at(text, other.start(), "expected an object")),
+        Some(other) => Err(SyntaxError::at(text, other.start(), "expected an object")),
     }
 }
 
-pub fn parse(text: &str) -> Result<Value, Flaw> {
+pub fn parse(text: &str) -> Result<Value, SyntaxError> {
     Ok(root(text)?.map_or(json!({}), |root| ast::Value::Object(root).into()))
 }
 
-/// Of a key that is there twice, the last counts.
-fn object_at<'a>(text: &'a str, keys: &[String]) -> Result<Option<Object<'a>>, Flaw> {
+/// The object that `keys` lead to. Of a key that occurs twice, the last counts.
+fn object_at<'a>(text: &'a str, keys: &[String]) -> Result<Option<Object<'a>>, SyntaxError> {
     let enter = |object: Object<'a>, key: &String| {
         let member = object.properties.into_iter().rfind(|member| member.name.as_str() == key)?;
         if let ast::Value::Object(inner) = member.value { Some(inner) } else { None }
@@ -48,7 +48,7 @@ fn object_at<'a>(text: &'a str, keys: &[String]) -> Result<Option<Object<'a>>, F
     Ok(root(text)?.and_then(|root| keys.iter().try_fold(root, enter)))
 }
 
-pub fn remove(text: &str, keys: &[String]) -> Result<String, Flaw> {
+pub fn remove(text: &str, keys: &[String]) -> Result<String, SyntaxError> {
     let (name, parents) = keys.split_last().expect("the root is never removed");
     let mut text = text.to_owned();
     loop {
@@ -58,7 +58,7 @@ pub fn remove(text: &str, keys: &[String]) -> Result<String, Flaw> {
         };
         let member = members[at].start()..members[at].end();
         let comma_before = || comma_after(&text, members[at.checked_sub(1)?].end());
-        // From the back, so that the earlier range holds.
+        // The later range is cut first, so that the earlier one stays valid.
         text = match (comma_after(&text, member.end), comma_before()) {
             (Some(comma), _) => cut(&cut(&text, comma), member),
             (None, Some(comma)) => cut(&cut(&text, member), comma),
@@ -78,35 +78,35 @@ fn comma_after(text: &str, offset: usize) -> Option<Range<usize>> {
     }
 }
 
-/// Takes the lines of `range` too, if it has them to itself.
+/// Removes `range`, and its whole lines if nothing else is on them.
 fn cut(text: &str, range: Range<usize>) -> String {
     let lines = lines_of(text, range.clone());
     let is_alone = [lines.start..range.start, range.end..lines.end].map(|side| text[side].trim()) == ["", ""];
     splice(text, if is_alone { lines } else { range }, "")
 }
 
-pub fn add(text: &str, keys: &[String], members: &[(&String, &Value)]) -> Result<String, Flaw> {
+pub fn add(text: &str, keys: &[String], members: &[(&String, &Value)]) -> Result<String, SyntaxError> {
     let line = |(key, value): &(_, _)| format!("{}{}: {value}", new_line(text, keys.len() + 1), quoted(key));
     let lines: Vec<_> = members.iter().map(line).collect();
     insert(text, keys, &format!("{{{}{}}}", lines.join(","), new_line(text, keys.len())))
 }
 
-pub fn copy(text: &str, keys: &[String], source: &str) -> Result<String, Flaw> {
+pub fn copy(text: &str, keys: &[String], source: &str) -> Result<String, SyntaxError> {
     match object_at(source, keys)? {
         Some(object) => insert(text, keys, object.text(source)),
         None => Ok(text.to_owned()),
     }
 }
 
-/// As the first of its object, where no other member needs a comma for it.
-fn insert(text: &str, keys: &[String], value: &str) -> Result<String, Flaw> {
+/// Inserts `value` as the first member of its object, so that no other member needs a comma added.
+fn insert(text: &str, keys: &[String], value: &str) -> Result<String, SyntaxError> {
     let end = line_end_of(text);
     let Some((name, parents)) = keys.split_last() else {
         let gap = if text.is_empty() || text.ends_with('\n') { "" } else { end };
         return Ok([text, gap, value, end].concat());
     };
     let Some(object) = object_at(text, parents)? else {
-        // There may be a null in its place.
+        // The parent may be present as a null, which has to go first.
         let cleared = if parents.is_empty() { text.to_owned() } else { remove(text, parents)? };
         return insert(&insert(&cleared, parents, "{}")?, keys, value);
     };

@@ -1,5 +1,5 @@
-//! The two syntaxes that clients use, behind one set of edits. An edit is a splice of the text, so that
-//! every byte outside the member that it names stays as it was.
+//! The two syntaxes that clients use, behind one set of edits. An edit splices the text, so every byte
+//! outside the edited member stays as it was.
 
 mod json;
 mod text;
@@ -7,27 +7,27 @@ mod toml;
 
 use serde_json::{Map, Value};
 
-pub use self::text::Flaw;
+pub use self::text::SyntaxError;
 
-const MARK: &str = "\u{feff}";
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Syntax {
-    /// With comments and trailing commas.
+    /// JSON with comments and trailing commas.
     Json,
     Toml,
 }
 
-/// `keys` lead from the root to a member. The edits take a text that parses.
+/// In each edit, `keys` lead from the root to a member, and `text` must parse.
 impl Syntax {
-    pub fn parse(self, text: &str) -> Result<Value, Flaw> {
+    pub fn parse(self, text: &str) -> Result<Value, SyntaxError> {
         match self {
-            Self::Json => json::parse(unmarked(text)),
-            Self::Toml => toml::parse(unmarked(text)),
+            Self::Json => json::parse(without_byte_order_mark(text)),
+            Self::Toml => toml::parse(without_byte_order_mark(text)),
         }
     }
 
-    pub fn remove(self, text: &str, keys: &[String]) -> Result<String, Flaw> {
+    pub fn remove(self, text: &str, keys: &[String]) -> Result<String, SyntaxError> {
         self.edit(text, |text| match self {
             Self::Json => json::remove(text, keys),
             Self::Toml => toml::remove(text, keys),
@@ -35,7 +35,12 @@ impl Syntax {
     }
 
     /// Adds a member that `text` lacks.
-    pub fn add(self, text: &str, keys: &[String], members: &Map<String, Value>) -> Result<String, Flaw> {
+    pub fn add(
+        self,
+        text: &str,
+        keys: &[String],
+        members: &Map<String, Value>,
+    ) -> Result<String, SyntaxError> {
         let mut members: Vec<_> = members.iter().collect();
         members.sort_by_key(|(key, _)| (*key != "type", *key != "command"));
         self.edit(text, |text| match self {
@@ -45,21 +50,26 @@ impl Syntax {
     }
 
     /// Adds a member that `text` lacks, as `source` spells it.
-    pub fn copy(self, text: &str, keys: &[String], source: &str) -> Result<String, Flaw> {
+    pub fn copy(self, text: &str, keys: &[String], source: &str) -> Result<String, SyntaxError> {
         self.edit(text, |text| match self {
-            Self::Json => json::copy(text, keys, unmarked(source)),
-            Self::Toml => toml::copy(text, keys, unmarked(source)),
+            Self::Json => json::copy(text, keys, without_byte_order_mark(source)),
+            Self::Toml => toml::copy(text, keys, without_byte_order_mark(source)),
         })
     }
 
-    fn edit(self, text: &str, edit: impl FnOnce(&str) -> Result<String, Flaw>) -> Result<String, Flaw> {
-        let edited = if text.starts_with(MARK) { MARK } else { "" }.to_owned() + &edit(unmarked(text))?;
+    fn edit(
+        self,
+        text: &str,
+        edit: impl FnOnce(&str) -> Result<String, SyntaxError>,
+    ) -> Result<String, SyntaxError> {
+        let edited = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" }.to_owned()
+            + &edit(without_byte_order_mark(text))?;
         self.parse(&edited).map(|_| edited)
     }
 }
 
-fn unmarked(text: &str) -> &str {
-    text.strip_prefix(MARK).unwrap_or(text)
+fn without_byte_order_mark(text: &str) -> &str {
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)
 }
 
 #[cfg(test)]
@@ -72,7 +82,8 @@ mod tests {
     /// Removes `name`, adds the gateway, and undoes both.
     fn edits_change_nothing_else(syntax: Syntax, text: &str, name: &str) {
         let [keys, ours] = [name, "chatloop"].map(|name| ["s".to_owned(), name.to_owned()]);
-        let (original, gateway) = (syntax.parse(text).unwrap(), json!({"command": "a\"b", "args": ["c"]}));
+        let original = syntax.parse(text).unwrap();
+        let gateway = json!({"command": "a\"b", "args": ["c"]});
         let mut expected = original.clone();
         expected["s"].as_object_mut().unwrap().remove(name);
         expected["s"]["chatloop"] = gateway.clone();
@@ -99,7 +110,9 @@ mod tests {
             let members = names.iter().enumerate().map(member).collect::<Vec<_>>().join(",");
             let [.., a, b, c, d] = gaps.as_slice() else { unreachable!() };
             let text = format!(r#"{mark}{a}{{{b}"s": {{{members}{comma}{c}}}, "z": 1.10}}{d}"#);
-            names.iter().for_each(|name| edits_change_nothing_else(Syntax::Json, &text, name));
+            for name in &names {
+                edits_change_nothing_else(Syntax::Json, &text, name);
+            }
         }
 
         #[test]

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-/// What is wrong with a text. It never quotes a value, which may be a secret.
+/// What is wrong with a text, and where. The problem never quotes a value, which may be a secret.
 #[derive(Debug)]
-pub struct Flaw {
+pub struct SyntaxError {
     pub line: usize,
     pub problem: String,
 }
 
-impl Flaw {
+impl SyntaxError {
     pub(super) fn at(text: &str, offset: usize, problem: impl ToString) -> Self {
         let line = text.as_bytes()[..offset.min(text.len())].split(|&byte| byte == b'\n').count();
         Self { line, problem: problem.to_string() }

@@ -9,24 +9,25 @@ use toml_edit::ser::ValueSerializer;
 use toml_edit::visit_mut::{VisitMut, visit_value_mut};
 use toml_edit::{Document, DocumentMut, Item, Table};
 
-use super::text::{Flaw, line_end_of, lines_of, splice};
+use super::text::{SyntaxError, line_end_of, lines_of, splice};
 use crate::mcp::json::text as quoted;
 
-fn document(text: &str) -> Result<Document<&str>, Flaw> {
-    Document::parse(text).map_err(|error| flaw(text, error.span(), error.message()))
+fn document(text: &str) -> Result<Document<&str>, SyntaxError> {
+    Document::parse(text).map_err(|error| syntax_error(text, error.span(), error.message()))
 }
 
-fn flaw(text: &str, span: Option<Range<usize>>, problem: &str) -> Flaw {
-    Flaw::at(text, span.map_or(0, |span| span.start), problem)
+fn syntax_error(text: &str, span: Option<Range<usize>>, problem: &str) -> SyntaxError {
+    SyntaxError::at(text, span.map_or(0, |span| span.start), problem)
 }
 
-pub fn parse(text: &str) -> Result<Value, Flaw> {
+pub fn parse(text: &str) -> Result<Value, SyntaxError> {
     let mut document = document(text)?.into_mut();
     AsInJson.visit_document_mut(&mut document);
-    toml_edit::de::from_document(document).map_err(|error| flaw(text, error.span(), error.message()))
+    toml_edit::de::from_document(document).map_err(|error| syntax_error(text, error.span(), error.message()))
 }
 
-/// Makes text of the values that JSON lacks. A date would pass for an object, and `nan` for null.
+/// Turns the values that JSON lacks into strings. Otherwise a date would pass for an object, and `nan` for
+/// null.
 struct AsInJson;
 
 impl VisitMut for AsInJson {
@@ -41,12 +42,17 @@ impl VisitMut for AsInJson {
     }
 }
 
-/// Fails where the member shares its lines with others.
-fn item_at<'a>(text: &str, root: &'a Item, keys: &[String]) -> Result<Option<&'a Item>, Flaw> {
+/// The item that `keys` lead to. Fails if the item is in an inline table, where it shares its lines with
+/// others.
+fn item_at<'a>(text: &str, root: &'a Item, keys: &[String]) -> Result<Option<&'a Item>, SyntaxError> {
     let mut item = root;
     for key in keys {
         if item.is_value() {
-            return Err(flaw(text, item.span(), "the servers are one inline table, and each needs its own"));
+            return Err(syntax_error(
+                text,
+                item.span(),
+                "the servers are one inline table, and each needs its own",
+            ));
         }
         let Some(inner) = item.get(key) else { return Ok(None) };
         item = inner;
@@ -54,13 +60,16 @@ fn item_at<'a>(text: &str, root: &'a Item, keys: &[String]) -> Result<Option<&'a
     Ok(Some(item))
 }
 
-pub fn remove(text: &str, keys: &[String]) -> Result<String, Flaw> {
-    let (document, mut spans) = (document(text)?, Vec::new());
-    item_at(text, document.as_item(), keys)?.into_iter().for_each(|item| statements(item, &mut spans));
+pub fn remove(text: &str, keys: &[String]) -> Result<String, SyntaxError> {
+    let document = document(text)?;
+    let mut spans = Vec::new();
+    if let Some(item) = item_at(text, document.as_item(), keys)? {
+        statements(item, &mut spans);
+    }
     spans.sort_by_key(|span| std::cmp::Reverse(span.start));
     Ok(spans.into_iter().fold(text.to_owned(), |text, span| {
         let mut lines = lines_of(&text, span);
-        // Of the empty lines on both sides, one is enough.
+        // Of the empty lines before and after the statement, one is enough.
         let end = line_end_of(&text);
         let is_spaced = lines.end == text.len() || text[lines.end..].starts_with(end);
         if is_spaced && text[..lines.start].ends_with(&end.repeat(2)) {
@@ -70,28 +79,34 @@ pub fn remove(text: &str, keys: &[String]) -> Result<String, Flaw> {
     }))
 }
 
-/// Where the headers and values of `item` are. A key is always on the first line of its value.
+/// Collects the spans of the headers and values of `item`. A key is always on the first line of its value.
 fn statements(item: &Item, spans: &mut Vec<Range<usize>>) {
     let mut of_table = |table: &Table| {
         let header = table.span().filter(|_| !table.is_implicit() && !table.is_dotted());
         spans.extend(header.map(|header| header.start..header.start));
-        table.iter().for_each(|(_, item)| statements(item, spans));
+        for (_, item) in table {
+            statements(item, spans);
+        }
     };
     match item {
         Item::Table(table) => of_table(table),
-        Item::ArrayOfTables(tables) => tables.iter().for_each(of_table),
+        Item::ArrayOfTables(tables) => {
+            for table in tables {
+                of_table(table);
+            }
+        }
         _ => spans.extend(item.span()),
     }
 }
 
-pub fn add(text: &str, keys: &[String], members: &[(&String, &Value)]) -> Result<String, Flaw> {
+pub fn add(text: &str, keys: &[String], members: &[(&String, &Value)]) -> Result<String, SyntaxError> {
     let member = |(key, value): &(&String, &Value)| {
         (key.as_str().to_owned(), value.serialize(ValueSerializer::new()).expect("TOML has no null to keep"))
     };
     append(text, keys, members.iter().map(member).collect())
 }
 
-pub fn copy(text: &str, keys: &[String], source: &str) -> Result<String, Flaw> {
+pub fn copy(text: &str, keys: &[String], source: &str) -> Result<String, SyntaxError> {
     let source = document(source)?.into_mut();
     let item = keys.iter().try_fold(source.as_item(), |item, key| item.get(key));
     match item.and_then(|item| item.clone().into_table().ok()) {
@@ -100,11 +115,11 @@ pub fn copy(text: &str, keys: &[String], source: &str) -> Result<String, Flaw> {
     }
 }
 
-fn append(text: &str, keys: &[String], mut table: Table) -> Result<String, Flaw> {
+fn append(text: &str, keys: &[String], mut table: Table) -> Result<String, SyntaxError> {
     item_at(text, document(text)?.as_item(), keys)?;
     table.set_dotted(false);
     table.set_implicit(false);
-    drop_headings(&mut table);
+    drop_leading_comments(&mut table);
     OnOneLine.visit_table_mut(&mut table);
     let within = |inner: Table, key: &String| {
         let mut outer = Table::new();
@@ -121,16 +136,19 @@ fn append(text: &str, keys: &[String], mut table: Table) -> Result<String, Flaw>
     Ok(text.to_owned() + &[gap, added.trim_start()].concat().replace('\n', line_end_of(text)))
 }
 
-/// The comments above its headers and keys, which stayed in the file when it was removed.
-fn drop_headings(table: &mut Table) {
+/// Drops the comments above the table's headers and keys: they stayed in the file when the table was removed.
+fn drop_leading_comments(table: &mut Table) {
     table.decor_mut().set_prefix("\n");
     for (mut key, item) in table.iter_mut() {
         key.leaf_decor_mut().set_prefix("");
-        item.as_table_mut().into_iter().for_each(drop_headings);
+        if let Some(inner) = item.as_table_mut() {
+            drop_leading_comments(inner);
+        }
     }
 }
 
-/// Spells the line breaks in strings as escapes, since all others are about to become the file's own kind.
+/// Writes the line breaks in strings as escapes, since all other line breaks are about to be converted to the
+/// file's own kind.
 struct OnOneLine;
 
 impl VisitMut for OnOneLine {
@@ -138,7 +156,8 @@ impl VisitMut for OnOneLine {
         let Some(text) = value.as_str().filter(|text| text.contains('\n')) else {
             return visit_value_mut(self, value);
         };
-        let (quoted, decor) = (quoted(text).replace('\x7f', r"\u007f"), value.decor().clone());
+        let quoted = quoted(text).replace('\x7f', r"\u007f");
+        let decor = value.decor().clone();
         *value = quoted.parse().expect("but for DEL, a JSON string is one in TOML too");
         *value.decor_mut() = decor;
     }

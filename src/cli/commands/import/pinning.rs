@@ -11,7 +11,7 @@ use super::results::{Imported, Outcome};
 use crate::cli::render::Progress;
 use crate::cli::{operation, server_status};
 use crate::clients::definition::Definition;
-use crate::clients::shown::Shown;
+use crate::clients::redacted::Redacted;
 use crate::config::entry::{Drift, Entry};
 use crate::control::client;
 use crate::control::protocol::Operation;
@@ -61,7 +61,7 @@ pub async fn run(state: &StateDir, jobs: Vec<Job<'_>>, drift: Drift) -> Result<O
             notes: vec![],
         });
         result.outcome = added.outcome;
-        result.error = added.error.map(|fault| Shown::of(&definition.identity).blot(fault));
+        result.error = added.error.map(|fault| Redacted::of(&definition.identity).redact_fault(fault));
         result.notes.extend(added.notes);
         waiting.borrow_mut().remove(id.as_str());
         show();

@@ -9,7 +9,7 @@ use crate::clients::client::Client;
 use crate::clients::config::Server;
 use crate::clients::origins::{Origin, Origins};
 use crate::clients::plan::Step;
-use crate::clients::shown::Shown;
+use crate::clients::redacted::Redacted;
 use crate::fault::Fault;
 use crate::receipt::Row;
 use crate::server_id::ServerId;
@@ -78,7 +78,7 @@ impl Imported {
             Step::Merge(_) => result.outcome = Outcome::Merged,
             Step::Add { id, definition, .. } => {
                 (result.outcome, result.server_id) = (Outcome::WouldImport, Some(id.clone()));
-                result.runs = definition.is_enabled.then(|| Shown::of(&definition.identity).line);
+                result.runs = definition.is_enabled.then(|| Redacted::of(&definition.identity).line);
                 let limit =
                     server.project.map(|project| format!("It is offered only in {}.", project.display()));
                 result.notes = limit.into_iter().chain(definition.notes.iter().cloned()).collect();

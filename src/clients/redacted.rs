@@ -1,5 +1,5 @@
-//! What may be shown of a command line. Configurations hold secrets in arguments and addresses, under any
-//! name or none, so a word is hidden unless its shape or its place says what it is.
+//! Redacts a server's command line for display. Configurations hold secrets in arguments and addresses, under
+//! any name or none, so a word is hidden unless its shape or its position says what it is.
 
 use std::path::Path;
 
@@ -14,42 +14,43 @@ const HIDDEN: &str = "…";
 const LAUNCHERS: &str = "npx bunx pnpx uvx npm pnpm yarn bun deno uv pipx node python python3 docker \
     podman go run exec dlx x tool";
 
-pub struct Shown {
+pub struct Redacted {
     pub line: String,
     secrets: Vec<String>,
 }
 
-impl Shown {
+impl Redacted {
     pub fn of(identity: &Identity) -> Self {
-        let mut shown = Self { line: String::new(), secrets: Vec::new() };
+        let mut redacted = Self { line: String::new(), secrets: Vec::new() };
         let program = identity.command.split(' ').next().filter(|_| !Path::new(&identity.command).exists());
         let mut words = vec![match &identity.url {
-            Some(url) => shown.value(url),
+            Some(url) => redacted.value(url),
             None => program.unwrap_or(&identity.command).to_owned(),
         }];
         let is_launcher = |word: &str| LAUNCHERS.split(' ').any(|name| Path::new(word).ends_with(name));
-        let (mut awaits_name, mut previous) = (is_launcher(&identity.command), "");
+        let mut awaits_name = is_launcher(&identity.command);
+        let mut previous = "";
         for word in &identity.args {
             let is_secret = is_flag(previous) && announces_secret(previous);
             words.push(match word.split_once('=') {
                 _ if is_flag(word) => word.clone(),
-                _ if is_secret => shown.hide(word),
+                _ if is_secret => redacted.hide(word),
                 Some((key, value)) if is_flag(key) && !announces_secret(key) => {
-                    format!("{key}={}", shown.value(value))
+                    format!("{key}={}", redacted.value(value))
                 }
-                Some((key, value)) if is_flag(key) => format!("{key}={}", shown.hide(value)),
+                Some((key, value)) if is_flag(key) => format!("{key}={}", redacted.hide(value)),
                 None if awaits_name && is_name(word) && !takes_value(previous) => {
                     awaits_name = is_launcher(word);
                     word.clone()
                 }
-                _ => shown.value(word),
+                _ => redacted.value(word),
             });
             previous = word;
         }
-        Self { line: words.join(" "), ..shown }
+        Self { line: words.join(" "), ..redacted }
     }
 
-    /// A path of this machine in full, and an address as far as its host.
+    /// Shows a path of this machine in full, and an address as far as its host. Hides anything else.
     fn value(&mut self, word: &str) -> String {
         let top = Path::new(word).ancestors().filter(|folder| folder.parent().is_some()).last();
         let is_path = word.starts_with(['/', '.']) && top.is_some_and(Path::is_dir);
@@ -61,7 +62,9 @@ impl Shown {
             return self.hide(word);
         };
         let rest = [url.username(), url.password().unwrap_or_default(), &url[url::Position::BeforePath..]];
-        rest.iter().for_each(|part| drop(self.hide(part)));
+        for part in rest {
+            self.hide(part);
+        }
         format!("{}/{HIDDEN}", url.origin().ascii_serialization())
     }
 
@@ -71,15 +74,15 @@ impl Shown {
         HIDDEN.into()
     }
 
-    /// A server that fails often repeats its arguments.
-    pub fn blot(&self, fault: Fault) -> Fault {
+    /// Removes the hidden words from `fault`, since a failing server often repeats its arguments.
+    pub fn redact_fault(&self, fault: Fault) -> Fault {
         let secrets = Secrets::new(&self.secrets);
-        let blot = |text: String| secrets.redact(&text);
-        Fault { message: blot(fault.message), stderr: fault.stderr.map(blot), ..fault }
+        let redact = |text: String| secrets.redact(&text);
+        Fault { message: redact(fault.message), stderr: fault.stderr.map(redact), ..fault }
     }
 }
 
-/// `-pSECRET` is none.
+/// Whether `word` is a flag with no value attached, which `-pSECRET` is not.
 fn is_flag(word: &str) -> bool {
     let is_long = |name: &str| name.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c));
     word.strip_prefix("--").map_or(word.starts_with('-') && word.len() == 2, is_long)
@@ -105,17 +108,21 @@ mod tests {
 
     use super::*;
 
-    fn shown(line: &str) -> Shown {
+    fn redacted(line: &str) -> Redacted {
         let mut words = shlex::split(line).unwrap().into_iter();
-        Shown::of(&Identity { command: words.next().unwrap(), args: words.collect(), ..Identity::default() })
+        Redacted::of(&Identity {
+            command: words.next().unwrap(),
+            args: words.collect(),
+            ..Identity::default()
+        })
     }
 
     #[test]
     fn the_package_its_flags_and_its_folders_are_shown() {
         for line in ["npx -y @scope/server@1.2 /tmp/notes --root=. ${project}", "uv run --frozen server.py"] {
-            assert_eq!(shown(line).line, line);
+            assert_eq!(redacted(line).line, line);
         }
-        assert_eq!(shown("docker run -i -e TOKEN ghcr.io/a/b:1").line, "docker run -i -e … ghcr.io/a/b:1");
+        assert_eq!(redacted("docker run -i -e TOKEN ghcr.io/a/b:1").line, "docker run -i -e … ghcr.io/a/b:1");
     }
 
     proptest! {
@@ -127,10 +134,10 @@ mod tests {
                 "sh -c 'A=1 go S'",
                 "npx mcp-remote https://host/S/mcp?key=S --header 'Authorization: Bearer S'",
             ] {
-                let shown = shown(&form.replace('S', &secret));
-                prop_assert!(!shown.line.contains(&secret), "{}", shown.line);
+                let redacted = redacted(&form.replace('S', &secret));
+                prop_assert!(!redacted.line.contains(&secret), "{}", redacted.line);
                 let echo = crate::fault::Code::StartFailed.fault(form.replace('S', &secret), "");
-                prop_assert!(!shown.blot(echo).message.contains(&secret), "{form}");
+                prop_assert!(!redacted.redact_fault(echo).message.contains(&secret), "{form}");
             }
         }
     }
