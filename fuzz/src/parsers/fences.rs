@@ -17,7 +17,8 @@ fn check(input: &[u8]) {
         for piece in PIECES {
             let mut fences = Fences::default();
             (0..open).for_each(|_| fences.add());
-            let kept: Vec<u8> = sent.as_bytes().chunks(piece).flat_map(|bytes| fences.sift(bytes)).collect();
+            let kept: Vec<u8> =
+                sent.as_bytes().chunks(piece).flat_map(|bytes| fences.filter_input(bytes)).collect();
             assert_eq!((kept, fences.open()), (sent.replacen(ANSWER, "", open).into_bytes(), 0));
         }
     }

@@ -1,7 +1,7 @@
 //! The same markers are found however a shell's output is cut, and all that is no marker is kept.
 
 use super::{PIECES, Parser};
-use crate::builtin::terminal::shell::markers::{Mark, Piece, Scanner};
+use crate::builtin::terminal::shell::markers::{Marker, Piece, Scanner};
 
 pub const PARSER: Parser = Parser {
     check,
@@ -17,16 +17,16 @@ pub const PARSER: Parser = Parser {
 const PREFIX: &str = "\x1b]7770;t;";
 
 /// The bytes, and each marker with its place among them.
-fn scanned(stream: &[u8], piece: usize) -> (Vec<u8>, Vec<(usize, u64, Mark)>) {
-    let (mut scanner, mut kept, mut marks) = (Scanner::new("t"), Vec::new(), Vec::new());
+fn scanned(stream: &[u8], piece: usize) -> (Vec<u8>, Vec<(usize, u64, Marker)>) {
+    let (mut scanner, mut kept, mut markers) = (Scanner::new("t"), Vec::new(), Vec::new());
     for piece in stream.chunks(piece).flat_map(|bytes| scanner.scan(bytes)) {
         match piece {
             Piece::Bytes(bytes) => kept.extend(bytes),
-            Piece::Mark(number, mark) => marks.push((kept.len(), number, mark)),
+            Piece::Marker(number, marker) => markers.push((kept.len(), number, marker)),
         }
     }
     kept.extend(scanner.take_held());
-    (kept, marks)
+    (kept, markers)
 }
 
 fn check(input: &[u8]) {
@@ -43,6 +43,6 @@ fn check(input: &[u8]) {
         assert!(whole.0 == stream && whole.1.is_empty());
     }
 
-    let (kept, marks) = scanned(&[&stream, PREFIX.as_bytes(), b"7;E;3;/a;b\x07"].concat(), usize::MAX);
-    assert_eq!(marks.last(), Some(&(kept.len(), 7, Mark::End { code: 3, cwd: "/a;b".into() })));
+    let (kept, markers) = scanned(&[&stream, PREFIX.as_bytes(), b"7;E;3;/a;b\x07"].concat(), usize::MAX);
+    assert_eq!(markers.last(), Some(&(kept.len(), 7, Marker::End { code: 3, cwd: "/a;b".into() })));
 }

@@ -69,12 +69,12 @@ pub struct Send {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Named {
+pub struct SessionOnly {
     pub session: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Nothing {}
+pub struct NoArguments {}
 
 pub fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T> {
     T::deserialize(&arguments).map_err(|error| {
@@ -117,7 +117,7 @@ impl Run {
 impl Read {
     pub fn request(self) -> protocol::Request {
         let (offset, limit) = (self.offset, self.limit.map(|limit| limit.min(MAX_PAGE)));
-        protocol::Request::Read(protocol::Read { offset, limit, is_patient: self.wait_ms.is_some() })
+        protocol::Request::Read(protocol::Read { offset, limit, has_explicit_wait: self.wait_ms.is_some() })
     }
 }
 

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::fault::{Code, Fault, Result};
 
 /// The far side's login shell may be fish or csh, and a container may have no bash.
-const BEST_SHELL: &str = "export HISTFILE=; command -v bash >/dev/null && exec bash -l; exec sh -l";
+const DEFAULT_REMOTE_SHELL: &str = "export HISTFILE=; command -v bash >/dev/null && exec bash -l; exec sh -l";
 /// A login profile would replace the PATH of an image.
-const BEST_CONTAINED_SHELL: &str = "export HISTFILE=; command -v bash >/dev/null && exec bash; exec sh";
+const DEFAULT_CONTAINER_SHELL: &str = "export HISTFILE=; command -v bash >/dev/null && exec bash; exec sh";
 /// ssh takes the first value that it is given, so these come after the caller's.
 const SSH_DEFAULTS: [&str; 6] = ["-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15", "-e", "none"];
 
@@ -43,7 +43,7 @@ pub struct Config {
     shell: Option<String>,
     /// Arguments for ssh
     #[schemars(with = "Option<Vec<String>>")]
-    ssh_options: Option<Words>,
+    ssh_options: Option<Arguments>,
     /// docker: another program, such as podman
     runtime: Option<String>,
     /// k8s
@@ -60,7 +60,7 @@ pub struct Config {
 
 #[derive(PartialEq, Deserialize)]
 #[serde(untagged, expecting = "expected a list of arguments")]
-enum Words {
+enum Arguments {
     Listed(Vec<String>),
     Written(String),
 }
@@ -74,11 +74,11 @@ impl Config {
         self.launch_cmd.is_some()
     }
 
-    pub fn words(self, driver: Driver, target: Option<&str>) -> Result<Vec<String>> {
+    pub fn argv(self, driver: Driver, target: Option<&str>) -> Result<Vec<String>> {
         if let Some(script) = self.launch_cmd {
             return Ok(vec!["/bin/sh".into(), "-c".into(), script]);
         }
-        self.check_fits(driver)?;
+        self.check_settings_apply(driver)?;
         let shell = self.shell.as_deref().map(|shell| split("shell", shell)).transpose()?;
         if shell.as_ref().is_some_and(Vec::is_empty) {
             return Err(invalid("`config.shell` is empty".into(), "Name a shell, or leave it out."));
@@ -91,47 +91,48 @@ impl Config {
             (_, target) => checked_target(driver, target)?,
         };
         let flag = |name: &str, value: &Option<String>| value.as_ref().map(|value| format!("{name}={value}"));
-        let or_best =
+        let shell_or =
             |best: &str| shell.clone().unwrap_or_else(|| ["sh", "-c", best].map(String::from).into());
         // These two hand their command to a login shell, as text.
-        let as_text = || or_best(BEST_SHELL).iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
-        let mut words: Vec<String> = Vec::new();
+        let as_text =
+            || shell_or(DEFAULT_REMOTE_SHELL).iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+        let mut argv: Vec<String> = Vec::new();
         match driver {
             Driver::Local => unreachable!("it has no target"),
             Driver::Ssh => {
-                words.extend(["ssh".into(), "-tt".into()]);
-                words.extend(self.login.into_iter().flat_map(|login| ["-l".into(), login]));
-                words.extend(match self.ssh_options {
-                    Some(Words::Written(options)) => split("sshOptions", &options)?,
-                    Some(Words::Listed(options)) => options,
+                argv.extend(["ssh".into(), "-tt".into()]);
+                argv.extend(self.login.into_iter().flat_map(|login| ["-l".into(), login]));
+                argv.extend(match self.ssh_options {
+                    Some(Arguments::Written(options)) => split("sshOptions", &options)?,
+                    Some(Arguments::Listed(options)) => options,
                     None => Vec::new(),
                 });
-                words.extend(SSH_DEFAULTS.map(String::from));
-                words.extend(["--".into(), target, as_text()]);
+                argv.extend(SSH_DEFAULTS.map(String::from));
+                argv.extend(["--".into(), target, as_text()]);
             }
             Driver::Docker => {
-                words.extend([self.runtime.unwrap_or("docker".into()), "exec".into(), "-it".into()]);
-                words.extend(flag("--user", &self.login).into_iter().chain([target]));
-                words.extend(or_best(BEST_CONTAINED_SHELL));
+                argv.extend([self.runtime.unwrap_or("docker".into()), "exec".into(), "-it".into()]);
+                argv.extend(flag("--user", &self.login).into_iter().chain([target]));
+                argv.extend(shell_or(DEFAULT_CONTAINER_SHELL));
             }
             Driver::K8s => {
-                words.extend(["kubectl", "exec", "-it"].map(String::from));
-                words.extend(flag("--context", &self.cluster));
-                words.extend(flag("--namespace", &self.namespace));
-                words.extend(flag("--container", &self.container).into_iter().chain([target, "--".into()]));
-                words.extend(or_best(BEST_CONTAINED_SHELL));
+                argv.extend(["kubectl", "exec", "-it"].map(String::from));
+                argv.extend(flag("--context", &self.cluster));
+                argv.extend(flag("--namespace", &self.namespace));
+                argv.extend(flag("--container", &self.container).into_iter().chain([target, "--".into()]));
+                argv.extend(shell_or(DEFAULT_CONTAINER_SHELL));
             }
             Driver::Teleport => {
-                words.extend(["tsh", "ssh", "-t"].map(String::from));
-                words.extend(flag("--cluster", &self.cluster));
-                words.extend(flag("--login", &self.login).into_iter().chain([target, as_text()]));
+                argv.extend(["tsh", "ssh", "-t"].map(String::from));
+                argv.extend(flag("--cluster", &self.cluster));
+                argv.extend(flag("--login", &self.login).into_iter().chain([target, as_text()]));
             }
         }
-        Ok(words)
+        Ok(argv)
     }
 
     /// A setting that was passed over could put the shell in the wrong place.
-    fn check_fits(&self, driver: Driver) -> Result<()> {
+    fn check_settings_apply(&self, driver: Driver) -> Result<()> {
         use Driver::{Docker, K8s, Ssh, Teleport};
         let settings: [(_, _, &[_]); 6] = [
             ("sshOptions", self.ssh_options.is_some(), &[Ssh]),
@@ -165,13 +166,13 @@ fn checked_target(driver: Driver, target: Option<&str>) -> Result<String> {
 /// A bare name reads no start-up files, whose aliases, questions and `exec tmux` are meant for a person.
 fn local_shell(chosen: Option<Vec<String>>) -> Vec<String> {
     let best = || vec![if which::which("bash").is_ok() { "bash" } else { "sh" }.to_owned()];
-    let mut words = chosen.unwrap_or_else(best);
-    match words.as_slice() {
-        [shell] if Path::new(shell).ends_with("bash") => words.push("--norc".into()),
-        [shell] if Path::new(shell).ends_with("zsh") => words.push("-f".into()),
+    let mut argv = chosen.unwrap_or_else(best);
+    match argv.as_slice() {
+        [shell] if Path::new(shell).ends_with("bash") => argv.push("--norc".into()),
+        [shell] if Path::new(shell).ends_with("zsh") => argv.push("-f".into()),
         _ => {}
     }
-    words
+    argv
 }
 
 fn split(setting: &str, written: &str) -> Result<Vec<String>> {

@@ -12,15 +12,16 @@ pub struct Launch {
     pub target: Option<String>,
     /// From `launchCmd`, so there is no telling where the shell is.
     pub is_custom: bool,
-    pub words: Vec<String>,
-    /// Where `words` is run.
+    #[serde(rename = "words")]
+    pub argv: Vec<String>,
+    /// Where `argv` is run.
     pub origin: String,
     /// Where the shell is to go.
     pub cwd: Option<String>,
 }
 
 /// Where a shell is, in words.
-pub fn place(driver: Driver, target: Option<&str>, is_custom: bool) -> String {
+pub fn location(driver: Driver, target: Option<&str>, is_custom: bool) -> String {
     match target {
         _ if is_custom => "launchCmd".into(),
         Some(target) => format!("{driver} {target}"),
@@ -31,11 +32,11 @@ pub fn place(driver: Driver, target: Option<&str>, is_custom: bool) -> String {
 impl Launch {
     pub fn new(driver: Driver, target: Option<String>, config: Config, origin: String) -> Result<Self> {
         let is_custom = config.is_custom();
-        let words = config.words(driver, target.as_deref())?;
-        if words.iter().any(|word| word.contains('\0')) {
+        let argv = config.argv(driver, target.as_deref())?;
+        if argv.iter().any(|word| word.contains('\0')) {
             return Err(invalid("`target` or `config` holds a NUL character".into(), "Remove it."));
         }
-        Ok(Self { driver, target, is_custom, words, origin, cwd: None })
+        Ok(Self { driver, target, is_custom, argv, origin, cwd: None })
     }
 
     pub fn starting_in(self, cwd: Option<String>) -> Result<Self> {
@@ -62,8 +63,8 @@ impl Launch {
         format!("This is a new shell in {directory}: the variables and functions of the last one were lost.")
     }
 
-    pub fn place(&self) -> String {
-        place(self.driver, self.target.as_deref(), self.is_custom)
+    pub fn location(&self) -> String {
+        location(self.driver, self.target.as_deref(), self.is_custom)
     }
 
     /// What to check when no shell comes of it.

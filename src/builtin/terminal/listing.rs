@@ -6,10 +6,10 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::arguments::{self, Named, Nothing};
+use super::arguments::{self, NoArguments, SessionOnly};
 
 pub fn tools() -> Vec<Tool> {
-    let looks = ToolAnnotations::new().read_only(true);
+    let read_only = ToolAnnotations::new().read_only(true);
     vec![
         tool::<arguments::Run>(
             "run",
@@ -26,15 +26,15 @@ pub fn tools() -> Vec<Tool> {
             "read",
             "Wait for a running command's further output, or page through earlier output.",
         )
-        .annotate(looks.clone()),
+        .annotate(read_only.clone()),
         tool::<arguments::Send>(
             "send",
             "Type into the running program, and return what follows, as `run` does.",
         ),
-        tool::<Named>("screen", "Show the session's screen, for full-screen programs.")
-            .annotate(looks.clone()),
-        tool::<Nothing>("list", "List the sessions.").annotate(looks),
-        tool::<Named>("close", "End a session and every process that it started."),
+        tool::<SessionOnly>("screen", "Show the session's screen, for full-screen programs.")
+            .annotate(read_only.clone()),
+        tool::<NoArguments>("list", "List the sessions.").annotate(read_only),
+        tool::<SessionOnly>("close", "End a session and every process that it started."),
     ]
 }
 

@@ -8,6 +8,7 @@
 //! The server speaks MCP and keeps nothing. Each session is a `host` in a pane of our own tmux server.
 
 mod arguments;
+mod commands;
 mod driver;
 mod host;
 mod keys;
@@ -15,8 +16,7 @@ mod launch;
 mod listing;
 mod name;
 mod output;
-mod people;
-mod places;
+mod paths;
 mod protocol;
 mod sessions;
 mod shell;
@@ -27,14 +27,13 @@ use std::ffi::OsStr;
 use std::process::ExitCode;
 use std::time::Duration;
 
-pub use self::people::SessionList;
-use self::places::Places;
+pub use self::commands::SessionList;
+use self::paths::Paths;
+pub use self::protocol::HOST_ROLE;
 use self::sessions::Sessions;
 use crate::fault::{Code, Result};
 use crate::receipt::{Finish, Receipt};
 
-/// The first of two arguments that make this program a session's host. The second is the session's name.
-pub const HOST_ROLE: &str = "terminal-host";
 const IDLE_VARIABLE: &str = "CHAT_LOOP_TERMINAL_IDLE";
 const DEFAULT_IDLE: Duration = Duration::from_secs(60 * 60);
 const MAX_IDLE: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
@@ -67,18 +66,20 @@ pub enum Command {
 
 /// `receipt` is this command's, with nothing observed yet.
 pub async fn run(command: Command, receipt: Receipt) -> Result<Finish> {
-    let sessions = Sessions::new(Places::find()?);
+    let sessions = Sessions::new(Paths::find()?);
     match command {
-        Command::List { json } => return Ok(people::list(&sessions, json, &receipt).await),
-        Command::Attach { session, read_only } => return people::attach(&sessions, session, read_only).await,
+        Command::List { json } => return Ok(commands::list(&sessions, json, &receipt).await),
+        Command::Attach { session, read_only } => {
+            return commands::attach(&sessions, session, read_only).await;
+        }
         Command::Serve => super::rmcp::serve(tools::Terminal { sessions, idle: idle()? }).await?,
-        Command::Tmux => match tmux::become_server(&sessions.places)? {},
+        Command::Tmux => match tmux::become_server(&sessions.paths)? {},
     }
     Ok(Finish::Exit(0))
 }
 
 pub async fn host(name: &OsStr) -> ExitCode {
-    let hosted = async { host::host(&Places::find()?, name.to_string_lossy().parse()?).await };
+    let hosted = async { host::host(&Paths::find()?, name.to_string_lossy().parse()?).await };
     hosted
         .await
         .inspect_err(|fault| eprintln!("{}: {fault}", name.display()))

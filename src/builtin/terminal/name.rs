@@ -39,8 +39,8 @@ impl FromStr for Name {
 
     fn from_str(text: &str) -> Result<Self, Fault> {
         let is_legal = |c: char| c.is_ascii_alphanumeric() || "-_.@".contains(c);
-        let begins_well = text.starts_with(|c: char| c.is_ascii_alphanumeric());
-        if begins_well && text.len() <= MAX_LEN && text.chars().all(is_legal) {
+        let has_legal_start = text.starts_with(|c: char| c.is_ascii_alphanumeric());
+        if has_legal_start && text.len() <= MAX_LEN && text.chars().all(is_legal) {
             return Ok(Self(text.into()));
         }
         Err(Code::InvalidArgument.fault(

@@ -13,6 +13,8 @@ use super::launch::Launch;
 use super::name::Name;
 use crate::fault::Fault;
 
+/// The argument that makes this program a session's host. The session's name follows it.
+pub const HOST_ROLE: &str = "terminal-host";
 /// A session outlives an upgrade, so the two ends may be different builds.
 pub const VERSION: u32 = 1;
 pub const CANCEL: &str = "cancel";
@@ -44,7 +46,8 @@ pub enum Request {
 pub struct Open {
     pub launch: Launch,
     /// The caller said where the shell is to be.
-    pub is_placed: bool,
+    #[serde(rename = "is_placed")]
+    pub has_location: bool,
     pub close_when_idle: Option<Duration>,
 }
 
@@ -65,7 +68,8 @@ pub struct Read {
     pub offset: Option<u64>,
     pub limit: Option<u64>,
     /// The caller chose its wait, so a mere guess that it has heard before does not cut that short.
-    pub is_patient: bool,
+    #[serde(rename = "is_patient")]
+    pub has_explicit_wait: bool,
 }
 
 #[derive(Serialize, Deserialize)]

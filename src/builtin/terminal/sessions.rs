@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::name::Name;
-use super::places::Places;
+use super::paths::Paths;
 use super::protocol::{CANCEL, Closed, Description, Envelope, Open, Reply, Request, VERSION};
 use super::tmux;
 use crate::fault::{Code, Fault, Result};
@@ -19,41 +19,41 @@ use crate::io::connection::Connection;
 use crate::state_dir;
 
 const MAX_SESSIONS: usize = 256;
-const MAX_REMEMBERED: usize = 1000;
+const MAX_RECORDED_NAMES: usize = 1000;
 /// A host that works says something far more often.
-const MAX_SILENCE: Duration = Duration::from_secs(30);
+const HOST_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often a host that is starting is tried.
-const RETRY: Duration = Duration::from_millis(2);
+const RETRY_PAUSE: Duration = Duration::from_millis(2);
 
 pub struct Sessions {
-    pub places: Places,
+    pub paths: Paths,
     /// Held until a request is written, so that calls reach a host in the order in which they reached us.
-    turns: Mutex<HashMap<Name, Weak<tokio::sync::Mutex<()>>>>,
+    locks: Mutex<HashMap<Name, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 /// A request that a host has.
-pub struct Asked {
+pub struct PendingRequest {
     name: Name,
     connection: Connection,
     /// What the host cannot know, for the `note` of its report.
-    preface: Option<String>,
+    note_prefix: Option<String>,
 }
 
-impl Asked {
+impl PendingRequest {
     fn new(name: &Name, mut connection: Connection, request: Request, wait: Duration) -> Self {
         connection.send(&Envelope { version: VERSION, wait, request });
-        Self { name: name.clone(), connection, preface: None }
+        Self { name: name.clone(), connection, note_prefix: None }
     }
 
     /// The next reply, which may be progress. Cancel safe.
     pub async fn next(&mut self) -> Result<Reply> {
         let hint = "A command may have acted: check before repeating it. `close` clears the session.";
         let lost = |code: Code, how| Err(code.fault(format!("session {} {how}", self.name), hint));
-        match timeout(MAX_SILENCE, self.connection.receive()).await {
+        match timeout(HOST_TIMEOUT, self.connection.receive()).await {
             Ok(Some(Ok(Reply::Failed(fault)))) => Err(fault),
             Ok(Some(Ok(Reply::Report(mut report)))) => {
-                if let Some(preface) = &self.preface {
-                    report.note = format!("{preface} {}", report.note).trim_end().into();
+                if let Some(note_prefix) = &self.note_prefix {
+                    report.note = format!("{note_prefix} {}", report.note).trim_end().into();
                 }
                 Ok(Reply::Report(report))
             }
@@ -63,7 +63,7 @@ impl Asked {
         }
     }
 
-    pub async fn last(mut self) -> Result<Reply> {
+    pub async fn final_reply(mut self) -> Result<Reply> {
         loop {
             match self.next().await? {
                 Reply::Progress(_) => {}
@@ -74,7 +74,7 @@ impl Asked {
 
     pub async fn cancel(mut self) {
         self.connection.send(&CANCEL);
-        self.connection.writer.close(MAX_SILENCE).await;
+        self.connection.writer.close(HOST_TIMEOUT).await;
     }
 }
 
@@ -83,59 +83,61 @@ fn unknown(name: &Name) -> Fault {
     Code::UnknownSession.fault(format!("there is no session {name}"), hint)
 }
 
-fn remember(folder: &Path, name: &Name) -> Result<()> {
+fn record_name(folder: &Path, name: &Name) -> Result<()> {
     let file = folder.join(name);
     state_dir::create_private(folder)?;
     fs::write(&file, "").map_err(|error| Fault::io("write", &file, error))?;
-    state_dir::all_but_newest(folder, MAX_REMEMBERED).iter().try_for_each(|old| state_dir::remove(old))
+    state_dir::all_but_newest(folder, MAX_RECORDED_NAMES).iter().try_for_each(|old| state_dir::remove(old))
 }
 
 impl Sessions {
-    pub fn new(places: Places) -> Self {
-        Self { places, turns: Mutex::default() }
+    pub fn new(paths: Paths) -> Self {
+        Self { paths, locks: Mutex::default() }
     }
 
-    async fn turn(&self, name: &Name) -> tokio::sync::OwnedMutexGuard<()> {
-        let turn = {
-            let mut turns = self.turns.lock().expect("no holder panics");
-            turns.retain(|_, turn| turn.strong_count() > 0);
-            let turn = turns.get(name).and_then(Weak::upgrade).unwrap_or_default();
-            turns.insert(name.clone(), Arc::downgrade(&turn));
-            turn
+    async fn lock(&self, name: &Name) -> tokio::sync::OwnedMutexGuard<()> {
+        let lock = {
+            let mut locks = self.locks.lock().expect("no holder panics");
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
+            locks.insert(name.clone(), Arc::downgrade(&lock));
+            lock
         };
-        turn.lock_owned().await
+        lock.lock_owned().await
     }
 
     /// `None` if no host has the name.
     async fn connect(&self, name: &Name) -> Result<Option<Connection>> {
-        let (socket, deadline) = (self.places.socket(name), Instant::now() + MAX_SILENCE);
+        let (socket, deadline) = (self.paths.socket(name), Instant::now() + HOST_TIMEOUT);
         loop {
             match Connection::open(&socket).await {
                 Ok(connection) => return Ok(Some(connection)),
                 Err(error) if matches!(error.kind(), NotFound | ConnectionRefused) => return Ok(None),
-                Err(error) if error.kind() == WouldBlock && Instant::now() < deadline => sleep(RETRY).await,
+                Err(error) if error.kind() == WouldBlock && Instant::now() < deadline => {
+                    sleep(RETRY_PAUSE).await
+                }
                 Err(error) => return Err(Fault::io("connect to", &socket, error)),
             }
         }
     }
 
-    pub async fn ask(&self, name: &Name, request: Request, wait: Duration) -> Result<Asked> {
-        let _turn = self.turn(name).await;
+    pub async fn request(&self, name: &Name, request: Request, wait: Duration) -> Result<PendingRequest> {
+        let _lock = self.lock(name).await;
         let connection = self.connect(name).await?.ok_or_else(|| unknown(name))?;
-        Ok(Asked::new(name, connection, request, wait))
+        Ok(PendingRequest::new(name, connection, request, wait))
     }
 
-    pub async fn open(&self, name: &Name, open: Open, wait: Duration) -> Result<Asked> {
-        let _turn = self.turn(name).await;
+    pub async fn open(&self, name: &Name, open: Open, wait: Duration) -> Result<PendingRequest> {
+        let _lock = self.lock(name).await;
         let connection = match self.connect(name).await? {
             Some(connection) => connection,
-            None if open.is_placed => self.start_host(name).await?,
+            None if open.has_location => self.start_host(name).await?,
             None => self.start_local_host(name).await?,
         };
-        if open.is_placed && !open.launch.is_direct() {
-            remember(&self.places.remote_names, name)?;
+        if open.has_location && !open.launch.is_direct() {
+            record_name(&self.paths.remote_names, name)?;
         }
-        Ok(Asked::new(name, connection, Request::Open(open), wait))
+        Ok(PendingRequest::new(name, connection, Request::Open(open), wait))
     }
 
     /// A name that has no session first gets the one that `open` describes.
@@ -145,23 +147,23 @@ impl Sessions {
         request: Request,
         wait: Duration,
         open: impl FnOnce() -> Result<Open>,
-    ) -> Result<Asked> {
-        let _turn = self.turn(name).await;
+    ) -> Result<PendingRequest> {
+        let _lock = self.lock(name).await;
         if let Some(connection) = self.connect(name).await? {
-            return Ok(Asked::new(name, connection, request, wait));
+            return Ok(PendingRequest::new(name, connection, request, wait));
         }
         let open = open()?;
-        let preface = self.introduction(name, &open);
-        Asked::new(name, self.start_local_host(name).await?, Request::Open(open), Duration::ZERO)
-            .last()
+        let note_prefix = self.new_shell_note(name, &open);
+        PendingRequest::new(name, self.start_local_host(name).await?, Request::Open(open), Duration::ZERO)
+            .final_reply()
             .await?;
         let connection = self.connect(name).await?.ok_or_else(|| unknown(name))?;
-        Ok(Asked { preface, ..Asked::new(name, connection, request, wait) })
+        Ok(PendingRequest { note_prefix, ..PendingRequest::new(name, connection, request, wait) })
     }
 
     /// A caller may take a shell that `run` starts for one that it has set up, unless it is its own first.
-    fn introduction(&self, name: &Name, open: &Open) -> Option<String> {
-        if self.places.used_names.join(name).exists() {
+    fn new_shell_note(&self, name: &Name, open: &Open) -> Option<String> {
+        if self.paths.used_names.join(name).exists() {
             return Some(open.launch.replacement_note());
         }
         let is_named = open.close_when_idle.is_none();
@@ -172,7 +174,7 @@ impl Sessions {
 
     /// A command that is meant for another machine must never run on this one.
     async fn start_local_host(&self, name: &Name) -> Result<Connection> {
-        if self.places.remote_names.join(name).exists() {
+        if self.paths.remote_names.join(name).exists() {
             return Err(Code::UnknownSession.fault(
                 format!(
                     "session {name} is not open, and its last shell was not a local one, so nothing was run"
@@ -184,19 +186,19 @@ impl Sessions {
     }
 
     async fn start_host(&self, name: &Name) -> Result<Connection> {
-        state_dir::create_private(&self.places.sessions)?;
-        if self.places.names().len() >= MAX_SESSIONS && self.list().await.len() >= MAX_SESSIONS {
+        state_dir::create_private(&self.paths.sessions)?;
+        if self.paths.names().len() >= MAX_SESSIONS && self.list().await.len() >= MAX_SESSIONS {
             let message = format!("{MAX_SESSIONS} sessions are open, which is the limit");
             return Err(Code::StartFailed.fault(message, "`close` some of those that `list` shows."));
         }
-        state_dir::remove(&self.places.remote_names.join(name))?;
-        tmux::new_session(&self.places, name).await?;
-        remember(&self.places.used_names, name)?;
-        let deadline = Instant::now() + MAX_SILENCE;
+        state_dir::remove(&self.paths.remote_names.join(name))?;
+        tmux::new_session(&self.paths, name).await?;
+        record_name(&self.paths.used_names, name)?;
+        let deadline = Instant::now() + HOST_TIMEOUT;
         while Instant::now() < deadline {
             match self.connect(name).await? {
                 Some(connection) => return Ok(connection),
-                None => sleep(RETRY).await,
+                None => sleep(RETRY_PAUSE).await,
             }
         }
         let hint = "Check the limits on processes, terminals and open files (`ulimit -a`).";
@@ -206,21 +208,25 @@ impl Sessions {
     pub async fn list(&self) -> Vec<Description> {
         let describe = async |name: Name| {
             let connection = self.connect(&name).await.ok()??;
-            match Asked::new(&name, connection, Request::Describe, Duration::ZERO).last().await {
+            match PendingRequest::new(&name, connection, Request::Describe, Duration::ZERO)
+                .final_reply()
+                .await
+            {
                 Ok(Reply::Described(description)) => Some(description),
                 _ => None,
             }
         };
-        join_all(self.places.names().into_iter().map(describe)).await.into_iter().flatten().collect()
+        join_all(self.paths.names().into_iter().map(describe)).await.into_iter().flatten().collect()
     }
 
     pub async fn close(&self, name: &Name) -> Result<Closed> {
-        state_dir::remove(&self.places.used_names.join(name))?;
-        if let Ok(Reply::Closed(closed)) = self.ask(name, Request::Close, Duration::ZERO).await?.last().await
+        state_dir::remove(&self.paths.used_names.join(name))?;
+        if let Ok(Reply::Closed(closed)) =
+            self.request(name, Request::Close, Duration::ZERO).await?.final_reply().await
         {
             return Ok(closed);
         }
-        tmux::kill_session(&self.places, name).await?;
+        tmux::kill_session(&self.paths, name).await?;
         let note = "It did not answer, so its pane was killed. Its processes were not seen to end.".into();
         Ok(Closed { session: name.clone(), closed: true, note })
     }

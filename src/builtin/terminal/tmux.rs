@@ -7,7 +7,8 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::name::Name;
-use super::places::Places;
+use super::paths::Paths;
+use super::protocol::HOST_ROLE;
 use crate::fault::{Code, Fault, Result};
 use crate::os::exe;
 use crate::state_dir;
@@ -18,15 +19,15 @@ const SOCKET: &str = "tmux.sock";
 const SIZE: [&str; 4] = ["-x", "200", "-y", "50"];
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-fn tmux(places: &Places) -> Command {
+fn tmux(paths: &Paths) -> Command {
     let mut command = Command::new("tmux");
-    command.args(["-u", "-S", SOCKET]).current_dir(&places.tmux).env_remove("TMUX");
+    command.args(["-u", "-S", SOCKET]).current_dir(&paths.tmux).env_remove("TMUX");
     command
 }
 
 /// `-N` keeps a client from starting a server that nobody supervises.
-fn client(places: &Places, args: &[&str]) -> Command {
-    let mut command = tmux(places);
+fn client(paths: &Paths, args: &[&str]) -> Command {
+    let mut command = tmux(paths);
     command.arg("-N").args(args);
     command
 }
@@ -39,16 +40,16 @@ fn failed(why: impl std::fmt::Display) -> Fault {
 }
 
 /// Replaces this process with the server.
-pub fn become_server(places: &Places) -> Result<std::convert::Infallible> {
-    state_dir::create_private(&places.tmux)?;
+pub fn become_server(paths: &Paths) -> Result<std::convert::Infallible> {
+    state_dir::create_private(&paths.tmux)?;
     // No session outlives its server.
-    state_dir::remove(&places.host_log())?;
-    places.names().iter().try_for_each(|name| state_dir::remove(&places.socket(name)))?;
-    Err(failed(tmux(places).args(["-f", "/dev/null", "-D"]).stdin(Stdio::null()).exec()))
+    state_dir::remove(&paths.host_log())?;
+    paths.names().iter().try_for_each(|name| state_dir::remove(&paths.socket(name)))?;
+    Err(failed(tmux(paths).args(["-f", "/dev/null", "-D"]).stdin(Stdio::null()).exec()))
 }
 
-async fn ask(places: &Places, args: &[&str]) -> Result<String> {
-    let mut command = tokio::process::Command::from(client(places, args));
+async fn run(paths: &Paths, args: &[&str]) -> Result<String> {
+    let mut command = tokio::process::Command::from(client(paths, args));
     let output = timeout(TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
     let output = output.map_err(|_| failed("it does not answer"))?.map_err(failed)?;
     match output.status.success() {
@@ -58,54 +59,54 @@ async fn ask(places: &Places, args: &[&str]) -> Result<String> {
 }
 
 /// Starts a host for the name, which no living host has.
-pub async fn new_session(places: &Places, name: &Name) -> Result<()> {
+pub async fn new_session(paths: &Paths, name: &Name) -> Result<()> {
     let program = exe::path_for_others().map_err(failed)?;
     let (program, session, target) = (program.to_string_lossy(), name.in_tmux(), name.tmux_target());
     let name_text = name.to_string();
     let args = [
         &["new-session", "-d", "-E", "-s", &session, "-n", "shell"][..],
         &SIZE,
-        &["--", &program, super::HOST_ROLE, &name_text],
+        &["--", &program, HOST_ROLE, &name_text],
         &[";", "set-option", "-w", "-t", &target, "window-size", "manual"],
         &[";", "set-option", "-g", "status-left-length", "70"],
         &[";", "set-option", "-g", "status-right", "Ctrl-B, then D, leaves"],
     ]
     .concat();
-    if ask(places, &args).await.is_ok() {
+    if run(paths, &args).await.is_ok() {
         return Ok(());
     }
     // The last host of this name may not be quite gone.
-    let _ = kill_session(places, name).await;
-    ask(places, &args).await.map(drop)
+    let _ = kill_session(paths, name).await;
+    run(paths, &args).await.map(drop)
 }
 
 /// Its host is hung up on, and then ends all that it has started.
-pub async fn kill_session(places: &Places, name: &Name) -> Result<()> {
-    ask(places, &["kill-session", "-t", &name.tmux_target()]).await.map(drop)
+pub async fn kill_session(paths: &Paths, name: &Name) -> Result<()> {
+    run(paths, &["kill-session", "-t", &name.tmux_target()]).await.map(drop)
 }
 
 /// What the pane shows, without the empty rows at its foot, and the cursor's row and column from 0.
-pub async fn screen(places: &Places, name: &Name) -> Result<(String, [u16; 2])> {
+pub async fn screen(paths: &Paths, name: &Name) -> Result<(String, [u16; 2])> {
     // A person may have opened more windows and panes.
     let target = name.tmux_target() + "^.0";
     let cursor = ["display-message", "-p", "-t", &target, "#{cursor_y} #{cursor_x}"];
-    let text = ask(places, &[&cursor[..], &[";", "capture-pane", "-p", "-t", &target]].concat()).await?;
+    let text = run(paths, &[&cursor[..], &[";", "capture-pane", "-p", "-t", &target]].concat()).await?;
     let (cursor, screen) = text.split_once('\n').unwrap_or_default();
     let (row, column) = cursor.split_once(' ').unwrap_or_default();
     Ok((screen.trim_end().into(), [row, column].map(|number| number.parse().unwrap_or(0))))
 }
 
 /// Joins the session on our terminal, and returns tmux's exit code. Only one who may type resizes it.
-pub async fn attach(places: &Places, name: &Name, read_only: bool) -> Result<u8> {
+pub async fn attach(paths: &Paths, name: &Name, read_only: bool) -> Result<u8> {
     let target = name.tmux_target();
-    let mut command = client(places, &["attach-session", "-E", "-t", &target]);
+    let mut command = client(paths, &["attach-session", "-E", "-t", &target]);
     match read_only {
         true => command.arg("-r"),
         false => command.args([";", "set-option", "-w", "-t", &target, "window-size", "latest"]),
     };
     let status = command.status().map_err(failed)?;
     if !read_only {
-        let _ = ask(places, &[&["resize-window", "-t", &target][..], &SIZE].concat()).await;
+        let _ = run(paths, &[&["resize-window", "-t", &target][..], &SIZE].concat()).await;
     }
     Ok(u8::from(!status.success()))
 }

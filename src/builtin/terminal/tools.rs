@@ -10,12 +10,12 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, RoleServer};
 use serde_json::json;
 
-use super::arguments::{self, Named, parse, wait};
+use super::arguments::{self, SessionOnly, parse, wait};
 use super::driver::{Config, Driver};
 use super::launch::Launch;
 use super::name::Name;
 use super::protocol::{Open, Reply, Request};
-use super::sessions::{Asked, Sessions};
+use super::sessions::{PendingRequest, Sessions};
 use super::{listing, tmux};
 use crate::builtin::rmcp::{failure, info, origin, structured};
 use crate::fault::{Code, Result};
@@ -23,7 +23,7 @@ use crate::fault::{Code, Result};
 type Context = RequestContext<RoleServer>;
 
 /// How long tmux may take to catch up before its screen is shown as it is.
-const DRAWN_WITHIN: Duration = Duration::from_secs(3);
+const DRAW_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Terminal {
     pub sessions: Sessions,
@@ -62,25 +62,25 @@ impl Terminal {
             Some(name) => name.parse(),
         };
         let close_when_idle = |name: &Name| (*name == Name::of_caller(&origin)).then_some(self.idle);
-        let asked = match tool {
+        let pending = match tool {
             "run" => {
                 let run: arguments::Run = parse(arguments)?;
                 let (name, wait) = (named(&run.session)?, wait(run.wait_ms));
                 let open = || {
                     let launch = Launch::new(Driver::Local, None, Config::default(), origin.cwd.clone())?;
                     let launch = launch.starting_in(Some(origin.cwd.clone()))?;
-                    Ok(Open { launch, is_placed: false, close_when_idle: close_when_idle(&name) })
+                    Ok(Open { launch, has_location: false, close_when_idle: close_when_idle(&name) })
                 };
                 sessions.run(&name, run.request()?, wait, open).await?
             }
             "open" => {
                 let arguments::Open { session, driver, target, config, cwd } = parse(arguments)?;
                 let (name, config) = (named(&session)?, config.unwrap_or_default());
-                let is_placed = driver.is_some() || config != Config::default();
+                let has_location = driver.is_some() || config != Config::default();
                 let launch = Launch::new(driver.unwrap_or_default(), target, config, origin.cwd.clone())?;
                 let open = Open {
                     launch: launch.starting_in(cwd)?,
-                    is_placed,
+                    has_location,
                     close_when_idle: close_when_idle(&name),
                 };
                 sessions.open(&name, open, wait(None)).await?
@@ -88,24 +88,26 @@ impl Terminal {
             "read" => {
                 let read: arguments::Read = parse(arguments)?;
                 let (name, wait) = (named(&read.session)?, wait(read.wait_ms));
-                sessions.ask(&name, read.request(), wait).await?
+                sessions.request(&name, read.request(), wait).await?
             }
             "send" => {
                 let send: arguments::Send = parse(arguments)?;
                 let (name, wait) = (named(&send.session)?, wait(send.wait_ms));
-                sessions.ask(&name, send.request()?, wait).await?
+                sessions.request(&name, send.request()?, wait).await?
             }
             "screen" => {
-                let name = named(&parse::<Named>(arguments)?.session)?;
-                sessions.ask(&name, Request::Draw, DRAWN_WITHIN).await?.last().await?;
-                let (screen, [row, column]) = tmux::screen(&sessions.places, &name).await?;
+                let name = named(&parse::<SessionOnly>(arguments)?.session)?;
+                sessions.request(&name, Request::Draw, DRAW_TIMEOUT).await?.final_reply().await?;
+                let (screen, [row, column]) = tmux::screen(&sessions.paths, &name).await?;
                 return Ok(structured(
                     &json!({"session": name, "screen": screen, "cursor": {"row": row, "column": column}}),
                 ));
             }
             "list" => return Ok(structured(&json!({"sessions": sessions.list().await}))),
             "close" => {
-                return Ok(structured(&sessions.close(&named(&parse::<Named>(arguments)?.session)?).await?));
+                return Ok(structured(
+                    &sessions.close(&named(&parse::<SessionOnly>(arguments)?.session)?).await?,
+                ));
             }
             _ => {
                 return Err(
@@ -113,18 +115,18 @@ impl Terminal {
                 );
             }
         };
-        relay(asked, context).await
+        relay(pending, context).await
     }
 }
 
 /// Passes progress on to the client, and its cancellation on to the host.
-async fn relay(mut asked: Asked, context: &Context) -> Result<CallToolResult> {
+async fn relay(mut pending: PendingRequest, context: &Context) -> Result<CallToolResult> {
     let mut count = 0.0;
     loop {
         let reply = tokio::select! {
-            reply = asked.next() => reply?,
+            reply = pending.next() => reply?,
             () = context.ct.cancelled() => {
-                asked.cancel().await;
+                pending.cancel().await;
                 return Err(Code::UnknownResult.fault("the call was cancelled", "`read` has its output."));
             }
         };

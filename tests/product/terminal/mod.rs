@@ -1,13 +1,13 @@
 //! The built-in `terminal`, on real tmux and real shells.
 
 mod bad_input;
+mod commands;
 mod drivers;
 mod exactness;
 mod input;
 mod interrupts;
 mod lifecycle;
 mod long_commands;
-mod people;
 mod sessions;
 
 use std::fs;

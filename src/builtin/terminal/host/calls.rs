@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use crate::builtin::terminal::protocol::{Reply, Run};
 
 /// New output is told this often at most.
-const PROGRESS_GAP: Duration = Duration::from_millis(250);
+const MIN_PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 /// Progress is told this often at least, since that is what keeps a client from giving up.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
@@ -31,7 +31,7 @@ impl Call {
     }
 
     pub fn next_progress(&self, last_output: Instant) -> Instant {
-        self.progress_at + if last_output > self.progress_at { PROGRESS_GAP } else { HEARTBEAT }
+        self.progress_at + if last_output > self.progress_at { MIN_PROGRESS_INTERVAL } else { HEARTBEAT }
     }
 
     pub fn progress(&mut self, tail: String) {
@@ -50,24 +50,24 @@ pub struct Queued {
     pub run: Run,
 }
 
-pub struct Watcher {
+pub struct Waiter {
     pub call: Call,
-    pub wish: Wish,
+    pub kind: ReplyKind,
 }
 
-pub enum Wish {
+pub enum ReplyKind {
     Opened { reused: bool },
-    Output(Reading),
+    Output(OutputRequest),
     Drawn,
     Description,
 }
 
 #[derive(Default)]
-pub struct Reading {
+pub struct OutputRequest {
     pub from: u64,
     /// With this the output is one page; without, its head and tail.
     pub limit: Option<u64>,
     /// A guess that the job waits for input has been told before, and is no reason to return.
-    pub is_patient: bool,
+    pub has_explicit_wait: bool,
     pub notes: Vec<String>,
 }

@@ -5,7 +5,7 @@
 //! swell it, and a person sees commands without their framing.
 
 mod calls;
-mod door;
+mod listener;
 mod probe;
 mod report;
 mod session;
@@ -22,50 +22,51 @@ use tokio::io::unix::AsyncFd;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use self::calls::{Call, Wish};
-use self::door::{Door, Knock};
+use self::calls::{Call, ReplyKind};
+use self::listener::{Incoming, Listener};
 use self::probe::Identity;
 use self::session::Session;
 use super::name::Name;
-use super::places::Places;
+use super::paths::Paths;
 use super::protocol::{Closed, Open, Reply, Request};
-use super::shell::Need;
-use super::shell::silence::Sight;
+use super::shell::Action;
+use super::shell::silence::Activity;
 use crate::fault::{Code, Result};
 use crate::process::pane::{Pane, Pty};
 
 /// Whoever started a host opens it at once, unless it has died.
-const OPENED_WITHIN: Duration = Duration::from_secs(30);
+const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 /// From HUP and TERM to KILL. Less than the keeper allows the whole of tmux.
-const GRACE: Duration = Duration::from_secs(1);
+const KILL_GRACE: Duration = Duration::from_secs(1);
 /// How much output is taken before calls and timers have their turn.
 const BATCH: usize = 64 << 10;
 /// More than a terminal holds, so it is all that an ended shell wrote.
-const LAST_OUTPUT: usize = 1 << 20;
+const MAX_FINAL_OUTPUT: usize = 1 << 20;
 
-pub async fn host(places: &Places, name: Name) -> Result<()> {
+pub async fn host(paths: &Paths, name: Name) -> Result<()> {
     let unusable = |error| {
         Code::IoError.fault(format!("the pane cannot be used: {error}"), "Only the terminal starts a host.")
     };
     let (pane, processes) = (tty::pane().map_err(unusable)?, Pane::adopt_orphans());
     // The pane goes when we do, and a panic's message would go with it.
-    if let Ok(log) = File::options().append(true).create(true).mode(0o600).open(places.host_log()) {
+    if let Ok(log) = File::options().append(true).create(true).mode(0o600).open(paths.host_log()) {
         let _ = rustix::stdio::dup2_stderr(log);
     }
-    let mut door = Door::open(places.socket(&name))?;
-    let Ok(Some((call, open))) = timeout(OPENED_WITHIN, first_open(&mut door)).await else {
-        door.shut();
+    let mut listener = Listener::open(paths.socket(&name))?;
+    let Ok(Some((call, open))) = timeout(OPEN_TIMEOUT, first_open(&mut listener)).await else {
+        listener.close();
         return Ok(());
     };
-    let session = Session::new(name, places.sessions.clone(), call, open);
+    let session = Session::new(name, paths.sessions.clone(), call, open);
     let mut host = Host { session, pane, processes, pty: None, shell: None };
-    let closer = host.serve(&mut door).await.inspect_err(|error| eprintln!("{}: {error}", host.session.name));
-    door.shut();
-    let is_gone = host.processes.end(GRACE).await;
-    host.session.shell.need = None;
+    let close_call =
+        host.serve(&mut listener).await.inspect_err(|error| eprintln!("{}: {error}", host.session.name));
+    listener.close();
+    let have_all_ended = host.processes.end(KILL_GRACE).await;
+    host.session.shell.action = None;
     host.session.close();
-    if let Ok(Some(call)) = closer {
-        let note = if is_gone {
+    if let Ok(Some(call)) = close_call {
+        let note = if have_all_ended {
             ""
         } else {
             "A process survived KILL: it is another user's, or stuck in the kernel."
@@ -77,13 +78,13 @@ pub async fn host(places: &Places, name: Name) -> Result<()> {
         }));
     }
     drop(host);
-    door.see_off().await;
+    listener.flush().await;
     Ok(())
 }
 
-async fn first_open(door: &mut Door) -> Option<(Call, Open)> {
+async fn first_open(listener: &mut Listener) -> Option<(Call, Open)> {
     loop {
-        if let Knock::Request(call, Request::Open(open)) = door.knocks.recv().await? {
+        if let Incoming::Request(call, Request::Open(open)) = listener.incoming.recv().await? {
             return Some((call, open));
         }
     }
@@ -100,12 +101,12 @@ struct Host {
 
 impl Host {
     /// Returns when the session is over, with the call that asked for that.
-    async fn serve(&mut self, door: &mut Door) -> io::Result<Option<Call>> {
+    async fn serve(&mut self, listener: &mut Listener) -> io::Result<Option<Call>> {
         let (mut child_ended, mut resized) =
             (signal(SignalKind::child())?, signal(SignalKind::window_change())?);
         let (mut hangup, mut terminate) = (signal(SignalKind::hangup())?, signal(SignalKind::terminate())?);
         loop {
-            self.settle().await;
+            self.advance().await;
             if self.session.is_over() {
                 return Ok(None);
             }
@@ -125,7 +126,7 @@ impl Host {
                         false => tokio::task::yield_now().await,
                     }
                     if !bytes.is_empty() {
-                        self.session.shell.hear(&bytes);
+                        self.session.shell.on_output(&bytes);
                     }
                 }
                 ready = writable, if is_typing => {
@@ -143,7 +144,7 @@ impl Host {
                     if tty::read_available(pane.get_ref(), &mut bytes, BATCH) {
                         ready.clear_ready();
                     }
-                    let input = self.session.shell.display.sift(&bytes);
+                    let input = self.session.shell.display.filter_input(&bytes);
                     self.session.shell.input(&input);
                 }
                 ready = pane.writable(), if is_showing => {
@@ -152,10 +153,10 @@ impl Host {
                         self.session.shell.display.wrote(written?);
                     }
                 }
-                Some(knock) = door.knocks.recv() => match knock {
-                    Knock::Request(call, Request::Close) => return Ok(Some(call)),
-                    Knock::Request(call, request) => self.take(call, request),
-                    Knock::Cancel(id) => self.session.cancel(id),
+                Some(incoming) = listener.incoming.recv() => match incoming {
+                    Incoming::Request(call, Request::Close) => return Ok(Some(call)),
+                    Incoming::Request(call, request) => self.on_request(call, request),
+                    Incoming::Cancel(id) => self.session.cancel(id),
                 },
                 _ = child_ended.recv() => self.reap(),
                 _ = resized.recv() => {
@@ -168,7 +169,7 @@ impl Host {
         }
     }
 
-    fn take(&mut self, call: Call, request: Request) {
+    fn on_request(&mut self, call: Call, request: Request) {
         match request {
             Request::Open(open) => self.session.open(call, open),
             Request::Run(run) => {
@@ -176,7 +177,7 @@ impl Host {
                 // Input that a command left unread can start a program behind our back.
                 if let Some((shell, pty)) = self.shell.as_ref().zip(self.pty.as_ref())
                     && self.session.shell.is_idle()
-                    && !shell.is_in_front(pty)
+                    && !shell.is_foreground(pty)
                 {
                     self.session.shell.follow();
                 }
@@ -186,28 +187,28 @@ impl Host {
             Request::Send { text, keys } => self.session.send(call, text, &keys),
             Request::Draw => {
                 self.session.shell.display.fence();
-                self.session.watch(call, Ok(Wish::Drawn));
+                self.session.add_waiter(call, Ok(ReplyKind::Drawn));
             }
-            Request::Describe => self.session.watch(call, Ok(Wish::Description)),
+            Request::Describe => self.session.add_waiter(call, Ok(ReplyKind::Description)),
             Request::Close => unreachable!("it ends the loop"),
         }
     }
 
     /// Does all that the last event has made possible.
-    async fn settle(&mut self) {
-        self.look();
+    async fn advance(&mut self) {
+        self.probe_if_due();
         self.session.shell.tick();
         loop {
-            match self.session.shell.need.take() {
-                Some(Need::Launch) => self.launch(),
-                Some(Need::Recognise) => self.shell = self.pty.as_ref().and_then(Identity::in_front),
-                Some(Need::Destroy) => {
+            match self.session.shell.action.take() {
+                Some(Action::Launch) => self.launch(),
+                Some(Action::Identify) => self.shell = self.pty.as_ref().and_then(Identity::foreground),
+                Some(Action::Destroy) => {
                     self.processes.end(Duration::ZERO).await;
                     self.pty = None;
                 }
                 None => {
                     self.session.advance();
-                    if self.session.shell.need.is_none() {
+                    if self.session.shell.action.is_none() {
                         return;
                     }
                 }
@@ -226,36 +227,36 @@ impl Host {
         }
     }
 
-    fn look(&mut self) {
+    fn probe_if_due(&mut self) {
         let is_due =
-            self.session.shell.next_look(self.session.is_awaited()).is_some_and(|at| at <= Instant::now());
+            self.session.shell.next_probe(self.session.is_awaited()).is_some_and(|at| at <= Instant::now());
         let Some(pty) = self.pty.as_ref().filter(|_| is_due) else { return };
-        let sight = match self.session.shell.keyboard.is_empty() {
-            true => probe::look(pty, self.shell.as_ref()),
-            false => Sight::Working,
+        let activity = match self.session.shell.keyboard.is_empty() {
+            true => probe::activity(pty, self.shell.as_ref()),
+            false => Activity::Working,
         };
         // A shell that reads may have just said that its command is done.
-        if !self.catch_up(BATCH) {
-            self.session.shell.saw(sight);
+        if !self.read_pending_output(BATCH) {
+            self.session.shell.on_probe(activity);
         }
     }
 
     fn reap(&mut self) {
         if let Some(code) = self.processes.reap() {
-            self.catch_up(LAST_OUTPUT);
+            self.read_pending_output(MAX_FINAL_OUTPUT);
             self.session.shell.exited(code);
             self.pty = None;
         }
     }
 
     /// Says whether there was any output.
-    fn catch_up(&mut self, limit: usize) -> bool {
+    fn read_pending_output(&mut self, limit: usize) -> bool {
         let mut bytes = Vec::new();
         if let Some(pty) = &self.pty {
             tty::read_available(&pty.master, &mut bytes, limit);
         }
         if !bytes.is_empty() {
-            self.session.shell.hear(&bytes);
+            self.session.shell.on_output(&bytes);
         }
         !bytes.is_empty()
     }

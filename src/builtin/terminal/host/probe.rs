@@ -8,7 +8,7 @@ use std::os::fd::AsFd;
 use rustix::process::Pid;
 use rustix::termios::{OutputModes, tcgetattr, tcgetpgrp};
 
-use crate::builtin::terminal::shell::silence::Sight;
+use crate::builtin::terminal::shell::silence::Activity;
 use crate::os::{self, posix};
 use crate::process::pane::Pty;
 
@@ -23,40 +23,42 @@ pub struct Identity {
 
 impl Identity {
     /// The leader of the process group that has the terminal.
-    pub fn in_front(pty: &Pty) -> Option<Self> {
+    pub fn foreground(pty: &Pty) -> Option<Self> {
         let pid = tcgetpgrp(&pty.master).ok()?;
         Some(Self { pid, stack: os::stack_address(pid) })
     }
 
-    pub fn is_in_front(&self, pty: &Pty) -> bool {
+    pub fn is_foreground(&self, pty: &Pty) -> bool {
         tcgetpgrp(&pty.master) == Ok(self.pid)
     }
 }
 
-pub fn look(pty: &Pty, shell: Option<&Identity>) -> Sight {
-    let (Some(front), Ok(settings)) = (Identity::in_front(pty), tcgetattr(&pty.slave)) else {
-        return Sight::Working;
+pub fn activity(pty: &Pty, shell: Option<&Identity>) -> Activity {
+    let (Some(foreground), Ok(settings)) = (Identity::foreground(pty), tcgetattr(&pty.slave)) else {
+        return Activity::Working;
     };
     if pty.has_unread_input() {
-        return Sight::Working;
+        return Activity::Working;
     }
     // A relay passes output on untouched. One that shares a connection leaves the reading to another process.
     let is_raw = !settings.output_modes.contains(OutputModes::OPOST);
-    let mut sight = if is_raw || front.stack.is_none() && !os::can_see_system_calls() {
-        Sight::Unsure
+    let mut activity = if is_raw || foreground.stack.is_none() && !os::can_see_system_calls() {
+        Activity::Unknown
     } else {
-        Sight::Working
+        Activity::Working
     };
-    for pid in os::all_pids().filter(|&pid| posix::is_in_group(pid, front.pid)) {
+    for pid in os::all_pids().filter(|&pid| posix::is_in_group(pid, foreground.pid)) {
         match os::reads_terminal(pid, pty.slave.as_fd()) {
             Some(false) => {}
-            None => sight = Sight::Unsure,
-            Some(true) if shell.is_none_or(|shell| shell.pid != pid) => return Sight::ProgramReads,
-            Some(true) if shell == Some(&front) => return Sight::ShellReads,
-            Some(true) => return if is_shell(pid) { Sight::NewShellReads } else { Sight::ProgramReads },
+            None => activity = Activity::Unknown,
+            Some(true) if shell.is_none_or(|shell| shell.pid != pid) => return Activity::ProgramReads,
+            Some(true) if shell == Some(&foreground) => return Activity::ShellReads,
+            Some(true) => {
+                return if is_shell(pid) { Activity::NewShellReads } else { Activity::ProgramReads };
+            }
         }
     }
-    sight
+    activity
 }
 
 /// Whether the process is an interactive shell. A shell that interprets a script has the script as an argument.

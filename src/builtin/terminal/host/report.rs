@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::builtin::terminal::name::Name;
 use crate::builtin::terminal::protocol::{Excerpt, Outcome, Reason, Report, Status};
 use crate::builtin::terminal::shell::Shell;
-use crate::builtin::terminal::shell::job::{Ending, Kind};
+use crate::builtin::terminal::shell::job::{JobResult, Kind};
 use crate::builtin::terminal::shell::silence::Waiting;
 use crate::fault::{Code, Fault, Result};
 
@@ -23,18 +23,21 @@ pub fn status(shell: &Shell) -> Status {
 }
 
 pub fn report(session: &Name, shell: &Shell, excerpt: Excerpt, mut notes: Vec<String>) -> Result<Report> {
-    let (status, exit_code, reason) = match shell.job.ending {
+    let (status, exit_code, reason) = match shell.job.result {
         None => (status(shell), None, None),
-        Some(Ending::Failed(ref fault)) => return Err(fault.clone()),
-        Some(Ending::Launched) => (Status::Exited, Some(0), None),
-        Some(Ending::Exited(code)) => (Status::Exited, Some(code), None),
-        Some(Ending::Interrupted { reason, code }) => (Status::Interrupted, code, Some(reason)),
-        Some(Ending::Destroyed { reason }) => (Status::Interrupted, None, Some(reason)),
-        Some(Ending::ShellEnded { code, .. }) => (Status::SessionEnded, Some(code), None),
-        Some(Ending::Closed) => (Status::SessionEnded, None, None),
+        Some(JobResult::Failed(ref fault)) => return Err(fault.clone()),
+        Some(JobResult::Launched) => (Status::Exited, Some(0), None),
+        Some(JobResult::Exited(code)) => (Status::Exited, Some(code), None),
+        Some(JobResult::Interrupted { reason, code }) => (Status::Interrupted, code, Some(reason)),
+        Some(JobResult::Destroyed { reason }) => (Status::Interrupted, None, Some(reason)),
+        Some(JobResult::ShellEnded { code, .. }) => (Status::SessionEnded, Some(code), None),
+        Some(JobResult::Closed) => (Status::SessionEnded, None, None),
     };
     let is_unknown = reason.is_some()
-        || matches!(shell.job.ending, Some(Ending::ShellEnded { is_certain: false, .. } | Ending::Closed));
+        || matches!(
+            shell.job.result,
+            Some(JobResult::ShellEnded { is_certain: false, .. } | JobResult::Closed)
+        );
     notes.extend(advice(shell));
     Ok(Report {
         session: session.clone(),
@@ -44,7 +47,7 @@ pub fn report(session: &Name, shell: &Shell, excerpt: Excerpt, mut notes: Vec<St
         outcome: is_unknown.then_some(Outcome::Unknown),
         reason,
         guess: shell.silence.waiting == Some(Waiting::Probably),
-        session_destroyed: matches!(shell.job.ending, Some(Ending::Destroyed { .. })),
+        session_destroyed: matches!(shell.job.result, Some(JobResult::Destroyed { .. })),
         note: notes.join(" "),
     })
 }
@@ -56,7 +59,7 @@ pub fn advice(shell: &Shell) -> Option<String> {
         Reason::Cancelled => "The call was cancelled",
         Reason::Lost => "The shell lost track of it",
     };
-    Some(match (&shell.job.ending, shell.silence.waiting) {
+    Some(match (&shell.job.result, shell.silence.waiting) {
         (None, _) if shell.output.modes().full_screen => {
             "A full-screen program is in front: see it with `screen`, and work it with `send`.".into()
         }
@@ -66,32 +69,36 @@ pub fn advice(shell: &Shell) -> Option<String> {
             "Its last line looks like a prompt: answer with `send`, or `read` with `waitMs` to wait on."
                 .into()
         }
-        (Some(Ending::Launched), _) => "The shell is ready.".into(),
-        (Some(Ending::Exited(_) | Ending::Failed(_)), _) => return None,
-        (Some(Ending::Interrupted { reason, .. }), _) => {
+        (Some(JobResult::Launched), _) => "The shell is ready.".into(),
+        (Some(JobResult::Exited(_) | JobResult::Failed(_)), _) => return None,
+        (Some(JobResult::Interrupted { reason, .. }), _) => {
             format!("{}, so it got Ctrl-C. It may have acted in part. The shell is usable.", cause(*reason))
         }
-        (Some(Ending::Destroyed { reason }), _) => format!(
+        (Some(JobResult::Destroyed { reason }), _) => format!(
             "{}, and the shell did not come back after Ctrl-C, so the session was destroyed. {NEXT_RUN}",
             cause(*reason)
         ),
-        (Some(Ending::ShellEnded { is_certain: true, .. }), _) => format!("The shell has exited. {NEXT_RUN}"),
-        (Some(Ending::ShellEnded { .. }), _) => {
+        (Some(JobResult::ShellEnded { is_certain: true, .. }), _) => {
+            format!("The shell has exited. {NEXT_RUN}")
+        }
+        (Some(JobResult::ShellEnded { .. }), _) => {
             format!(
                 "The way to the shell has closed, and the command may have acted or still run. {NEXT_RUN}"
             )
         }
-        (Some(Ending::Closed), _) => "The session was closed.".into(),
+        (Some(JobResult::Closed), _) => "The session was closed.".into(),
     })
 }
 
 /// For the next command's result, if the one before it ended with nobody listening.
-pub fn untold(shell: &Shell) -> Option<String> {
-    let how = match shell.job.ending.as_ref().filter(|_| !shell.job.is_told)? {
-        Ending::Exited(code) => format!("exited with code {code}"),
-        Ending::ShellEnded { code, .. } => return Some(format!("The last shell exited with code {code}.")),
-        Ending::Interrupted { .. } | Ending::Destroyed { .. } => "was interrupted".into(),
-        Ending::Launched | Ending::Failed(_) | Ending::Closed => return None,
+pub fn unreported(shell: &Shell) -> Option<String> {
+    let how = match shell.job.result.as_ref().filter(|_| !shell.job.is_reported)? {
+        JobResult::Exited(code) => format!("exited with code {code}"),
+        JobResult::ShellEnded { code, .. } => {
+            return Some(format!("The last shell exited with code {code}."));
+        }
+        JobResult::Interrupted { .. } | JobResult::Destroyed { .. } => "was interrupted".into(),
+        JobResult::Launched | JobResult::Failed(_) | JobResult::Closed => return None,
     };
     let what =
         if shell.job.kind == Kind::Typed { "A command typed at the prompt" } else { "The previous command" };
@@ -100,7 +107,7 @@ pub fn untold(shell: &Shell) -> Option<String> {
 
 /// For the result of a command that has just begun, since a plain `read` will not go back before it.
 pub fn unread(shell: &Shell) -> Option<String> {
-    let Range { start, end } = Some(shell.output.passed_over()).filter(|range| !range.is_empty())?;
+    let Range { start, end } = Some(shell.output.skipped()).filter(|range| !range.is_empty())?;
     Some(format!("{} characters of earlier output are unread: `read` from offset {start}.", end - start))
 }
 

@@ -42,10 +42,10 @@ pub fn copy_size(pane: &OwnedFd, pty: &Pty) -> io::Result<()> {
 
 pub fn command(launch: &Launch) -> Command {
     let wanted = launch.cwd.as_deref().filter(|cwd| launch.is_direct() && cwd.starts_with('/'));
-    let mut places = wanted.into_iter().chain([launch.origin.as_str()]);
-    let cwd = places.find(|place| Path::new(place).is_dir()).unwrap_or("/");
-    let mut command = Command::new(&launch.words[0]);
-    command.args(&launch.words[1..]).current_dir(cwd).envs([("PWD", cwd), ("TERM", TERM), ("HISTFILE", "")]);
+    let mut candidates = wanted.into_iter().chain([launch.origin.as_str()]);
+    let cwd = candidates.find(|candidate| Path::new(candidate).is_dir()).unwrap_or("/");
+    let mut command = Command::new(&launch.argv[0]);
+    command.args(&launch.argv[1..]).current_dir(cwd).envs([("PWD", cwd), ("TERM", TERM), ("HISTFILE", "")]);
     for name in TMUX_VARIABLES {
         command.env_remove(name);
     }

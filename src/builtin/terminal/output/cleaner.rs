@@ -9,7 +9,7 @@ use super::line::{Line, Modes};
 /// A longer line is judged in parts.
 const MAX_RAW: usize = 64 << 10;
 /// After this much text in a row, binary output has ended.
-const TEXT_AGAIN: usize = 1 << 10;
+const MIN_TEXT_AFTER_BINARY: usize = 1 << 10;
 
 #[derive(Default)]
 pub struct Cleaner {
@@ -39,12 +39,12 @@ impl Cleaner {
                 line = &begun;
             }
             // The terminal's driver put this one there.
-            self.digest(line.strip_suffix(b"\r").unwrap_or(line), true);
+            self.process(line.strip_suffix(b"\r").unwrap_or(line), true);
             from = at + 1;
         }
         self.raw.extend_from_slice(&bytes[from..]);
         if self.raw.len() > MAX_RAW {
-            self.catch_up();
+            self.process_partial_line();
         }
     }
 
@@ -55,12 +55,12 @@ impl Cleaner {
 
     /// The text that still can.
     pub fn unfinished(&mut self) -> &str {
-        self.catch_up();
+        self.process_partial_line();
         &self.line.text
     }
 
     pub fn open_line(&mut self) -> String {
-        self.catch_up();
+        self.process_partial_line();
         format!("{}{}", self.line.released, self.line.text)
     }
 
@@ -70,21 +70,21 @@ impl Cleaner {
 
     /// Gives up waiting for the rest of the line.
     pub fn flush(&mut self) {
-        self.catch_up();
+        self.process_partial_line();
         self.end_binary();
         self.line.release();
     }
 
     pub fn finish(&mut self) {
         let rest = mem::take(&mut self.raw);
-        self.digest(&rest, false);
+        self.process(&rest, false);
         self.end_binary();
         self.line.end("");
         (self.parser, self.line.modes) = (None, Modes::default());
     }
 
     /// Digests the line so far, but for what the next byte could give another meaning.
-    fn catch_up(&mut self) {
+    fn process_partial_line(&mut self) {
         let mut raw = mem::take(&mut self.raw);
         let undecided = match raw.utf8_chunks().last().map(|chunk| chunk.invalid()) {
             Some([]) => usize::from(raw.ends_with(b"\r")),
@@ -92,10 +92,10 @@ impl Cleaner {
             _ => 0,
         };
         self.raw = raw.split_off(raw.len() - undecided);
-        self.digest(&raw, false);
+        self.process(&raw, false);
     }
 
-    fn digest(&mut self, bytes: &[u8], ends_line: bool) {
+    fn process(&mut self, bytes: &[u8], ends_line: bool) {
         let is_plain = |byte: &u8| !matches!(byte, 0 | b'\x08' | b'\r' | b'\x0f' | b'\x1b');
         if ends_line
             && self.parser.is_none()
@@ -104,8 +104,8 @@ impl Cleaner {
             && let Ok(text) = str::from_utf8(bytes)
         {
             self.line.done.extend([text, "\n"]);
-        } else if self.binary.is_some() || bytes.contains(&0) || is_noise(bytes) {
-            self.absorb(bytes, ends_line);
+        } else if self.binary.is_some() || bytes.contains(&0) || looks_binary(bytes) {
+            self.count_binary(bytes, ends_line);
         } else {
             self.render(bytes, ends_line);
         }
@@ -122,7 +122,7 @@ impl Cleaner {
         }
     }
 
-    fn absorb(&mut self, bytes: &[u8], ends_line: bool) {
+    fn count_binary(&mut self, bytes: &[u8], ends_line: bool) {
         let binary = self.binary.get_or_insert_default();
         let (junk, text) = bytes.split_at(bytes.len() - text_at_end(bytes));
         if !junk.is_empty() {
@@ -130,7 +130,7 @@ impl Cleaner {
         }
         binary.maybe_text.extend_from_slice(text);
         binary.maybe_text.extend(ends_line.then_some(b'\n'));
-        if binary.maybe_text.len() >= TEXT_AGAIN {
+        if binary.maybe_text.len() >= MIN_TEXT_AFTER_BINARY {
             self.end_binary();
         }
     }
@@ -150,7 +150,7 @@ impl Cleaner {
 }
 
 /// A few bytes that are not UTF-8 are text in another encoding.
-pub fn is_noise(bytes: &[u8]) -> bool {
+pub fn looks_binary(bytes: &[u8]) -> bool {
     let invalid: usize = bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
     invalid >= 4 && invalid * 4 >= bytes.len()
 }

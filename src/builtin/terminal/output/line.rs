@@ -7,7 +7,7 @@ use vte::{Params, Perform};
 /// A longer line is let go in parts.
 const MAX_LINE: usize = 64 << 10;
 /// How much is remembered of what was let go, for telling a prompt.
-const REMEMBERED: usize = 256;
+const MAX_RELEASED: usize = 256;
 
 /// What the running program has asked of its terminal.
 #[derive(Clone, Copy, Default)]
@@ -34,15 +34,15 @@ impl Line {
         self.done.push_str(&self.text);
         self.released.push_str(&mem::take(&mut self.text));
         self.released
-            .drain(..self.released.floor_char_boundary(self.released.len().saturating_sub(REMEMBERED)));
+            .drain(..self.released.floor_char_boundary(self.released.len().saturating_sub(MAX_RELEASED)));
     }
 
-    pub fn end(&mut self, ending: &str) {
+    pub fn end(&mut self, terminator: &str) {
         self.done.push_str(&self.text);
         if !self.is_redrawn {
             self.done.extend(std::iter::repeat_n('\r', self.returns));
         }
-        self.done.push_str(ending);
+        self.done.push_str(terminator);
         self.text.clear();
         self.released.clear();
         (self.returns, self.is_redrawn) = (0, false);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use self::cleaner::Cleaner;
-pub use self::cleaner::is_noise;
+pub use self::cleaner::looks_binary;
 pub use self::line::Modes;
 use self::transcript::Transcript;
 use super::protocol::{Excerpt, Omitted};
@@ -43,21 +43,21 @@ impl Output {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.cleaner.push(bytes);
-        self.keep();
+        self.store_finished_text();
     }
 
     /// Takes in the line that is still being written, which can then no longer be redrawn.
     pub fn flush(&mut self) {
         self.cleaner.flush();
-        self.keep();
+        self.store_finished_text();
     }
 
     pub fn end_command(&mut self) {
         self.cleaner.finish();
-        self.keep();
+        self.store_finished_text();
     }
 
-    fn keep(&mut self) {
+    fn store_finished_text(&mut self) {
         let text = self.cleaner.take();
         let room = (self.start + HEAD).saturating_sub(self.end());
         self.head.extend(text.chars().take(room as usize));
@@ -90,7 +90,7 @@ impl Output {
     }
 
     /// What no caller has been handed, from before the latest command.
-    pub fn passed_over(&self) -> Range<u64> {
+    pub fn skipped(&self) -> Range<u64> {
         self.read_to.max(self.transcript.valid_from())..self.start
     }
 
@@ -101,14 +101,14 @@ impl Output {
     /// What stands between the last line break and the cursor.
     pub fn open_line(&mut self) -> String {
         let line = self.cleaner.open_line();
-        self.keep();
+        self.store_finished_text();
         line
     }
 
     /// The last of the latest command's output, as it looks now.
     pub fn tail(&mut self, chars: u64) -> String {
         let unfinished = self.cleaner.unfinished().to_owned();
-        self.keep();
+        self.store_finished_text();
         let text = self.transcript.read(self.end().saturating_sub(chars).max(self.start), self.end());
         let text = text + &unfinished;
         text.chars().skip(text.chars().count().saturating_sub(chars as usize)).collect()

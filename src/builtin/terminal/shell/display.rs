@@ -6,14 +6,14 @@ use memchr::memmem;
 use tokio::time::Instant;
 
 use super::fences::{FENCE, Fences};
-use crate::builtin::terminal::output::is_noise;
+use crate::builtin::terminal::output::looks_binary;
 
 /// Output is gathered for this long, which keeps tmux out of the way of a short command.
 const DELAY: Duration = Duration::from_millis(10);
 /// A flood, which nobody could read, is shown as glimpses this far apart.
 const FLOOD_DELAY: Duration = Duration::from_millis(100);
 const MAX_BACKLOG: usize = 192 << 10;
-const GLIMPSE: usize = 32 << 10;
+const FLOOD_TAIL: usize = 32 << 10;
 /// Ends whatever stray bytes may have begun: a string sequence, or the other character set.
 const RECOVER: &[u8] = b"\x1b\\\x0f";
 const ESC: u8 = 0x1b;
@@ -27,7 +27,7 @@ pub struct Display {
     is_flooded: bool,
     fences: Fences,
     /// An escape sequence has been shown since the last fence.
-    may_have_asked: bool,
+    may_have_queried: bool,
 }
 
 impl Display {
@@ -35,7 +35,7 @@ impl Display {
         self.backlog.extend_from_slice(bytes);
         self.due.get_or_insert_with(|| Instant::now() + DELAY);
         if self.backlog.len() > MAX_BACKLOG {
-            let cut = self.backlog.len() - GLIMPSE;
+            let cut = self.backlog.len() - FLOOD_TAIL;
             let cut = cut + memchr::memchr(b'\n', &self.backlog[cut..]).unwrap_or(0);
             let skipped_fences =
                 memmem::find_iter(&self.backlog[..cut], FENCE).count().min(self.fences.open());
@@ -51,17 +51,17 @@ impl Display {
     pub fn show_output(&mut self, bytes: &[u8]) {
         if !bytes.contains(&ESC) {
             self.show(bytes);
-        } else if is_noise(bytes) {
+        } else if looks_binary(bytes) {
             self.show(&Vec::from_iter(bytes.iter().copied().filter(|&byte| byte != ESC)));
         } else {
-            self.may_have_asked = true;
+            self.may_have_queried = true;
             self.show(bytes);
         }
     }
 
     /// Whether tmux has answered all that a program may have asked it. If not, it will soon.
-    pub fn has_answered(&mut self) -> bool {
-        if self.may_have_asked {
+    pub fn has_answered_queries(&mut self) -> bool {
+        if self.may_have_queried {
             self.fence();
         }
         self.is_drawn()
@@ -77,10 +77,10 @@ impl Display {
     }
 
     /// Keeps tmux's answers to what has been printed so far from the command that comes next.
-    pub fn void_questions(&mut self) {
+    pub fn discard_query_replies(&mut self) {
         self.show(RECOVER);
         self.fence();
-        self.fences.void_answers();
+        self.fences.discard_replies();
     }
 
     pub fn clear(&mut self) {
@@ -95,7 +95,7 @@ impl Display {
     pub fn fence(&mut self) {
         self.show(FENCE);
         self.fences.add();
-        self.may_have_asked = false;
+        self.may_have_queried = false;
     }
 
     pub fn is_drawn(&self) -> bool {
@@ -103,8 +103,8 @@ impl Display {
     }
 
     /// The part of tmux's input that is for the shell.
-    pub fn sift(&mut self, input: &[u8]) -> Vec<u8> {
-        self.fences.sift(input)
+    pub fn filter_input(&mut self, input: &[u8]) -> Vec<u8> {
+        self.fences.filter_input(input)
     }
 
     pub fn due(&self) -> Option<Instant> {

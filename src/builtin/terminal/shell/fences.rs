@@ -6,7 +6,7 @@ use memchr::memmem;
 
 /// Asks for the terminal's status. The answer shows that tmux has dealt with all that came before.
 pub const FENCE: &[u8] = b"\x1b[5n";
-const FENCE_PASSED: &[u8] = b"\x1b[0n";
+const FENCE_REPLY: &[u8] = b"\x1b[0n";
 
 #[derive(Default)]
 pub struct Fences {
@@ -28,26 +28,26 @@ impl Fences {
     }
 
     /// Drops tmux's other answers too, as long as a fence is open.
-    pub fn void_answers(&mut self) {
+    pub fn discard_replies(&mut self) {
         self.is_stale = true;
     }
 
     /// The part of tmux's input that is for the shell.
-    pub fn sift(&mut self, input: &[u8]) -> Vec<u8> {
+    pub fn filter_input(&mut self, input: &[u8]) -> Vec<u8> {
         let mut whole = [&mem::take(&mut self.half_read), input].concat();
         if self.open > 0
-            && let Some(len) = (1..FENCE_PASSED.len()).find(|&len| whole.ends_with(&FENCE_PASSED[..len]))
+            && let Some(len) = (1..FENCE_REPLY.len()).find(|&len| whole.ends_with(&FENCE_REPLY[..len]))
         {
             self.half_read = whole.split_off(whole.len() - len);
         }
         let (mut input, mut kept) = (whole.as_slice(), Vec::new());
         while self.open > 0 && !input.is_empty() {
-            let at = memmem::find(input, FENCE_PASSED);
+            let at = memmem::find(input, FENCE_REPLY);
             let before = &input[..at.unwrap_or(input.len())];
             if !(self.is_stale && before.starts_with(b"\x1b")) {
                 kept.extend_from_slice(before);
             }
-            input = &input[at.map_or(input.len(), |at| at + FENCE_PASSED.len())..];
+            input = &input[at.map_or(input.len(), |at| at + FENCE_REPLY.len())..];
             self.open -= usize::from(at.is_some());
         }
         self.is_stale &= self.open > 0;
@@ -65,9 +65,9 @@ mod tests {
     #[test]
     fn stale_answers_and_our_own_are_kept_from_the_shell_and_keys_are_not() {
         let mut fences = Fences { open: 2, is_stale: true, ..Fences::default() };
-        assert_eq!(fences.sift(b"\x1b[?1;2c\x1b[0nkey\x1b["), b"key");
+        assert_eq!(fences.filter_input(b"\x1b[?1;2c\x1b[0nkey\x1b["), b"key");
         assert_eq!(fences.open(), 1);
-        assert_eq!(fences.sift(b"0n\x1b[A\x1b"), b"\x1b[A\x1b");
+        assert_eq!(fences.filter_input(b"0n\x1b[A\x1b"), b"\x1b[A\x1b");
         assert_eq!(fences.open(), 0);
     }
 }

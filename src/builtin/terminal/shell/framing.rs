@@ -33,9 +33,9 @@ pub struct Framed {
     pub rest: String,
 }
 
-pub fn greeting(token: &str, number: u64, is_new: bool) -> String {
+pub fn setup_script(token: &str, number: u64, is_new: bool) -> String {
     let answer = format!("__cl_n={number}; __cl_e H \"$__cl_d\"");
-    let script = include_str!("greeting.sh").replace("TOKEN", token);
+    let script = include_str!("setup.sh").replace("TOKEN", token);
     let lines = script.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let lines: Vec<_> = lines.chain(is_new.then_some(SETTINGS)).chain([answer.as_str()]).collect();
     format!("{WIPE}{LEAD}{}\n", lines.join("\n "))
@@ -93,9 +93,9 @@ mod tests {
     }
 
     #[test]
-    fn a_greeting_is_safe_to_type_and_its_echo_can_be_told() {
-        let greeting = greeting("0123456789abcdef", u64::MAX, true);
-        assert!(is_safe_to_type(&greeting) && greeting.lines().all(|line| line.contains(SIGNATURE)));
+    fn the_setup_script_is_safe_to_type_and_its_echo_can_be_recognised() {
+        let setup_script = setup_script("0123456789abcdef", u64::MAX, true);
+        assert!(is_safe_to_type(&setup_script) && setup_script.lines().all(|line| line.contains(SIGNATURE)));
     }
 
     proptest! {

@@ -9,7 +9,7 @@ use crate::builtin::terminal::protocol::{Limits, Reason};
 use crate::fault::Fault;
 
 /// How long a shell has, after Ctrl-C, to prove that it is back.
-const PROOF_WITHIN: Duration = Duration::from_secs(5);
+const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A Ctrl-C that falls between two processes is lost, so there is a second one.
 const REPEAT_AFTER: Duration = Duration::from_millis(2500);
 
@@ -23,7 +23,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug)]
-pub enum Ending {
+pub enum JobResult {
     Launched,
     Failed(Fault),
     Exited(i32),
@@ -63,10 +63,10 @@ pub struct Job {
     /// Ctrl-C is the last thing that was typed.
     pub after_ctrl_c: bool,
     /// Where its output stood when the shell said that it exits.
-    pub farewell: Option<u64>,
-    pub ending: Option<Ending>,
+    pub exit_offset: Option<u64>,
+    pub result: Option<JobResult>,
     /// A caller has been given its ending.
-    pub is_told: bool,
+    pub is_reported: bool,
 }
 
 impl Job {
@@ -77,9 +77,9 @@ impl Job {
             limits,
             interrupt: None,
             after_ctrl_c: false,
-            farewell: None,
-            ending: None,
-            is_told: false,
+            exit_offset: None,
+            result: None,
+            is_reported: false,
         }
     }
 
@@ -87,23 +87,23 @@ impl Job {
         self.interrupt = Some(Interrupt { reason, at: Instant::now(), is_repeated: false });
     }
 
-    pub fn note_repeat(&mut self) {
+    pub fn record_repeat(&mut self) {
         self.interrupt.iter_mut().for_each(|interrupt| interrupt.is_repeated = true);
     }
 
     /// Its ending, now that the shell is back.
-    pub fn ending_with(&self, code: Option<i32>) -> Ending {
+    pub fn result_with(&self, code: Option<i32>) -> JobResult {
         match &self.interrupt {
-            Some(interrupt) => Ending::Interrupted { reason: interrupt.reason, code },
-            None => Ending::Exited(code.unwrap_or(128 + Signal::INT.as_raw())),
+            Some(interrupt) => JobResult::Interrupted { reason: interrupt.reason, code },
+            None => JobResult::Exited(code.unwrap_or(128 + Signal::INT.as_raw())),
         }
     }
 
     pub fn next(&self, silent_since: Instant) -> Option<(Instant, Due)> {
         match &self.interrupt {
-            _ if self.ending.is_some() => None,
+            _ if self.result.is_some() => None,
             Some(Interrupt { at, is_repeated: false, .. }) => Some((*at + REPEAT_AFTER, Due::RepeatCtrlC)),
-            Some(Interrupt { at, reason, .. }) => Some((*at + PROOF_WITHIN, Due::Destroy(*reason))),
+            Some(Interrupt { at, reason, .. }) => Some((*at + INTERRUPT_TIMEOUT, Due::Destroy(*reason))),
             None => {
                 let wall_clock = self.limits.wall_clock.map(|limit| (self.began + limit, Reason::Timeout));
                 let silence = self.limits.silence.map(|limit| (silent_since + limit, Reason::IdleTimeout));

@@ -10,9 +10,9 @@ use super::framing::Dialect;
 const MAX_MARKER: usize = 8 << 10;
 
 #[derive(Debug, PartialEq)]
-pub enum Mark {
+pub enum Marker {
     /// The answer to a greeting.
-    Hello {
+    SetupDone {
         dialect: Dialect,
         cwd: String,
     },
@@ -24,7 +24,7 @@ pub enum Mark {
         cwd: String,
     },
     /// The shell is exiting.
-    Farewell {
+    Exiting {
         cwd: String,
     },
     PromptBegins {
@@ -37,7 +37,7 @@ pub enum Mark {
 pub enum Piece {
     Bytes(Vec<u8>),
     /// With the number of the latest command that the shell has begun.
-    Mark(u64, Mark),
+    Marker(u64, Marker),
 }
 
 pub struct Scanner {
@@ -64,13 +64,13 @@ impl Scanner {
             let end = memchr::memchr(b'\x07', within);
             let body = &within[..end.unwrap_or(within.len())];
             // Ctrl-C discards output, and so may cut a marker short.
-            let (mark, len) = match (memmem::find(body, &self.prefix), end) {
+            let (marker, len) = match (memmem::find(body, &self.prefix), end) {
                 (Some(next), _) => (None, next),
                 (None, Some(end)) => (parse(body), end + 1),
                 (None, None) if body.len() == MAX_MARKER => (None, 0),
                 (None, None) => break at,
             };
-            pieces.extend((at > 0).then(|| Piece::Bytes(rest[..at].into())).into_iter().chain(mark));
+            pieces.extend((at > 0).then(|| Piece::Bytes(rest[..at].into())).into_iter().chain(marker));
             rest = &after[len..];
         };
         pieces.extend((held_from > 0).then(|| Piece::Bytes(rest[..held_from].into())));
@@ -88,19 +88,19 @@ fn parse(body: &[u8]) -> Option<Piece> {
     let mut fields = body.splitn(4, ';');
     let (number, kind, data) = (fields.next()?.parse().ok()?, fields.next()?, fields.next()?);
     let cwd = fields.next().map(String::from);
-    let mark = match (kind, data) {
-        ("H", "source") => Mark::Hello { dialect: Dialect::Source, cwd: cwd? },
-        ("H", "eval") => Mark::Hello { dialect: Dialect::Eval, cwd: cwd? },
-        ("H", _) => Mark::Hello { dialect: Dialect::CommandEval, cwd: cwd? },
-        ("R", _) => Mark::Ready,
-        ("B", _) => Mark::Begin,
-        ("E", code) => Mark::End { code: code.parse().ok()?, cwd: cwd? },
-        ("X", _) => Mark::Farewell { cwd: cwd? },
-        ("P", code) => Mark::PromptBegins { code: code.parse().ok()? },
-        ("Q", _) => Mark::PromptEnds,
+    let marker = match (kind, data) {
+        ("H", "source") => Marker::SetupDone { dialect: Dialect::Source, cwd: cwd? },
+        ("H", "eval") => Marker::SetupDone { dialect: Dialect::Eval, cwd: cwd? },
+        ("H", _) => Marker::SetupDone { dialect: Dialect::CommandEval, cwd: cwd? },
+        ("R", _) => Marker::Ready,
+        ("B", _) => Marker::Begin,
+        ("E", code) => Marker::End { code: code.parse().ok()?, cwd: cwd? },
+        ("X", _) => Marker::Exiting { cwd: cwd? },
+        ("P", code) => Marker::PromptBegins { code: code.parse().ok()? },
+        ("Q", _) => Marker::PromptEnds,
         _ => return None,
     };
-    Some(Piece::Mark(number, mark))
+    Some(Piece::Marker(number, marker))
 }
 
 #[cfg(test)]

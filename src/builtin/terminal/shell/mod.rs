@@ -5,12 +5,12 @@
 pub mod display;
 mod fences;
 mod framing;
-mod hearing;
 pub mod job;
+mod keyboard;
 mod markers;
+mod on_output;
 mod prompt;
 pub mod silence;
-mod typing;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,28 +19,28 @@ use tokio::time::Instant;
 
 use self::display::Display;
 use self::framing::Dialect;
-use self::job::{Due, Ending, Job, Kind};
+use self::job::{Due, Job, JobResult, Kind};
+use self::keyboard::CTRL_C;
 use self::markers::Scanner;
 use self::silence::Silence;
-use self::typing::CTRL_C;
 use super::launch::Launch;
 use super::output::Output;
 use super::protocol::{Limits, Reason};
 use crate::fault::Code;
 
 /// How long a shell that was not interrupted may take over a greeting.
-const SYNC_WITHIN: Duration = Duration::from_secs(30);
+const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
 const LAUNCH_TAIL: u64 = 8000;
 
 enum Phase {
     /// The program has started, and no shell has answered yet.
     Launching {
-        greetings: u8,
-        greeted_at: Instant,
+        setup_attempts: u8,
+        setup_sent_at: Instant,
     },
-    /// At the prompt. What `is_heard` there comes from a background job, and is kept.
+    /// At the prompt. What `keeps_output` there comes from a background job, and is kept.
     Idle {
-        is_heard: bool,
+        keeps_output: bool,
     },
     /// A command is on its way. Input is `held` until it has begun.
     Typing {
@@ -51,7 +51,7 @@ enum Phase {
     Running,
     /// The shell has been greeted again.
     Syncing {
-        then: Ending,
+        then: JobResult,
         since: Instant,
     },
     Ended,
@@ -59,10 +59,10 @@ enum Phase {
 
 /// What only the holder of the processes can do.
 #[derive(Debug, PartialEq)]
-pub enum Need {
+pub enum Action {
     Launch,
     /// The process in front on the terminal is our shell.
-    Recognise,
+    Identify,
     Destroy,
 }
 
@@ -74,7 +74,7 @@ pub struct Shell {
     pub silence: Silence,
     /// What has yet to be typed.
     pub keyboard: Vec<u8>,
-    pub need: Option<Need>,
+    pub action: Option<Action>,
     phase: Phase,
     token: String,
     scanner: Scanner,
@@ -95,7 +95,7 @@ impl Shell {
             display: Display::default(),
             silence: Silence::begin(),
             keyboard: Vec::new(),
-            need: None,
+            action: None,
             phase: Phase::Ended,
             scanner: Scanner::new(&token),
             token,
@@ -116,18 +116,18 @@ impl Shell {
     }
 
     /// It is within a bounded step of ours, rather than within someone's command.
-    pub fn is_in_transit(&self) -> bool {
+    pub fn is_in_transition(&self) -> bool {
         let is_ours = self.job.kind == Kind::Launch || self.job.interrupt.is_some();
-        self.job.ending.is_none() && (is_ours || matches!(self.phase, Phase::Syncing { .. }))
+        self.job.result.is_none() && (is_ours || matches!(self.phase, Phase::Syncing { .. }))
     }
 
     /// Starts a shell where the last one was.
     pub fn start(&mut self) {
         self.begin(Kind::Launch, Limits::default());
-        self.phase = Phase::Launching { greetings: 0, greeted_at: Instant::now() };
-        self.need = Some(Need::Launch);
+        self.phase = Phase::Launching { setup_attempts: 0, setup_sent_at: Instant::now() };
+        self.action = Some(Action::Launch);
         if self.launch.is_direct() {
-            self.greet_newcomer();
+            self.attempt_setup();
         }
     }
 
@@ -145,7 +145,7 @@ impl Shell {
     fn next_due(&self) -> Option<(Instant, Due)> {
         match self.phase {
             Phase::Syncing { since, .. } if self.job.interrupt.is_none() => {
-                Some((since + SYNC_WITHIN, Due::Destroy(Reason::Lost)))
+                Some((since + SYNC_TIMEOUT, Due::Destroy(Reason::Lost)))
             }
             _ => self.job.next(self.silence.since),
         }
@@ -160,15 +160,15 @@ impl Shell {
             None => {}
             Some((_, Due::Interrupt(reason))) => self.interrupt(reason),
             Some((_, Due::RepeatCtrlC)) => {
-                self.job.note_repeat();
+                self.job.record_repeat();
                 self.press(&[CTRL_C]);
                 if matches!(self.phase, Phase::Syncing { .. }) {
-                    self.greet(false);
+                    self.send_setup(false);
                 }
             }
             Some((_, Due::Destroy(reason))) => {
-                self.need = Some(Need::Destroy);
-                self.end(Ending::Destroyed { reason });
+                self.action = Some(Action::Destroy);
+                self.end(JobResult::Destroyed { reason });
             }
         }
     }
@@ -176,18 +176,18 @@ impl Shell {
     /// The program that was launched has exited.
     pub fn exited(&mut self, code: i32) {
         let held = self.scanner.take_held();
-        self.hear_bytes(&held);
+        self.on_text(&held);
         match (&self.job.interrupt, self.job.kind) {
             _ if self.has_ended() => {}
-            (_, Kind::Launch) if self.job.ending.is_none() => {
+            (_, Kind::Launch) if self.job.result.is_none() => {
                 self.fail_launch(&format!("exited with code {code}"))
             }
-            (Some(interrupt), _) if self.job.ending.is_none() => {
-                self.end(Ending::Destroyed { reason: interrupt.reason });
+            (Some(interrupt), _) if self.job.result.is_none() => {
+                self.end(JobResult::Destroyed { reason: interrupt.reason });
             }
             _ => {
-                let is_certain = self.launch.is_direct() || self.job.farewell.is_some() || self.is_idle();
-                self.end(Ending::ShellEnded { code, is_certain });
+                let is_certain = self.launch.is_direct() || self.job.exit_offset.is_some() || self.is_idle();
+                self.end(JobResult::ShellEnded { code, is_certain });
             }
         }
     }
@@ -195,18 +195,18 @@ impl Shell {
     pub fn fail_launch(&mut self, how: &str) {
         self.output.end_command();
         let printed = self.output.tail(LAUNCH_TAIL);
-        self.forget_launch();
+        self.discard_launch_output();
         let lines: Vec<_> = printed.lines().filter(|line| !line.contains(framing::SIGNATURE)).collect();
         let message =
-            format!("no shell was reached ({}): `{}` {how}", self.launch.place(), self.launch.words[0]);
-        self.need = Some(Need::Destroy);
-        self.end(Ending::Failed(
+            format!("no shell was reached ({}): `{}` {how}", self.launch.location(), self.launch.argv[0]);
+        self.action = Some(Action::Destroy);
+        self.end(JobResult::Failed(
             Code::StartFailed.fault(message, self.launch.hint()).with_stderr(lines.join("\n")),
         ));
     }
 
-    pub fn end(&mut self, ending: Ending) {
-        self.finish(ending);
+    pub fn end(&mut self, result: JobResult) {
+        self.finish(result);
         self.phase = Phase::Ended;
         self.keyboard.clear();
         self.display.show(b"\r\n[The shell has ended. The next command from an agent starts another.]\r\n");
@@ -217,19 +217,19 @@ impl Shell {
         (self.job, self.silence) = (Job::new(kind, limits), Silence::begin());
     }
 
-    fn finish(&mut self, ending: Ending) {
+    fn finish(&mut self, result: JobResult) {
         if self.output.modes().full_screen {
             self.display.leave_full_screen();
         }
         self.output.end_command();
-        if let Some(offset) = self.job.farewell {
+        if let Some(offset) = self.job.exit_offset {
             self.output.retract(offset);
         }
         if self.job.after_ctrl_c {
             // The terminal's echo of the key, and the shell's line break after it.
             ["^C\n", "^C\n", "^C"].into_iter().for_each(|echo| self.output.retract_suffix(echo));
         }
-        (self.job.ending, self.job.is_told, self.silence.waiting) = (Some(ending), false, None);
-        (self.phase, self.shows_prompt) = (Phase::Idle { is_heard: false }, false);
+        (self.job.result, self.job.is_reported, self.silence.waiting) = (Some(result), false, None);
+        (self.phase, self.shows_prompt) = (Phase::Idle { keeps_output: false }, false);
     }
 }

@@ -9,26 +9,26 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::calls::{Call, Queued, Reading, Watcher, Wish};
+use super::calls::{Call, OutputRequest, Queued, ReplyKind, Waiter};
 use super::report;
 use crate::builtin::terminal::keys;
 use crate::builtin::terminal::name::Name;
 use crate::builtin::terminal::output::PAGE;
 use crate::builtin::terminal::protocol::{Open, Read, Reason, Reply, Run};
 use crate::builtin::terminal::shell::Shell;
-use crate::builtin::terminal::shell::job::{Ending, Kind};
+use crate::builtin::terminal::shell::job::{JobResult, Kind};
 use crate::fault::{Code, Result};
 
 const MAX_QUEUED: usize = 256;
 const MAX_UNREAD_INPUT: usize = 4 << 20;
 /// However short its wait, a command sits out a launch or an interruption for this long.
-const TRANSIT: Duration = Duration::from_secs(30);
+const TRANSITION_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Session {
     pub name: Name,
     pub shell: Shell,
     queue: VecDeque<Queued>,
-    watchers: Vec<Watcher>,
+    waiters: Vec<Waiter>,
     /// The call whose command the shell has.
     owner: Option<u64>,
     /// For the next command's result.
@@ -47,7 +47,7 @@ impl Session {
             name,
             shell: Shell::new(open.launch, folder),
             queue: VecDeque::new(),
-            watchers: vec![Watcher { call, wish: Wish::Opened { reused: false } }],
+            waiters: vec![Waiter { call, kind: ReplyKind::Opened { reused: false } }],
             owner: None,
             notes: Vec::new(),
             is_replaced: false,
@@ -59,16 +59,20 @@ impl Session {
 
     pub fn open(&mut self, call: Call, open: Open) {
         let (ours, reused) = (&self.shell.launch, !self.shell.has_ended());
-        let is_elsewhere = open.is_placed && open.launch.place() != ours.place();
+        let is_elsewhere = open.has_location && open.launch.location() != ours.location();
         if reused && is_elsewhere {
-            let message =
-                format!("session {} is open on {}, not {}", self.name, ours.place(), open.launch.place());
+            let message = format!(
+                "session {} is open on {}, not {}",
+                self.name,
+                ours.location(),
+                open.launch.location()
+            );
             return call.answer(Reply::Failed(
                 Code::InvalidArgument.fault(message, "`close` it, or use another name."),
             ));
         }
         if !reused {
-            match open.is_placed {
+            match open.has_location {
                 true => self.shell.launch = open.launch,
                 false => {
                     self.shell.launch.cwd = open.launch.cwd.or(self.shell.launch.cwd.take());
@@ -77,39 +81,42 @@ impl Session {
             }
             self.shell.start();
         }
-        self.watch(call, Ok(Wish::Opened { reused }));
+        self.add_waiter(call, Ok(ReplyKind::Opened { reused }));
     }
 
     pub fn run(&mut self, call: Call, run: Run) {
         if self.queue.len() >= MAX_QUEUED {
             return call.answer(Reply::Failed(report::busy(&self.name, &self.shell)));
         }
-        self.shell.silence.doubt();
+        self.shell.silence.recheck();
         self.last_call = Instant::now();
         self.queue.push_back(Queued { call, run });
     }
 
-    pub fn read(&mut self, mut call: Call, Read { offset, limit, is_patient }: Read) {
+    pub fn read(&mut self, mut call: Call, Read { offset, limit, has_explicit_wait }: Read) {
         let output = &self.shell.output;
         let from = offset.unwrap_or(output.read_to().max(output.start()));
         if from > output.end() {
             let message = format!("offset {from} is beyond the output, which ends at {}", output.end());
             return self
-                .watch(call, Err(Code::InvalidArgument.fault(message, "Use a result's `nextOffset`.")));
+                .add_waiter(call, Err(Code::InvalidArgument.fault(message, "Use a result's `nextOffset`.")));
         }
-        if offset.is_some() && from < output.end() && !is_patient {
+        if offset.is_some() && from < output.end() && !has_explicit_wait {
             call.deadline = call.arrived;
         }
         let limit = limit.or(offset.and(Some(PAGE)));
-        self.watch(call, Ok(Wish::Output(Reading { from, limit, is_patient, notes: Vec::new() })));
+        self.add_waiter(
+            call,
+            Ok(ReplyKind::Output(OutputRequest { from, limit, has_explicit_wait, notes: Vec::new() })),
+        );
     }
 
     pub fn send(&mut self, call: Call, text: String, keys: &[String]) {
-        let wish = self.type_in(text, keys).map(|notes| {
+        let kind = self.type_in(text, keys).map(|notes| {
             let from = self.shell.output.read_to().max(self.shell.output.start());
-            Wish::Output(Reading { from, notes, ..Reading::default() })
+            ReplyKind::Output(OutputRequest { from, notes, ..OutputRequest::default() })
         });
-        self.watch(call, wish);
+        self.add_waiter(call, kind);
     }
 
     fn type_in(&mut self, text: String, keys: &[String]) -> Result<Vec<String>> {
@@ -118,9 +125,9 @@ impl Session {
             let message = format!("nothing was typed, since session {} has not read its input", self.name);
             return Err(Code::SessionBusy.fault(message, "Wait for it, or stop it with keys [\"C-c\"]."));
         }
-        let (untold, has_ended) = (report::untold(&self.shell), self.shell.has_ended());
+        let (unreported, has_ended) = (report::unreported(&self.shell), self.shell.has_ended());
         Ok(match self.shell.send(input.as_bytes()) {
-            true => untold
+            true => unreported
                 .into_iter()
                 .chain(report::unread(&self.shell))
                 .chain(["No command was running, so the shell's prompt got this.".into()])
@@ -129,13 +136,13 @@ impl Session {
         })
     }
 
-    pub fn watch(&mut self, call: Call, wish: Result<Wish>) {
-        self.shell.silence.doubt();
-        if !matches!(wish, Ok(Wish::Description)) {
+    pub fn add_waiter(&mut self, call: Call, kind: Result<ReplyKind>) {
+        self.shell.silence.recheck();
+        if !matches!(kind, Ok(ReplyKind::Description)) {
             self.last_call = Instant::now();
         }
-        match wish {
-            Ok(wish) => self.watchers.push(Watcher { call, wish }),
+        match kind {
+            Ok(kind) => self.waiters.push(Waiter { call, kind }),
             Err(fault) => call.answer(Reply::Failed(fault)),
         }
     }
@@ -143,29 +150,29 @@ impl Session {
     /// Only the call that started a command stops it. Any other merely stops waiting.
     pub fn cancel(&mut self, id: u64) {
         self.queue.retain(|queued| queued.call.id != id);
-        self.watchers.retain(|watcher| watcher.call.id != id);
+        self.waiters.retain(|waiter| waiter.call.id != id);
         if self.owner == Some(id) && self.shell.job.kind == Kind::Command {
             self.shell.interrupt(Reason::Cancelled);
         }
     }
 
     pub fn close(&mut self) {
-        self.shell.end(Ending::Closed);
+        self.shell.end(JobResult::Closed);
         for Queued { call, .. } in mem::take(&mut self.queue) {
             let message = format!("session {} was closed before the command's turn came", self.name);
             call.answer(Reply::Failed(
                 Code::UnknownSession.fault(message, "Nothing was run. Open it again."),
             ));
         }
-        self.answer_watchers();
+        self.answer_waiters();
     }
 
     pub fn is_awaited(&self) -> bool {
-        !self.queue.is_empty() || !self.watchers.is_empty()
+        !self.queue.is_empty() || !self.waiters.is_empty()
     }
 
     pub fn is_over(&self) -> bool {
-        let has_failed = !self.has_had_a_shell && self.shell.job.is_told;
+        let has_failed = !self.has_had_a_shell && self.shell.job.is_reported;
         has_failed || self.idle_deadline().is_some_and(|deadline| deadline <= Instant::now())
     }
 
@@ -174,57 +181,59 @@ impl Session {
     }
 
     fn idle_deadline(&self) -> Option<Instant> {
-        let is_idle = self.shell.job.ending.is_some() && !self.is_awaited();
+        let is_idle = self.shell.job.result.is_some() && !self.is_awaited();
         Some(self.last_use() + self.close_when_idle.filter(|_| is_idle)?)
     }
 
     /// An interruption is over within seconds, and its result is worth more than `running`.
     fn deadline(&self, call: &Call, is_queued: bool) -> Instant {
-        let sits_out = self.shell.is_in_transit() && (is_queued || self.owner == Some(call.id));
-        if sits_out { call.deadline.max(call.arrived + TRANSIT) } else { call.deadline }
+        let is_extended = self.shell.is_in_transition() && (is_queued || self.owner == Some(call.id));
+        if is_extended { call.deadline.max(call.arrived + TRANSITION_TIMEOUT) } else { call.deadline }
     }
 
     pub fn next_wake(&self) -> Option<Instant> {
         let queued = self.queue.iter().map(|queued| (&queued.call, true));
-        let calls = queued.chain(self.watchers.iter().map(|watcher| (&watcher.call, false)));
+        let calls = queued.chain(self.waiters.iter().map(|waiter| (&waiter.call, false)));
         let since = self.shell.silence.since;
         let calls =
             calls.map(|(call, is_queued)| self.deadline(call, is_queued).min(call.next_progress(since)));
-        let own = [self.shell.next_tick(), self.shell.next_look(self.is_awaited()), self.idle_deadline()];
+        let own = [self.shell.next_tick(), self.shell.next_probe(self.is_awaited()), self.idle_deadline()];
         calls.chain(own.into_iter().flatten()).min()
     }
 
     /// Does all that has become possible or due.
     pub fn advance(&mut self) {
-        self.has_had_a_shell |= matches!(self.shell.job.ending, Some(Ending::Launched));
+        self.has_had_a_shell |= matches!(self.shell.job.result, Some(JobResult::Launched));
         self.queue.retain(|queued| !queued.call.is_abandoned());
-        self.watchers.retain(|watcher| !watcher.call.is_abandoned());
+        self.waiters.retain(|waiter| !waiter.call.is_abandoned());
         self.refuse_queued();
-        self.answer_watchers();
-        if self.shell.job.ending.is_some() && self.shell.need.is_none() {
-            self.take_turn();
+        self.answer_waiters();
+        if self.shell.job.result.is_some() && self.shell.action.is_none() {
+            self.start_next_command();
         }
         let (now, since) = (Instant::now(), self.shell.silence.since);
         for queued in self.queue.iter_mut().filter(|queued| queued.call.next_progress(since) <= now) {
             queued.call.progress("Waiting for its turn.".into());
         }
-        for watcher in self.watchers.iter_mut().filter(|watcher| watcher.call.next_progress(since) <= now) {
-            watcher.call.progress(self.shell.output.progress());
+        for waiter in self.waiters.iter_mut().filter(|waiter| waiter.call.next_progress(since) <= now) {
+            waiter.call.progress(self.shell.output.progress());
         }
     }
 
     fn refuse_queued(&mut self) {
-        let failure = match &self.shell.job.ending {
-            Some(Ending::Failed(fault)) if !self.shell.job.is_told => Some(match self.has_had_a_shell {
-                true => report::not_launched(&self.shell, fault),
-                false => fault.clone(),
-            }),
+        let failure = match &self.shell.job.result {
+            Some(JobResult::Failed(fault)) if !self.shell.job.is_reported => {
+                Some(match self.has_had_a_shell {
+                    true => report::not_launched(&self.shell, fault),
+                    false => fault.clone(),
+                })
+            }
             Some(_) => return,
             None => None,
         };
         for queued in mem::take(&mut self.queue) {
             if let Some(fault) = failure.clone() {
-                self.shell.job.is_told = true;
+                self.shell.job.is_reported = true;
                 queued.call.answer(Reply::Failed(fault));
             } else if self.shell.silence.waiting.is_some()
                 || self.deadline(&queued.call, true) <= Instant::now()
@@ -236,9 +245,9 @@ impl Session {
         }
     }
 
-    fn take_turn(&mut self) {
+    fn start_next_command(&mut self) {
         let Some(queued) = self.queue.pop_front() else { return };
-        self.notes.extend(report::untold(&self.shell));
+        self.notes.extend(report::unreported(&self.shell));
         if self.shell.has_ended() {
             self.is_replaced = true;
             self.shell.start();
@@ -249,11 +258,11 @@ impl Session {
         self.owner = Some(call.id);
         self.notes.extend(mem::take(&mut self.is_replaced).then(|| self.shell.launch.replacement_note()));
         self.notes.extend(report::unread(&self.shell));
-        let reading = Reading {
+        let request = OutputRequest {
             from: self.shell.output.start(),
             notes: mem::take(&mut self.notes),
-            ..Reading::default()
+            ..OutputRequest::default()
         };
-        self.watchers.push(Watcher { call, wish: Wish::Output(reading) });
+        self.waiters.push(Waiter { call, kind: ReplyKind::Output(request) });
     }
 }

@@ -34,8 +34,8 @@ impl Shell {
             _ if bytes.starts_with(b"\x1b[") && bytes.ends_with(b"R") => return self.keyboard.extend(bytes),
             Phase::Typing { held, .. } => return held.extend_from_slice(bytes),
             Phase::Idle { .. } if enters => self.follow(),
-            Phase::Idle { is_heard } => *is_heard = false,
-            Phase::Launching { greetings, .. } if enters => *greetings = 0,
+            Phase::Idle { keeps_output } => *keeps_output = false,
+            Phase::Launching { setup_attempts, .. } if enters => *setup_attempts = 0,
             Phase::Launching { .. } | Phase::Running => {}
         }
         self.press(bytes);
@@ -61,20 +61,20 @@ impl Shell {
         self.number += 1;
         let Framed { line, rest } = framing::command(&command, self.number, self.dialect);
         self.keyboard.extend(line.bytes());
-        self.display.void_questions();
+        self.display.discard_query_replies();
         self.phase = Phase::Typing { command, rest, held: Vec::new() };
     }
 
-    pub(super) fn greet(&mut self, is_new: bool) {
+    pub(super) fn send_setup(&mut self, is_new: bool) {
         self.number += 1;
-        self.keyboard.extend(framing::greeting(&self.token, self.number, is_new).bytes());
+        self.keyboard.extend(framing::setup_script(&self.token, self.number, is_new).bytes());
         self.silence = Silence::begin();
     }
 
-    pub(super) fn greet_newcomer(&mut self) {
-        if let Phase::Launching { greetings, greeted_at } = &mut self.phase {
-            (*greetings, *greeted_at) = (*greetings + 1, Instant::now());
-            self.greet(true);
+    pub(super) fn attempt_setup(&mut self) {
+        if let Phase::Launching { setup_attempts, setup_sent_at } = &mut self.phase {
+            (*setup_attempts, *setup_sent_at) = (*setup_attempts + 1, Instant::now());
+            self.send_setup(true);
         }
     }
 }

@@ -6,7 +6,7 @@ use super::name::Name;
 use crate::fault::Result;
 use crate::state_dir::{self, StateDir};
 
-pub struct Places {
+pub struct Paths {
     /// Holds the socket of tmux.
     pub tmux: PathBuf,
     /// Holds a socket for each session.
@@ -17,7 +17,7 @@ pub struct Places {
     pub used_names: PathBuf,
 }
 
-impl Places {
+impl Paths {
     pub fn find() -> Result<Self> {
         let state = StateDir::open()?;
         let terminal = state.tool(&"terminal".parse()?);

@@ -34,7 +34,7 @@ fn table(listed: &[Description]) -> String {
     let row = |session: &Description| {
         [
             session.session.to_string(),
-            launch::place(session.driver, session.target.as_deref(), session.launch_cmd),
+            launch::location(session.driver, session.target.as_deref(), session.launch_cmd),
             json!(session.status).as_str().unwrap_or_default().replace('_', " "),
             humantime::format_duration(Duration::from_secs(session.idle_seconds)).to_string(),
             session.cwd.clone().unwrap_or_default(),
@@ -53,9 +53,9 @@ fn table(listed: &[Description]) -> String {
 
 pub async fn attach(sessions: &Sessions, session: Option<String>, read_only: bool) -> Result<Finish> {
     let listed = sessions.list().await;
-    let is_meant =
+    let is_match =
         |listed: &&Description| session.as_ref().is_none_or(|name| *name == listed.session.to_string());
-    let Some(chosen) = listed.iter().filter(is_meant).min_by_key(|listed| listed.idle_seconds) else {
+    let Some(chosen) = listed.iter().filter(is_match).min_by_key(|listed| listed.idle_seconds) else {
         let message =
             session.map_or("no session is open".into(), |name| format!("there is no session {name:?}"));
         return Err(Code::UnknownSession.fault(message, "`chatloop-tools terminal list` shows the sessions."));
@@ -64,5 +64,5 @@ pub async fn attach(sessions: &Sessions, session: Option<String>, read_only: boo
         let hint = "Run it in one, or use `chatloop-tools call terminal__screen`.";
         return Err(Code::InvalidArgument.fault("`attach` needs a terminal", hint));
     }
-    tmux::attach(&sessions.places, &chosen.session, read_only).await.map(Finish::Exit)
+    tmux::attach(&sessions.paths, &chosen.session, read_only).await.map(Finish::Exit)
 }

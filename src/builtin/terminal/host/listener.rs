@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use interprocess::local_socket::traits::tokio::Listener as _;
-use interprocess::os::unix::uds_local_socket::tokio::Listener;
+use interprocess::os::unix::uds_local_socket::tokio::Listener as UnixListener;
 use serde::de::IgnoredAny;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::{JoinHandle, JoinSet};
@@ -19,63 +19,67 @@ use crate::state_dir;
 /// How long an asker may take to write its request, or to read its reply.
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// After a failure to accept, as when descriptors have run out.
-const RETRY: Duration = Duration::from_millis(100);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
-pub enum Knock {
+pub enum Incoming {
     Request(Call, Request),
     Cancel(u64),
 }
 
-pub struct Door {
-    pub knocks: UnboundedReceiver<Knock>,
+pub struct Listener {
+    pub incoming: UnboundedReceiver<Incoming>,
     socket: PathBuf,
-    porter: JoinHandle<()>,
+    acceptor: JoinHandle<()>,
 }
 
-impl Door {
+impl Listener {
     pub fn open(socket: PathBuf) -> Result<Self> {
         let listener = listen(&socket)?;
-        let (sender, knocks) = mpsc::unbounded_channel();
-        Ok(Self { knocks, socket, porter: tokio::task::spawn_local(admit(listener, sender)) })
+        let (sender, incoming) = mpsc::unbounded_channel();
+        Ok(Self {
+            incoming,
+            socket,
+            acceptor: tokio::task::spawn_local(accept_connections(listener, sender)),
+        })
     }
 
     /// From here on the name is free for another session.
-    pub fn shut(&mut self) {
+    pub fn close(&mut self) {
         let _ = state_dir::remove(&self.socket);
-        self.knocks.close();
-        while self.knocks.try_recv().is_ok() {}
+        self.incoming.close();
+        while self.incoming.try_recv().is_ok() {}
     }
 
     /// Returns once the last replies have been written.
-    pub async fn see_off(self) {
-        let _ = timeout(TIMEOUT, self.porter).await;
+    pub async fn flush(self) {
+        let _ = timeout(TIMEOUT, self.acceptor).await;
     }
 }
 
-async fn admit(listener: Listener, knocks: UnboundedSender<Knock>) {
-    let mut guests = JoinSet::new();
+async fn accept_connections(listener: UnixListener, incoming: UnboundedSender<Incoming>) {
+    let mut connections = JoinSet::new();
     for id in 0.. {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
-            () = knocks.closed() => break,
+            () = incoming.closed() => break,
         };
         let Ok(mut connection) = accepted.and_then(Connection::new) else {
-            sleep(RETRY).await;
+            sleep(RETRY_PAUSE).await;
             continue;
         };
         let Ok(Some(line)) = timeout(TIMEOUT, connection.reader.line()).await else { continue };
         match parse(&line) {
             Ok(Envelope { wait, request, .. }) => {
                 let (sender, replies) = mpsc::unbounded_channel();
-                let _ = knocks.send(Knock::Request(Call::new(id, wait, sender), request));
-                guests.spawn_local(attend(id, connection, replies, knocks.clone()));
+                let _ = incoming.send(Incoming::Request(Call::new(id, wait, sender), request));
+                connections.spawn_local(serve_connection(id, connection, replies, incoming.clone()));
             }
             Err(fault) => connection.send(&Reply::Failed(fault)),
         }
-        while guests.try_join_next().is_some() {}
+        while connections.try_join_next().is_some() {}
     }
     drop(listener);
-    guests.join_all().await;
+    connections.join_all().await;
 }
 
 fn parse(line: &[u8]) -> Result<Envelope<Request>> {
@@ -90,11 +94,11 @@ fn parse(line: &[u8]) -> Result<Envelope<Request>> {
     })
 }
 
-async fn attend(
+async fn serve_connection(
     id: u64,
     mut connection: Connection,
     mut replies: UnboundedReceiver<Reply>,
-    knocks: UnboundedSender<Knock>,
+    incoming: UnboundedSender<Incoming>,
 ) {
     loop {
         tokio::select! {
@@ -104,7 +108,7 @@ async fn attend(
             },
             line = connection.reader.line() => {
                 if line.is_some() {
-                    let _ = knocks.send(Knock::Cancel(id));
+                    let _ = incoming.send(Incoming::Cancel(id));
                 }
                 return;
             }
