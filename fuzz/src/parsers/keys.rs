@@ -3,7 +3,7 @@
 use vte::{Params, Perform};
 
 use super::Parser;
-use crate::builtin::terminal::keys::encode;
+use crate::builtin::terminal::keys::{ArrowMode, encode};
 
 pub const PARSER: Parser = Parser {
     check: |input| String::from_utf8_lossy(input).split(' ').for_each(check),
@@ -27,8 +27,8 @@ fn is_one_key(bytes: &str) -> bool {
 }
 
 fn check(key: &str) {
-    for application in [false, true] {
-        let press = |key: &str| encode(&[key.into()], application).ok();
+    for arrows in [ArrowMode::Normal, ArrowMode::Application] {
+        let press = |key: &str| encode(&[key.into()], arrows).ok();
         let Some(bytes) = press(key) else { continue };
         if key.chars().count() == 1 {
             assert_eq!(bytes, key);

@@ -39,8 +39,16 @@ const FIXED: &[(&str, &str)] = &[
 ];
 const ARROWS: [(&str, char); 4] = [("up", 'A'), ("down", 'B'), ("right", 'C'), ("left", 'D')];
 
-/// A program may have asked for the `application` form of the arrow keys.
-pub fn encode(keys: &[String], application: bool) -> Result<String> {
+/// The form in which a terminal sends the arrow keys. A program can ask for the application form.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ArrowMode {
+    #[default]
+    Normal,
+    Application,
+}
+
+/// Returns the bytes for a sequence of keys, or an error if any name is unknown.
+pub fn encode(keys: &[String], arrows: ArrowMode) -> Result<String> {
     let unknown = |key: &String| {
         Code::InvalidArgument.fault(
             format!("{:?} is not a key, so nothing was typed", format!("{key:.40}")),
@@ -48,18 +56,18 @@ pub fn encode(keys: &[String], application: bool) -> Result<String> {
              PageUp, PageDown or F1 to F12, and C- or M- for Ctrl or Alt. Words go in `text`.",
         )
     };
-    keys.iter().map(|key| with_alt(key, application).ok_or_else(|| unknown(key))).collect()
+    keys.iter().map(|key| with_alt(key, arrows).ok_or_else(|| unknown(key))).collect()
 }
 
-fn with_alt(key: &str, application: bool) -> Option<String> {
+fn with_alt(key: &str, arrows: ArrowMode) -> Option<String> {
     let (ctrl, rest) = key.strip_prefix("C-").map_or(("", key), |rest| ("C-", rest));
     match rest.strip_prefix("M-") {
-        Some(rest) => Some(format!("\x1b{}", without_alt(&[ctrl, rest].concat(), application)?)),
-        None => without_alt(key, application),
+        Some(rest) => Some(format!("\x1b{}", without_alt(&[ctrl, rest].concat(), arrows)?)),
+        None => without_alt(key, arrows),
     }
 }
 
-fn without_alt(key: &str, application: bool) -> Option<String> {
+fn without_alt(key: &str, arrows: ArrowMode) -> Option<String> {
     if key.chars().count() == 1 {
         return Some(key.into());
     }
@@ -73,7 +81,7 @@ fn without_alt(key: &str, application: bool) -> Option<String> {
         };
     }
     if let Some(letter) = arrow(&key) {
-        return Some(format!("\x1b{}{letter}", if application { 'O' } else { '[' }));
+        return Some(format!("\x1b{}{letter}", if arrows == ArrowMode::Application { 'O' } else { '[' }));
     }
     FIXED.iter().find(|(name, _)| *name == key).map(|&(_, bytes)| bytes.into())
 }
@@ -85,11 +93,11 @@ mod tests {
     #[test]
     fn keys_are_what_a_terminal_sends() {
         let keys = ["C-c", "Enter", "é", "M-C-x", "Up", "C-Left", "F1", "F12"].map(String::from);
-        assert_eq!(encode(&keys, false).unwrap(), "\x03\ré\x1b\x18\x1b[A\x1b[1;5D\x1bOP\x1b[24~");
-        assert_eq!(encode(&["C-M-x".into()], false).unwrap(), "\x1b\x18");
-        assert_eq!(encode(&["up".into()], true).unwrap(), "\x1bOA");
+        assert_eq!(encode(&keys, ArrowMode::Normal).unwrap(), "\x03\ré\x1b\x18\x1b[A\x1b[1;5D\x1bOP\x1b[24~");
+        assert_eq!(encode(&["C-M-x".into()], ArrowMode::Normal).unwrap(), "\x1b\x18");
+        assert_eq!(encode(&["up".into()], ArrowMode::Application).unwrap(), "\x1bOA");
         for key in ["", "F13", "F0", "F05", "F+5", "C-", "M-", "hello"] {
-            assert!(encode(&[key.into()], false).is_err(), "{key}");
+            assert!(encode(&[key.into()], ArrowMode::Normal).is_err(), "{key}");
         }
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
-use super::calls::Call;
+use super::call::Call;
 use crate::builtin::terminal::protocol::{Envelope, Reply, Request, VERSION};
 use crate::fault::{Code, Result};
 use crate::io::connection::{Connection, listen};

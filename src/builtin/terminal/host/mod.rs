@@ -4,12 +4,13 @@
 //! a terminal of the host's own, and tmux is shown a copy. So results never pass through tmux, a flood cannot
 //! swell it, and a person sees commands without their framing.
 
-mod calls;
+mod call;
 mod listener;
 mod probe;
 mod report;
 mod session;
 mod tty;
+mod waiter;
 
 use std::fs::File;
 use std::future::pending;
@@ -22,10 +23,11 @@ use tokio::io::unix::AsyncFd;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use self::calls::{Call, ReplyKind};
+use self::call::Call;
 use self::listener::{Incoming, Listener};
 use self::probe::Identity;
 use self::session::Session;
+use self::waiter::ReplyKind;
 use super::name::Name;
 use super::paths::Paths;
 use super::protocol::{Closed, Open, Reply, Request};
@@ -111,7 +113,7 @@ impl Host {
                 return Ok(None);
             }
             let Self { session: Session { shell, .. }, pane, pty, .. } = &*self;
-            let (display_due, is_typing) = (shell.display.due(), !shell.keyboard.is_empty());
+            let (display_due, is_typing) = (shell.display.due(), !shell.keyboard.pending().is_empty());
             let is_showing = display_due.is_some_and(|due| due <= Instant::now());
             let wake = self.session.next_wake().into_iter().chain(display_due.filter(|_| !is_showing)).min();
             let readable =
@@ -130,10 +132,10 @@ impl Host {
                     }
                 }
                 ready = writable, if is_typing => {
-                    let write = |master: &AsyncFd<OwnedFd>| Ok(rustix::io::write(master, &shell.keyboard)?);
+                    let write = |master: &AsyncFd<OwnedFd>| Ok(rustix::io::write(master, shell.keyboard.pending())?);
                     if let Ok(written) = ready?.try_io(write) {
-                        let len = written.unwrap_or(shell.keyboard.len());
-                        self.session.shell.keyboard.drain(..len);
+                        let len = written.unwrap_or(shell.keyboard.pending().len());
+                        self.session.shell.keyboard.wrote(len);
                     }
                 }
                 ready = pane.readable() => {
@@ -231,7 +233,7 @@ impl Host {
         let is_due =
             self.session.shell.next_probe(self.session.is_awaited()).is_some_and(|at| at <= Instant::now());
         let Some(pty) = self.pty.as_ref().filter(|_| is_due) else { return };
-        let activity = match self.session.shell.keyboard.is_empty() {
+        let activity = match self.session.shell.keyboard.pending().is_empty() {
             true => probe::activity(pty, self.shell.as_ref()),
             false => Activity::Working,
         };
@@ -244,7 +246,7 @@ impl Host {
     fn reap(&mut self) {
         if let Some(code) = self.processes.reap() {
             self.read_pending_output(MAX_FINAL_OUTPUT);
-            self.session.shell.exited(code);
+            self.session.shell.on_exit(code);
             self.pty = None;
         }
     }

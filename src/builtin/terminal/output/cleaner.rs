@@ -28,6 +28,13 @@ struct Binary {
     maybe_text: Vec<u8>,
 }
 
+/// Whether a line break follows a run of bytes.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Partial,
+    EndOfLine,
+}
+
 impl Cleaner {
     pub fn push(&mut self, bytes: &[u8]) {
         let mut from = 0;
@@ -39,7 +46,7 @@ impl Cleaner {
                 line = &begun;
             }
             // The terminal's driver put this one there.
-            self.process(line.strip_suffix(b"\r").unwrap_or(line), true);
+            self.process(line.strip_suffix(b"\r").unwrap_or(line), Extent::EndOfLine);
             from = at + 1;
         }
         self.raw.extend_from_slice(&bytes[from..]);
@@ -77,7 +84,7 @@ impl Cleaner {
 
     pub fn finish(&mut self) {
         let rest = mem::take(&mut self.raw);
-        self.process(&rest, false);
+        self.process(&rest, Extent::Partial);
         self.end_binary();
         self.line.end("");
         (self.parser, self.line.modes) = (None, Modes::default());
@@ -92,12 +99,12 @@ impl Cleaner {
             _ => 0,
         };
         self.raw = raw.split_off(raw.len() - undecided);
-        self.process(&raw, false);
+        self.process(&raw, Extent::Partial);
     }
 
-    fn process(&mut self, bytes: &[u8], ends_line: bool) {
+    fn process(&mut self, bytes: &[u8], extent: Extent) {
         let is_plain = |byte: &u8| !matches!(byte, 0 | b'\x08' | b'\r' | b'\x0f' | b'\x1b');
-        if ends_line
+        if extent == Extent::EndOfLine
             && self.parser.is_none()
             && self.binary.is_none()
             && bytes.iter().all(is_plain)
@@ -105,31 +112,33 @@ impl Cleaner {
         {
             self.line.done.extend([text, "\n"]);
         } else if self.binary.is_some() || bytes.contains(&0) || looks_binary(bytes) {
-            self.count_binary(bytes, ends_line);
+            self.count_binary(bytes, extent);
         } else {
-            self.render(bytes, ends_line);
+            self.render(bytes, extent);
         }
     }
 
-    fn render(&mut self, bytes: &[u8], ends_line: bool) {
+    fn render(&mut self, bytes: &[u8], extent: Extent) {
         if !bytes.is_empty() {
             let text = String::from_utf8_lossy(bytes);
             self.parser.get_or_insert_default().advance(&mut self.line, text.as_bytes());
         }
-        if ends_line {
+        if extent == Extent::EndOfLine {
             self.line.end("\n");
             self.parser = None;
         }
     }
 
-    fn count_binary(&mut self, bytes: &[u8], ends_line: bool) {
+    fn count_binary(&mut self, bytes: &[u8], extent: Extent) {
         let binary = self.binary.get_or_insert_default();
         let (junk, text) = bytes.split_at(bytes.len() - text_at_end(bytes));
         if !junk.is_empty() {
             binary.size += mem::take(&mut binary.maybe_text).len() + junk.len();
         }
         binary.maybe_text.extend_from_slice(text);
-        binary.maybe_text.extend(ends_line.then_some(b'\n'));
+        if extent == Extent::EndOfLine {
+            binary.maybe_text.push(b'\n');
+        }
         if binary.maybe_text.len() >= MIN_TEXT_AFTER_BINARY {
             self.end_binary();
         }
@@ -144,7 +153,10 @@ impl Cleaner {
         self.line.end(&format!("[binary output: {size} bytes]\n"));
         self.parser = None;
         for line in maybe_text.strip_prefix(b"\n").unwrap_or(&maybe_text).split_inclusive(|&b| b == b'\n') {
-            self.render(line.strip_suffix(b"\n").unwrap_or(line), line.ends_with(b"\n"));
+            match line.strip_suffix(b"\n") {
+                Some(line) => self.render(line, Extent::EndOfLine),
+                None => self.render(line, Extent::Partial),
+            }
         }
     }
 }

@@ -4,6 +4,8 @@ use std::mem;
 
 use vte::{Params, Perform};
 
+use crate::builtin::terminal::keys::ArrowMode;
+
 /// A longer line is let go in parts.
 const MAX_LINE: usize = 64 << 10;
 /// How much is remembered of what was let go, for telling a prompt.
@@ -13,7 +15,7 @@ const MAX_RELEASED: usize = 256;
 #[derive(Clone, Copy, Default)]
 pub struct Modes {
     pub full_screen: bool,
-    pub application_keys: bool,
+    pub arrows: ArrowMode,
 }
 
 #[derive(Default)]
@@ -86,11 +88,16 @@ impl Perform for Line {
     fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], _: bool, action: char) {
         let mut numbers = params.iter().map(|param| param[0]);
         match (intermediates, action) {
-            (b"?", 'h' | 'l') => numbers.for_each(|mode| match mode {
-                1 => self.modes.application_keys = action == 'h',
-                47 | 1047 | 1049 => self.modes.full_screen = action == 'h',
-                _ => {}
-            }),
+            (b"?", 'h' | 'l') => {
+                for mode in numbers {
+                    match mode {
+                        1 if action == 'h' => self.modes.arrows = ArrowMode::Application,
+                        1 => self.modes.arrows = ArrowMode::Normal,
+                        47 | 1047 | 1049 => self.modes.full_screen = action == 'h',
+                        _ => {}
+                    }
+                }
+            }
             (b"", _) => match (action, numbers.next().unwrap_or(0)) {
                 ('G', 0 | 1) => (self.returns, self.is_redrawn) = (1, true),
                 ('K', part) if part == 2 || self.returns > 0 => self.redraw(),

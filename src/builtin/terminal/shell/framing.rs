@@ -27,17 +27,26 @@ pub enum Dialect {
     CommandEval,
 }
 
+/// Which shell the setup script is typed into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setup {
+    NewShell,
+    /// A shell that was set up before, and must confirm that it still reads commands.
+    SameShell,
+}
+
 /// A line to type, and what follows it once the shell asks.
 pub struct Framed {
     pub line: String,
     pub rest: String,
 }
 
-pub fn setup_script(token: &str, number: u64, is_new: bool) -> String {
+pub fn setup_script(token: &str, number: u64, setup: Setup) -> String {
     let answer = format!("__cl_n={number}; __cl_e H \"$__cl_d\"");
     let script = include_str!("setup.sh").replace("TOKEN", token);
     let lines = script.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let lines: Vec<_> = lines.chain(is_new.then_some(SETTINGS)).chain([answer.as_str()]).collect();
+    let lines: Vec<_> =
+        lines.chain((setup == Setup::NewShell).then_some(SETTINGS)).chain([answer.as_str()]).collect();
     format!("{WIPE}{LEAD}{}\n", lines.join("\n "))
 }
 
@@ -94,7 +103,7 @@ mod tests {
 
     #[test]
     fn the_setup_script_is_safe_to_type_and_its_echo_can_be_recognised() {
-        let setup_script = setup_script("0123456789abcdef", u64::MAX, true);
+        let setup_script = setup_script("0123456789abcdef", u64::MAX, Setup::NewShell);
         assert!(is_safe_to_type(&setup_script) && setup_script.lines().all(|line| line.contains(SIGNATURE)));
     }
 

@@ -1,50 +1,52 @@
-//! What to make of a shell that has gone quiet: when to look at it, and what each sight means.
+//! Interprets the silence of a shell: when to probe its processes, and what the probe's result and the last
+//! line of output say about it.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::job::{JobResult, Kind};
-use super::{Phase, Shell, prompt};
-use crate::builtin::terminal::protocol::Reason;
+use super::prompt;
 
-/// Looks follow each other as far apart as the silence is long, within these bounds.
+/// The interval between probes equals the length of the silence so far, within these two bounds.
 const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_PROBE_INTERVAL: Duration = Duration::from_millis(300);
-/// Nothing is judged by the look of a line that is younger.
+/// How long the last line must stay unchanged before anything is guessed from its text.
 const SETTLE_TIME: Duration = Duration::from_millis(500);
-/// A shell with a prompt that we do not know, or one that has dropped a line, is quiet for this long.
+/// After this much silence, a shell is assumed to show an unknown prompt or to have dropped a typed line.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long a greeting may be on its way to another machine.
+/// How long a shell on another machine may take to answer the setup script.
 const REMOTE_SETUP_TIMEOUT: Duration = Duration::from_secs(10);
-/// A program that sets up its terminal may discard what was typed ahead.
+/// The setup script is typed again because a program that configures its terminal may discard earlier input.
 const MAX_SETUP_ATTEMPTS: u8 = 3;
 
-/// What the kernel tells of the processes in front on the terminal.
+/// What the terminal's foreground processes are doing, according to the kernel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Activity {
     Working,
-    /// The shell that we greeted reads the terminal.
+    /// The shell that answered the setup script is reading the terminal.
     ShellReads,
-    /// It has replaced itself with another shell, as `exec bash` does, and that reads.
+    /// That shell has replaced itself, as with `exec bash`, and the new shell is reading the terminal.
     NewShellReads,
     ProgramReads,
-    /// It cannot tell, or what reads is a relay such as ssh, which always does.
+    /// The kernel does not say, or the reader is a relay such as ssh, which reads all the time.
     Unknown,
 }
 
+/// How sure it is that a job waits for input.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Waiting {
+    /// The kernel says that a process is reading the terminal.
     Certainly,
+    /// The output looks like a prompt.
     Probably,
 }
 
-/// The time since anything was printed or typed.
+/// The period since anything was last printed or typed.
 pub struct Silence {
     pub since: Instant,
     pub next_probe: Instant,
     pub waiting: Option<Waiting>,
-    /// A caller has been told that it waits.
+    /// Whether a caller has been told that the job waits for input.
     pub is_reported: bool,
 }
 
@@ -54,87 +56,115 @@ impl Silence {
         Self { since, next_probe: since + MIN_PROBE_INTERVAL, waiting: None, is_reported: false }
     }
 
-    /// A program can stop waiting without a sound, so a new caller gets a new look.
+    /// Discards the last probe's verdict and makes a probe due. Call for each new request, because a program
+    /// can stop waiting without printing anything.
     pub fn recheck(&mut self) {
-        (self.waiting, self.next_probe) = (None, self.since + MIN_PROBE_INTERVAL);
+        self.waiting = None;
+        self.next_probe = self.since + MIN_PROBE_INTERVAL;
+    }
+
+    /// Records a probe: discards the last verdict and schedules the next probe.
+    pub fn observe(&mut self, activity: Activity, line: String) -> Observation {
+        let quiet = self.since.elapsed();
+        self.next_probe = Instant::now() + quiet.clamp(MIN_PROBE_INTERVAL, MAX_PROBE_INTERVAL);
+        self.waiting = None;
+        Observation { activity, line, quiet }
     }
 }
 
-impl Shell {
-    /// When to look next. A command that nobody waits for costs nothing.
-    pub fn next_probe(&self, is_awaited: bool) -> Option<Instant> {
-        let is_launching = matches!(self.phase, Phase::Launching { .. }) && self.silence.waiting.is_none();
-        let matters = is_awaited || is_launching || self.job.interrupt.is_some();
-        (matters && self.job.result.is_none()).then_some(self.silence.next_probe)
+/// What is known of a silent shell at one probe.
+pub struct Observation {
+    pub activity: Activity,
+    /// The unfinished last line of output.
+    pub line: String,
+    quiet: Duration,
+}
+
+/// What to do about a launch that is silent.
+#[derive(Debug, PartialEq)]
+pub enum LaunchStep {
+    Wait,
+    /// Tell the caller that the launch waits for input, such as a password.
+    AskCaller(Waiting),
+    TypeSetup,
+    Fail,
+}
+
+impl Observation {
+    pub fn is_settled(&self) -> bool {
+        self.quiet >= SETTLE_TIME
     }
 
-    pub fn on_probe(&mut self, activity: Activity) {
-        let quiet = self.silence.since.elapsed();
-        self.silence.next_probe = Instant::now() + quiet.clamp(MIN_PROBE_INTERVAL, MAX_PROBE_INTERVAL);
-        self.silence.waiting = None;
-        let line = self.output.open_line();
-        match self.phase {
-            _ if activity == Activity::Working => {}
-            Phase::Launching { .. } => self.on_quiet_launch(activity, &line, quiet),
-            Phase::Typing { .. } | Phase::Running => self.on_quiet_command(activity, &line, quiet),
-            Phase::Idle { .. } | Phase::Syncing { .. } | Phase::Ended => {}
+    pub fn is_at_shell_prompt(&self) -> bool {
+        self.activity == Activity::ShellReads
+            || (self.activity == Activity::Unknown && prompt::is_shell_prompt(&self.line))
+    }
+
+    /// Whether the shell has been reading for so long that it must have dropped the line that was typed.
+    pub fn has_stalled(&self) -> bool {
+        self.activity == Activity::ShellReads && self.quiet >= STALL_TIMEOUT
+    }
+
+    /// Whether a job that is not [`Activity::Working`] waits for input.
+    pub fn waiting(&self, is_full_screen: bool) -> Option<Waiting> {
+        if self.activity != Activity::Unknown {
+            return Some(Waiting::Certainly);
         }
+        let looks_like_prompt =
+            is_full_screen || prompt::is_prompt(&self.line) || prompt::is_question(&self.line);
+        (looks_like_prompt && self.is_settled()).then_some(Waiting::Probably)
     }
 
-    /// A greeting is never typed at a question, where it would be taken for a password.
-    fn on_quiet_launch(&mut self, activity: Activity, line: &str, quiet: Duration) {
-        let Phase::Launching { setup_attempts, setup_sent_at } = self.phase else { return };
-        let time_limit = if activity == Activity::Unknown { REMOTE_SETUP_TIMEOUT } else { STALL_TIMEOUT };
-        if prompt::is_question(line) {
-            self.silence.waiting = waiting(activity, quiet >= SETTLE_TIME);
-        } else if setup_attempts == 0 {
-            if prompt::is_prompt(line) || quiet >= STALL_TIMEOUT {
-                self.attempt_setup();
-            }
-        } else if setup_sent_at.elapsed() >= time_limit && quiet >= SETTLE_TIME {
-            match setup_attempts < MAX_SETUP_ATTEMPTS {
-                true => self.attempt_setup(),
-                false => self.fail_launch("did not answer as a POSIX shell"),
-            }
+    /// Decides the next step of a launch whose setup script was typed `attempts` times, last at `sent_at`.
+    pub fn launch_step(&self, attempts: u8, sent_at: Instant) -> LaunchStep {
+        // The setup script is never typed at a question, where it could be taken for a password.
+        if prompt::is_question(&self.line) {
+            return match self.activity {
+                Activity::Unknown if self.is_settled() => LaunchStep::AskCaller(Waiting::Probably),
+                Activity::Unknown => LaunchStep::Wait,
+                _ => LaunchStep::AskCaller(Waiting::Certainly),
+            };
         }
-    }
-
-    fn on_quiet_command(&mut self, activity: Activity, line: &str, quiet: Duration) {
-        let is_at_prompt = activity == Activity::ShellReads
-            || (activity == Activity::Unknown && prompt::is_shell_prompt(line));
-        if activity == Activity::NewShellReads && self.job.kind != Kind::Launch {
-            self.output.end_command();
-            self.output.retract_suffix(line);
-            self.sync(self.job.result_with(Some(0)), true);
-        } else if self.job.after_ctrl_c && is_at_prompt {
-            // The command has replaced the prompt, which would have told us.
-            if quiet >= SETTLE_TIME {
-                self.sync(self.job.result_with(None), false);
-            }
-        } else if matches!(self.phase, Phase::Typing { .. }) {
-            if activity == Activity::ShellReads && quiet >= STALL_TIMEOUT {
-                self.interrupt(Reason::Lost);
-            }
-        } else if self.job.interrupt.is_none()
-            && (self.display.has_answered_queries() || quiet >= SETTLE_TIME)
-        {
-            let looks_like_prompt =
-                self.output.modes().full_screen || prompt::is_prompt(line) || prompt::is_question(line);
-            self.silence.waiting = waiting(activity, looks_like_prompt && quiet >= SETTLE_TIME);
+        let is_due = if attempts == 0 {
+            prompt::is_prompt(&self.line) || self.quiet >= STALL_TIMEOUT
+        } else {
+            let limit = if self.activity == Activity::Unknown { REMOTE_SETUP_TIMEOUT } else { STALL_TIMEOUT };
+            sent_at.elapsed() >= limit && self.is_settled()
+        };
+        if !is_due {
+            LaunchStep::Wait
+        } else if attempts < MAX_SETUP_ATTEMPTS {
+            LaunchStep::TypeSetup
+        } else {
+            LaunchStep::Fail
         }
-    }
-
-    /// Has the shell prove that it is there and set up, before its job ends as `then`.
-    pub(super) fn sync(&mut self, then: JobResult, is_new: bool) {
-        self.phase = Phase::Syncing { then, since: Instant::now() };
-        self.send_setup(is_new);
     }
 }
 
-fn waiting(activity: Activity, looks_like_prompt: bool) -> Option<Waiting> {
-    if activity == Activity::Unknown {
-        looks_like_prompt.then_some(Waiting::Probably)
-    } else {
-        Some(Waiting::Certainly)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn step(line: &str, quiet: Duration, attempts: u8) -> LaunchStep {
+        let observation = Observation { activity: Activity::Unknown, line: line.into(), quiet };
+        observation.launch_step(attempts, Instant::now() - quiet)
+    }
+
+    #[test]
+    fn the_setup_script_is_never_typed_at_a_question() {
+        for attempts in 0..=MAX_SETUP_ATTEMPTS {
+            assert_eq!(step("Password: ", Duration::ZERO, attempts), LaunchStep::Wait);
+            let late = step("Password: ", REMOTE_SETUP_TIMEOUT, attempts);
+            assert_eq!(late, LaunchStep::AskCaller(Waiting::Probably));
+        }
+    }
+
+    #[test]
+    fn the_setup_script_is_typed_at_a_prompt_or_after_a_stall_and_only_a_few_times() {
+        assert_eq!(step("host$ ", Duration::ZERO, 0), LaunchStep::TypeSetup);
+        assert_eq!(step("Welcome", Duration::ZERO, 0), LaunchStep::Wait);
+        assert_eq!(step("Welcome", STALL_TIMEOUT, 0), LaunchStep::TypeSetup);
+        assert_eq!(step("host$ ", REMOTE_SETUP_TIMEOUT, 1), LaunchStep::TypeSetup);
+        assert_eq!(step("host$ ", REMOTE_SETUP_TIMEOUT, MAX_SETUP_ATTEMPTS), LaunchStep::Fail);
     }
 }

@@ -1,7 +1,5 @@
 //! One session's calls: whose turn it is, and when each is answered. It does no I/O.
 
-mod answers;
-
 use std::collections::VecDeque;
 use std::mem;
 use std::path::PathBuf;
@@ -9,8 +7,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::calls::{Call, OutputRequest, Queued, ReplyKind, Waiter};
+use super::call::Call;
 use super::report;
+use super::waiter::{OutputRequest, ReplyKind, Waiter};
 use crate::builtin::terminal::keys;
 use crate::builtin::terminal::name::Name;
 use crate::builtin::terminal::output::PAGE;
@@ -23,6 +22,12 @@ const MAX_QUEUED: usize = 256;
 const MAX_UNREAD_INPUT: usize = 4 << 20;
 /// However short its wait, a command sits out a launch or an interruption for this long.
 const TRANSITION_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A command that waits for the shell to be free.
+struct Queued {
+    call: Call,
+    run: Run,
+}
 
 pub struct Session {
     pub name: Name,
@@ -120,7 +125,7 @@ impl Session {
     }
 
     fn type_in(&mut self, text: String, keys: &[String]) -> Result<Vec<String>> {
-        let input = text + &keys::encode(keys, self.shell.output.modes().application_keys)?;
+        let input = text + &keys::encode(keys, self.shell.output.modes().arrows)?;
         if self.shell.unread_input() > MAX_UNREAD_INPUT && !input.contains('\x03') {
             let message = format!("nothing was typed, since session {} has not read its input", self.name);
             return Err(Code::SessionBusy.fault(message, "Wait for it, or stop it with keys [\"C-c\"]."));
@@ -185,18 +190,26 @@ impl Session {
         Some(self.last_use() + self.close_when_idle.filter(|_| is_idle)?)
     }
 
-    /// An interruption is over within seconds, and its result is worth more than `running`.
-    fn deadline(&self, call: &Call, is_queued: bool) -> Instant {
-        let is_extended = self.shell.is_in_transition() && (is_queued || self.owner == Some(call.id));
-        if is_extended { call.deadline.max(call.arrived + TRANSITION_TIMEOUT) } else { call.deadline }
+    /// The deadline of a queued command, which is extended while the shell is in a transition.
+    fn queue_deadline(&self, call: &Call) -> Instant {
+        if self.shell.is_in_transition() {
+            call.deadline.max(call.arrived + TRANSITION_TIMEOUT)
+        } else {
+            call.deadline
+        }
+    }
+
+    /// The deadline of a waiter. The call that started the command has its deadline extended like a queued one: an
+    /// interruption ends within seconds, and its result is more useful than the status `running`.
+    fn waiter_deadline(&self, call: &Call) -> Instant {
+        if self.owner == Some(call.id) { self.queue_deadline(call) } else { call.deadline }
     }
 
     pub fn next_wake(&self) -> Option<Instant> {
-        let queued = self.queue.iter().map(|queued| (&queued.call, true));
-        let calls = queued.chain(self.waiters.iter().map(|waiter| (&waiter.call, false)));
+        let queued = self.queue.iter().map(|Queued { call, .. }| (call, self.queue_deadline(call)));
+        let waiting = self.waiters.iter().map(|Waiter { call, .. }| (call, self.waiter_deadline(call)));
         let since = self.shell.silence.since;
-        let calls =
-            calls.map(|(call, is_queued)| self.deadline(call, is_queued).min(call.next_progress(since)));
+        let calls = queued.chain(waiting).map(|(call, deadline)| deadline.min(call.next_progress(since)));
         let own = [self.shell.next_tick(), self.shell.next_probe(self.is_awaited()), self.idle_deadline()];
         calls.chain(own.into_iter().flatten()).min()
     }
@@ -220,6 +233,20 @@ impl Session {
         }
     }
 
+    fn answer_waiters(&mut self) {
+        let waiters = mem::take(&mut self.waiters);
+        // Decide for all waiters before answering any, because a reply changes what counts as reported.
+        let is_due = |Waiter { call, kind }: &Waiter| {
+            self.waiter_deadline(call) <= Instant::now() || kind.is_ready(&self.shell)
+        };
+        let (due, rest): (Vec<_>, _) = waiters.into_iter().partition(is_due);
+        self.waiters = rest;
+        let last_use = self.last_use();
+        for Waiter { call, kind } in due {
+            call.answer(kind.into_reply(&self.name, &mut self.shell, last_use).unwrap_or_else(Reply::Failed));
+        }
+    }
+
     fn refuse_queued(&mut self) {
         let failure = match &self.shell.job.result {
             Some(JobResult::Failed(fault)) if !self.shell.job.is_reported => {
@@ -236,7 +263,7 @@ impl Session {
                 self.shell.job.is_reported = true;
                 queued.call.answer(Reply::Failed(fault));
             } else if self.shell.silence.waiting.is_some()
-                || self.deadline(&queued.call, true) <= Instant::now()
+                || self.queue_deadline(&queued.call) <= Instant::now()
             {
                 queued.call.answer(Reply::Failed(report::busy(&self.name, &self.shell)));
             } else {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 
-use crate::builtin::terminal::protocol::{Reply, Run};
+use crate::builtin::terminal::protocol::Reply;
 
 /// New output is told this often at most.
 const MIN_PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
@@ -42,32 +42,4 @@ impl Call {
     pub fn answer(self, reply: Reply) {
         let _ = self.replies.send(reply);
     }
-}
-
-/// A command that waits for its turn.
-pub struct Queued {
-    pub call: Call,
-    pub run: Run,
-}
-
-pub struct Waiter {
-    pub call: Call,
-    pub kind: ReplyKind,
-}
-
-pub enum ReplyKind {
-    Opened { reused: bool },
-    Output(OutputRequest),
-    Drawn,
-    Description,
-}
-
-#[derive(Default)]
-pub struct OutputRequest {
-    pub from: u64,
-    /// With this the output is one page; without, its head and tail.
-    pub limit: Option<u64>,
-    /// A guess that the job waits for input has been told before, and is no reason to return.
-    pub has_explicit_wait: bool,
-    pub notes: Vec<String>,
 }
