@@ -1,4 +1,5 @@
-//! The tools' arguments. The comments on their fields are the descriptions that a model reads.
+//! Parses and checks the tools' arguments. The doc comments on the fields become the descriptions that a
+//! model reads.
 
 use std::time::Duration;
 
@@ -11,11 +12,12 @@ use super::driver::{Config, Driver};
 use super::protocol::{self, Limits};
 use crate::fault::{Code, Result};
 
-/// With the time that an interruption may take, it stays under the minute after which clients give up.
+/// Even with the time that an interruption takes, the default wait stays under the minute after which clients
+/// give up.
 const DEFAULT_WAIT: Duration = Duration::from_secs(45);
-/// The entry's `call_timeout` is longer.
+/// The longest wait. The `call_timeout` of the terminal's entry is longer.
 const MAX_WAIT: Duration = Duration::from_secs(60 * 60);
-/// A year, which is still safe to add to a clock.
+/// One year, which can be added to an `Instant` without overflow.
 const MAX_TIMEOUT_MS: u64 = 365 * 24 * 60 * 60 * 1000;
 const MAX_TEXT: usize = 1 << 20;
 const MAX_PAGE: u64 = 1_000_000;
@@ -78,7 +80,7 @@ pub struct NoArguments {}
 
 pub fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T> {
     T::deserialize(&arguments).map_err(|error| {
-        // serde does not say whose value is wrong. Without that one, it has something else to say.
+        // serde does not name the argument at fault. It is the one whose removal changes or ends the error.
         let is_at_fault = |name: &&String| {
             let others: JsonObject =
                 arguments.clone().into_iter().filter(|(other, _)| other != *name).collect();
@@ -116,14 +118,16 @@ impl Run {
 
 impl Read {
     pub fn request(self) -> protocol::Request {
-        let (offset, limit) = (self.offset, self.limit.map(|limit| limit.min(MAX_PAGE)));
+        let offset = self.offset;
+        let limit = self.limit.map(|limit| limit.min(MAX_PAGE));
         protocol::Request::Read(protocol::Read { offset, limit, has_explicit_wait: self.wait_ms.is_some() })
     }
 }
 
 impl Send {
     pub fn request(self) -> Result<protocol::Request> {
-        let (text, keys) = (self.text.unwrap_or_default(), self.keys.unwrap_or_default());
+        let text = self.text.unwrap_or_default();
+        let keys = self.keys.unwrap_or_default();
         if text.is_empty() && keys.is_empty() {
             return Err(
                 Code::InvalidArgument.fault("there is nothing to send", "Give `text`, `keys` or both.")

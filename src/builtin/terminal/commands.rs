@@ -1,4 +1,4 @@
-//! The commands with which a person looks at the sessions.
+//! The user's commands `terminal list` and `terminal attach`.
 
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;

@@ -1,6 +1,7 @@
-//! Drivers: the command line that reaches a shell, here or elsewhere. Nothing is run here.
+//! Builds the command line that reaches a shell with each driver. This module runs nothing.
 //!
-//! What a caller wrote is always a whole argument, and never part of a script. Only `launchCmd` is one.
+//! A caller's value always becomes a whole argument, never part of a script. The only exception is
+//! `launchCmd`, which is a script.
 
 use std::fmt;
 use std::path::Path;
@@ -10,11 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{Code, Fault, Result};
 
-/// The far side's login shell may be fish or csh, and a container may have no bash.
+/// Starts bash if there is one, and else sh. The remote login shell cannot be used, since it may be fish or
+/// csh.
 const DEFAULT_REMOTE_SHELL: &str = "export HISTFILE=; command -v bash >/dev/null && exec bash -l; exec sh -l";
-/// A login profile would replace the PATH of an image.
+/// Starts bash or sh in a container. It is not a login shell, whose profile would replace the image's PATH.
 const DEFAULT_CONTAINER_SHELL: &str = "export HISTFILE=; command -v bash >/dev/null && exec bash; exec sh";
-/// ssh takes the first value that it is given, so these come after the caller's.
+/// ssh uses the first value that it gets for an option, so these defaults come after the caller's options.
 const SSH_DEFAULTS: [&str; 6] = ["-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15", "-e", "none"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -93,7 +95,7 @@ impl Config {
         let flag = |name: &str, value: &Option<String>| value.as_ref().map(|value| format!("{name}={value}"));
         let shell_or =
             |best: &str| shell.clone().unwrap_or_else(|| ["sh", "-c", best].map(String::from).into());
-        // These two hand their command to a login shell, as text.
+        // ssh and tsh pass their command to a login shell as one string.
         let as_text =
             || shell_or(DEFAULT_REMOTE_SHELL).iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
         let mut argv: Vec<String> = Vec::new();
@@ -131,7 +133,7 @@ impl Config {
         Ok(argv)
     }
 
-    /// A setting that was passed over could put the shell in the wrong place.
+    /// Refuses a setting that the driver does not use. Ignoring it could open the shell in the wrong place.
     fn check_settings_apply(&self, driver: Driver) -> Result<()> {
         use Driver::{Docker, K8s, Ssh, Teleport};
         let settings: [(_, _, &[_]); 6] = [
@@ -163,7 +165,8 @@ fn checked_target(driver: Driver, target: Option<&str>) -> Result<String> {
     }
 }
 
-/// A bare name reads no start-up files, whose aliases, questions and `exec tmux` are meant for a person.
+/// The command line of a local shell. A shell given without arguments reads no start-up files, whose aliases,
+/// questions and `exec tmux` are meant for a human.
 fn local_shell(chosen: Option<Vec<String>>) -> Vec<String> {
     let best = || vec![if which::which("bash").is_ok() { "bash" } else { "sh" }.to_owned()];
     let mut argv = chosen.unwrap_or_else(best);
@@ -179,10 +182,8 @@ fn split(setting: &str, written: &str) -> Result<Vec<String>> {
     shlex::split(written).ok_or_else(|| invalid(format!("`config.{setting}` has an open quote"), "Close it."))
 }
 
-/// One word to any shell, fish and csh included.
+/// Quotes `word` so that any shell, including fish and csh, reads it as one word.
 pub fn quote(word: &str) -> String {
-    match !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

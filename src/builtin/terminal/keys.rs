@@ -1,4 +1,4 @@
-//! Keys by the names that tmux gives them, as the bytes that a terminal sends.
+//! Translates key names, as tmux spells them, into the bytes that a terminal sends.
 
 use crate::fault::{Code, Result};
 

@@ -1,26 +1,29 @@
-//! A session's shell as its host is told of it: what to run, where, and what to say when that fails.
+//! Describes a session's shell to its host: what to run, in which directory, and what to advise if that
+//! fails.
 
 use serde::{Deserialize, Serialize};
 
 use super::driver::{Config, Driver, invalid};
 use crate::fault::Result;
 
-/// How to start a session's shell. Its arguments may hold secrets, so it has no `Debug` and is not stored.
+/// How to start a session's shell. The arguments may hold secrets, so the type has no `Debug` and is not
+/// stored.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub driver: Driver,
     pub target: Option<String>,
-    /// From `launchCmd`, so there is no telling where the shell is.
+    /// Whether the command came from `launchCmd`, in which case the shell's location is unknown.
     pub is_custom: bool,
     #[serde(rename = "words")]
     pub argv: Vec<String>,
-    /// Where `argv` is run.
+    /// The local directory in which `argv` is run.
     pub origin: String,
-    /// Where the shell is to go.
+    /// The shell's directory: the one to enter after a launch, and later the last one that the shell
+    /// reported.
     pub cwd: Option<String>,
 }
 
-/// Where a shell is, in words.
+/// Names the location of a shell for a message, such as `ssh host`.
 pub fn location(driver: Driver, target: Option<&str>, is_custom: bool) -> String {
     match target {
         _ if is_custom => "launchCmd".into(),
@@ -52,12 +55,12 @@ impl Launch {
         self.driver == Driver::Local && !self.is_custom
     }
 
-    /// Where the shell is or is to go, in words.
+    /// Names the shell's directory for a message.
     pub fn directory(&self) -> &str {
         self.cwd.as_deref().unwrap_or("its default directory")
     }
 
-    /// For the `note` of the first command in a shell that replaces another.
+    /// The `note` for the first command in a shell that replaces another.
     pub fn replacement_note(&self) -> String {
         let directory = self.directory();
         format!("This is a new shell in {directory}: the variables and functions of the last one were lost.")
@@ -67,7 +70,7 @@ impl Launch {
         location(self.driver, self.target.as_deref(), self.is_custom)
     }
 
-    /// What to check when no shell comes of it.
+    /// The hint for a launch that reaches no shell.
     pub fn hint(&self) -> &'static str {
         match self.driver {
             _ if self.is_custom => {

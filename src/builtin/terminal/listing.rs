@@ -1,4 +1,4 @@
-//! The tools as a model is told of them. The snapshot in `snapshots/` must match.
+//! The tools' names, descriptions and schemas. The snapshot in `snapshots/` must match them.
 
 use rmcp::model::{Tool, ToolAnnotations};
 use schemars::generate::SchemaSettings;
@@ -38,7 +38,7 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-/// Its schema is without what costs a model context and tells it nothing.
+/// Builds a tool. Its schema omits the keywords that cost a model context and tell it nothing.
 fn tool<Arguments: JsonSchema>(name: &'static str, description: &'static str) -> Tool {
     let trim = RecursiveTransform(|schema: &mut Schema| {
         for key in ["title", "format", "default"] {

@@ -1,11 +1,12 @@
-//! The built-in `terminal`: lasting shells, here or elsewhere, that a person can watch and take over.
+//! The built-in `terminal`: persistent shells, local or remote, that the user can watch and take over.
 //!
 //! ```text
 //! server (`tools`, `sessions`) ──socket── host ──terminal── shell
-//!                                          └──pane of── tmux ── person
+//!                                          └──pane of── tmux ── user
 //! ```
 //!
-//! The server speaks MCP and keeps nothing. Each session is a `host` in a pane of our own tmux server.
+//! The server speaks MCP and holds no state. Each session is a `host` process in a pane of a private tmux
+//! server.
 
 mod arguments;
 mod commands;
@@ -64,7 +65,7 @@ pub enum Command {
     Tmux,
 }
 
-/// `receipt` is this command's, with nothing observed yet.
+/// Runs a `terminal` subcommand. `receipt` is the command's receipt, with no observations in it yet.
 pub async fn run(command: Command, receipt: Receipt) -> Result<Finish> {
     let sessions = Sessions::new(Paths::find()?);
     match command {
@@ -78,14 +79,19 @@ pub async fn run(command: Command, receipt: Receipt) -> Result<Finish> {
     Ok(Finish::Exit(0))
 }
 
+/// Runs this process as the host of the session `name`.
 pub async fn host(name: &OsStr) -> ExitCode {
     let hosted = async { host::host(&Paths::find()?, name.to_string_lossy().parse()?).await };
-    hosted
-        .await
-        .inspect_err(|fault| eprintln!("{}: {fault}", name.display()))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    match hosted.await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(fault) => {
+            eprintln!("{}: {fault}", name.display());
+            ExitCode::FAILURE
+        }
+    }
 }
 
+/// Reads the idle time after which a caller's default shell is closed.
 fn idle() -> Result<Duration> {
     let idle = match std::env::var(IDLE_VARIABLE).as_deref() {
         Err(_) => Ok(DEFAULT_IDLE),

@@ -1,4 +1,4 @@
-//! The name of a session, validated once so that it is safe as a file's name and as tmux's.
+//! The name of a session, validated once so that it is safe as a file name and as a tmux session name.
 
 use std::fmt;
 use std::path::Path;
@@ -17,18 +17,20 @@ const MAX_LEN: usize = 64;
 pub struct Name(String);
 
 impl Name {
-    /// The shell of a caller that names none: one for each gateway, and one for each directory of `call`.
+    /// The name of a caller's default session. Each gateway has one, and so has each directory in which
+    /// `call` runs.
     pub fn of_caller(origin: &Origin) -> Self {
         let (kind, key) = origin.client.as_ref().map_or(("dir", &origin.cwd), |client| ("client", client));
         Self(format!("{kind}-{}", hex::encode(&Sha256::digest(key)[..5])))
     }
 
-    /// To tmux, a full stop would begin the name of a pane.
+    /// The session's name in tmux, which would read a full stop as the start of a pane's name.
     pub fn in_tmux(&self) -> String {
         self.0.replace('.', ",")
     }
 
-    /// Without `=`, tmux would take any session that begins with the name.
+    /// The session as a tmux target. Without `=`, tmux would accept any session whose name begins with this
+    /// one.
     pub fn tmux_target(&self) -> String {
         format!("={}:", self.in_tmux())
     }

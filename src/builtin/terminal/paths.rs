@@ -1,4 +1,4 @@
-//! Where the terminal keeps things in the state directory.
+//! The terminal's files in the state directory.
 
 use std::path::PathBuf;
 
@@ -7,13 +7,13 @@ use crate::fault::Result;
 use crate::state_dir::{self, StateDir};
 
 pub struct Paths {
-    /// Holds the socket of tmux.
+    /// The folder of tmux's socket.
     pub tmux: PathBuf,
-    /// Holds a socket for each session.
+    /// The folder of the sessions' sockets.
     pub sessions: PathBuf,
-    /// Holds an empty file for each name whose last session was not on this machine.
+    /// A folder with an empty file for each name whose last session was not on this machine.
     pub remote_names: PathBuf,
-    /// Holds an empty file for each name that has had a session, until that is closed on purpose.
+    /// A folder with an empty file for each name that has had a session. `close` removes the file.
     pub used_names: PathBuf,
 }
 
@@ -21,12 +21,15 @@ impl Paths {
     pub fn find() -> Result<Self> {
         let state = StateDir::open()?;
         let terminal = state.tool(&"terminal".parse()?);
-        let (sessions, remote_names) = (terminal.join("sessions"), terminal.join("remote"));
-        let (tmux, used_names) = (state.tool(&"terminal-tmux".parse()?), terminal.join("used"));
-        Ok(Self { tmux, sessions, remote_names, used_names })
+        Ok(Self {
+            tmux: state.tool(&"terminal-tmux".parse()?),
+            sessions: terminal.join("sessions"),
+            remote_names: terminal.join("remote"),
+            used_names: terminal.join("used"),
+        })
     }
 
-    /// Where hosts say why they failed. Nothing that is typed or printed goes there.
+    /// The log of the hosts' own failures. Nothing that is typed or printed in a session is written to it.
     pub fn host_log(&self) -> PathBuf {
         self.tmux.join("hosts.log")
     }
@@ -35,7 +38,7 @@ impl Paths {
         self.sessions.join(format!("{name}.sock"))
     }
 
-    /// Those that have a socket, which a host that was killed leaves behind.
+    /// The names that have a socket. A host that was killed leaves its socket behind, so some may be dead.
     pub fn names(&self) -> Vec<Name> {
         let files = state_dir::names_in(&self.sessions);
         let mut names: Vec<Name> =

@@ -1,6 +1,8 @@
-//! What is said on a session's socket: one request, some progress, and one last reply, each a line of JSON.
+//! The protocol on a session's socket. A connection carries one request, any number of progress replies and
+//! one final reply, each as a line of JSON.
 //!
-//! The asker may send [`CANCEL`] meanwhile. One that only goes away, as in a crash, disturbs nothing.
+//! The MCP server may send [`CANCEL`] before the final reply. If it only disconnects, as in a crash, the
+//! command goes on.
 
 use std::ops::Not;
 use std::time::Duration;
@@ -15,14 +17,14 @@ use crate::fault::Fault;
 
 /// The argument that makes this program a session's host. The session's name follows it.
 pub const HOST_ROLE: &str = "terminal-host";
-/// A session outlives an upgrade, so the two ends may be different builds.
+/// The protocol's version. A session outlives an upgrade, so the two ends may be different builds.
 pub const VERSION: u32 = 1;
 pub const CANCEL: &str = "cancel";
 
 #[derive(Serialize, Deserialize)]
 pub struct Envelope<T> {
     pub version: u32,
-    /// How long the asker will wait for a command.
+    /// How long the caller will wait for the command to end.
     pub wait: Duration,
     pub request: T,
 }
@@ -36,7 +38,7 @@ pub enum Request {
         text: String,
         keys: Vec<String>,
     },
-    /// Answered once tmux has drawn all the output so far.
+    /// Asks for a reply once tmux has drawn all the output so far.
     Draw,
     Describe,
     Close,
@@ -45,7 +47,7 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub struct Open {
     pub launch: Launch,
-    /// The caller said where the shell is to be.
+    /// Whether the caller gave a `driver` or a `config`, and so chose where the shell runs.
     #[serde(rename = "is_placed")]
     pub has_location: bool,
     pub close_when_idle: Option<Duration>,
@@ -67,7 +69,7 @@ pub struct Limits {
 pub struct Read {
     pub offset: Option<u64>,
     pub limit: Option<u64>,
-    /// The caller chose its wait, so a mere guess that it has heard before does not cut that short.
+    /// Whether the caller gave `waitMs`. If so, a guess that was already reported does not end the wait.
     #[serde(rename = "is_patient")]
     pub has_explicit_wait: bool,
 }
@@ -88,7 +90,7 @@ pub enum Reply {
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "SessionStatus")]
 pub enum Status {
-    /// Of a session: its shell will take a command.
+    /// The shell is ready for a command. This is a status of sessions only, never of commands.
     Ready,
     Exited,
     Running,
@@ -103,7 +105,7 @@ pub enum Reason {
     Timeout,
     IdleTimeout,
     Cancelled,
-    /// The shell came back to its prompt without a word about the command.
+    /// The shell returned to its prompt without reporting on the command.
     Lost,
 }
 
@@ -125,7 +127,7 @@ pub struct Report {
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
-    /// That it waits for input was judged by the look of its output alone.
+    /// Whether `waiting_for_input` was guessed from the text of the output alone.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub guess: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -141,10 +143,10 @@ pub struct Report {
 pub struct Excerpt {
     pub output: String,
     pub next_offset: u64,
-    /// There is output beyond `next_offset` already.
+    /// Whether there is already output beyond `next_offset`.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub more: bool,
-    /// What was left out between head and tail.
+    /// The part that was left out between the head and the tail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omitted: Option<Omitted>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -164,7 +166,7 @@ pub struct Opened {
     pub session: Name,
     pub reused: bool,
     pub status: Status,
-    /// What a launch that has not finished has printed.
+    /// The output so far of a launch that has not finished.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -179,11 +181,11 @@ pub struct Description {
     pub session: Name,
     pub driver: Driver,
     pub target: Option<String>,
-    /// It was opened with one, which may lead anywhere.
+    /// The session was opened with `launchCmd`, so its shell may be anywhere.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub launch_cmd: bool,
     pub status: Status,
-    /// As of the last command's end.
+    /// The shell's directory when the last command ended.
     pub cwd: Option<String>,
     pub idle_seconds: u64,
 }

@@ -1,4 +1,5 @@
-//! Reaches the sessions' hosts, and starts one where there is none. It keeps nothing that a crash could lose.
+//! Sends requests to the sessions' hosts, and starts a host for a session that has none. This side holds no
+//! state that a crash could lose.
 
 use std::collections::HashMap;
 use std::fs;
@@ -20,22 +21,23 @@ use crate::state_dir;
 
 const MAX_SESSIONS: usize = 256;
 const MAX_RECORDED_NAMES: usize = 1000;
-/// A host that works says something far more often.
+/// How long to wait for a host. A healthy host sends progress far more often than this.
 const HOST_TIMEOUT: Duration = Duration::from_secs(30);
-/// How often a host that is starting is tried.
+/// The pause between attempts to connect to a host that is starting.
 const RETRY_PAUSE: Duration = Duration::from_millis(2);
 
 pub struct Sessions {
     pub paths: Paths,
-    /// Held until a request is written, so that calls reach a host in the order in which they reached us.
+    /// One lock for each session, held until a request has been written, so that calls reach the host in the
+    /// order in which they arrived.
     locks: Mutex<HashMap<Name, Weak<tokio::sync::Mutex<()>>>>,
 }
 
-/// A request that a host has.
+/// A request that has been sent to a host and awaits its final reply.
 pub struct PendingRequest {
     name: Name,
     connection: Connection,
-    /// What the host cannot know, for the `note` of its report.
+    /// A sentence to put before the `note` of the host's report, about something that the host cannot know.
     note_prefix: Option<String>,
 }
 
@@ -45,7 +47,7 @@ impl PendingRequest {
         Self { name: name.clone(), connection, note_prefix: None }
     }
 
-    /// The next reply, which may be progress. Cancel safe.
+    /// Waits for the next reply, which may be progress. This method is cancel safe.
     pub async fn next(&mut self) -> Result<Reply> {
         let hint = "A command may have acted: check before repeating it. `close` clears the session.";
         let lost = |code: Code, how| Err(code.fault(format!("session {} {how}", self.name), hint));
@@ -83,11 +85,15 @@ fn unknown(name: &Name) -> Fault {
     Code::UnknownSession.fault(format!("there is no session {name}"), hint)
 }
 
+/// Creates an empty file for `name` in `folder`, and removes the oldest files beyond the limit.
 fn record_name(folder: &Path, name: &Name) -> Result<()> {
     let file = folder.join(name);
     state_dir::create_private(folder)?;
     fs::write(&file, "").map_err(|error| Fault::io("write", &file, error))?;
-    state_dir::all_but_newest(folder, MAX_RECORDED_NAMES).iter().try_for_each(|old| state_dir::remove(old))
+    for old in state_dir::all_but_newest(folder, MAX_RECORDED_NAMES) {
+        state_dir::remove(&old)?;
+    }
+    Ok(())
 }
 
 impl Sessions {
@@ -106,9 +112,10 @@ impl Sessions {
         lock.lock_owned().await
     }
 
-    /// `None` if no host has the name.
+    /// Returns `None` if no host listens under the name.
     async fn connect(&self, name: &Name) -> Result<Option<Connection>> {
-        let (socket, deadline) = (self.paths.socket(name), Instant::now() + HOST_TIMEOUT);
+        let socket = self.paths.socket(name);
+        let deadline = Instant::now() + HOST_TIMEOUT;
         loop {
             match Connection::open(&socket).await {
                 Ok(connection) => return Ok(Some(connection)),
@@ -140,7 +147,7 @@ impl Sessions {
         Ok(PendingRequest::new(name, connection, Request::Open(open), wait))
     }
 
-    /// A name that has no session first gets the one that `open` describes.
+    /// Sends a `run` request. If the session has no host, first opens the local shell that `open` describes.
     pub async fn run(
         &self,
         name: &Name,
@@ -161,7 +168,8 @@ impl Sessions {
         Ok(PendingRequest { note_prefix, ..PendingRequest::new(name, connection, request, wait) })
     }
 
-    /// A caller may take a shell that `run` starts for one that it has set up, unless it is its own first.
+    /// Returns the note that says that `run` has started a new shell, which the caller might mistake for one
+    /// that it had set up. A caller's first default shell needs no note.
     fn new_shell_note(&self, name: &Name, open: &Open) -> Option<String> {
         if self.paths.used_names.join(name).exists() {
             return Some(open.launch.replacement_note());
@@ -172,7 +180,8 @@ impl Sessions {
         })
     }
 
-    /// A command that is meant for another machine must never run on this one.
+    /// Starts a host for a local shell, unless the name's last shell was remote: a command meant for another
+    /// machine must never run on this one.
     async fn start_local_host(&self, name: &Name) -> Result<Connection> {
         if self.paths.remote_names.join(name).exists() {
             return Err(Code::UnknownSession.fault(

@@ -1,4 +1,4 @@
-//! Our own tmux server, and the commands that are given to it. The user's tmux and its settings play no part.
+//! Starts and controls the private tmux server. The user's own tmux server and configuration are never used.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -13,9 +13,9 @@ use crate::fault::{Code, Fault, Result};
 use crate::os::exe;
 use crate::state_dir;
 
-/// Relative to tmux's folder, since the whole path may not fit a socket address.
+/// The socket's path is relative to tmux's folder, because the absolute path may not fit in a socket address.
 const SOCKET: &str = "tmux.sock";
-/// Wide, so that programs which fit their output to the terminal cut little of it.
+/// The size of a pane. It is wide, so that programs that fit their output to the terminal cut little of it.
 const SIZE: [&str; 4] = ["-x", "200", "-y", "50"];
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -25,7 +25,7 @@ fn tmux(paths: &Paths) -> Command {
     command
 }
 
-/// `-N` keeps a client from starting a server that nobody supervises.
+/// Builds a tmux client command. `-N` keeps the client from starting an unsupervised server.
 fn client(paths: &Paths, args: &[&str]) -> Command {
     let mut command = tmux(paths);
     command.arg("-N").args(args);
@@ -39,12 +39,14 @@ fn failed(why: impl std::fmt::Display) -> Fault {
     )
 }
 
-/// Replaces this process with the server.
+/// Replaces this process with the tmux server.
 pub fn become_server(paths: &Paths) -> Result<std::convert::Infallible> {
     state_dir::create_private(&paths.tmux)?;
-    // No session outlives its server.
+    // No session outlives its tmux server, so the log and the sockets are stale.
     state_dir::remove(&paths.host_log())?;
-    paths.names().iter().try_for_each(|name| state_dir::remove(&paths.socket(name)))?;
+    for name in paths.names() {
+        state_dir::remove(&paths.socket(&name))?;
+    }
     Err(failed(tmux(paths).args(["-f", "/dev/null", "-D"]).stdin(Stdio::null()).exec()))
 }
 
@@ -52,16 +54,18 @@ async fn run(paths: &Paths, args: &[&str]) -> Result<String> {
     let mut command = tokio::process::Command::from(client(paths, args));
     let output = timeout(TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
     let output = output.map_err(|_| failed("it does not answer"))?.map_err(failed)?;
-    match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).into()),
-        false => Err(failed(String::from_utf8_lossy(&output.stderr).trim())),
+    if !output.status.success() {
+        return Err(failed(String::from_utf8_lossy(&output.stderr).trim()));
     }
+    Ok(String::from_utf8_lossy(&output.stdout).into())
 }
 
-/// Starts a host for the name, which no living host has.
+/// Starts a host in a new tmux session. The caller must have checked that no live host has the name.
 pub async fn new_session(paths: &Paths, name: &Name) -> Result<()> {
     let program = exe::path_for_others().map_err(failed)?;
-    let (program, session, target) = (program.to_string_lossy(), name.in_tmux(), name.tmux_target());
+    let program = program.to_string_lossy();
+    let session = name.in_tmux();
+    let target = name.tmux_target();
     let name_text = name.to_string();
     let args = [
         &["new-session", "-d", "-E", "-s", &session, "-n", "shell"][..],
@@ -75,19 +79,19 @@ pub async fn new_session(paths: &Paths, name: &Name) -> Result<()> {
     if run(paths, &args).await.is_ok() {
         return Ok(());
     }
-    // The last host of this name may not be quite gone.
+    // The tmux session of the previous host with this name may still exist.
     let _ = kill_session(paths, name).await;
     run(paths, &args).await.map(drop)
 }
 
-/// Its host is hung up on, and then ends all that it has started.
+/// Kills a tmux session. The host receives SIGHUP, and then ends every process that it has started.
 pub async fn kill_session(paths: &Paths, name: &Name) -> Result<()> {
     run(paths, &["kill-session", "-t", &name.tmux_target()]).await.map(drop)
 }
 
-/// What the pane shows, without the empty rows at its foot, and the cursor's row and column from 0.
+/// Returns the pane's text without trailing empty rows, and the cursor's row and column, counted from 0.
 pub async fn screen(paths: &Paths, name: &Name) -> Result<(String, [u16; 2])> {
-    // A person may have opened more windows and panes.
+    // Address the first pane of the first window, because the user may have opened more.
     let target = name.tmux_target() + "^.0";
     let cursor = ["display-message", "-p", "-t", &target, "#{cursor_y} #{cursor_x}"];
     let text = run(paths, &[&cursor[..], &[";", "capture-pane", "-p", "-t", &target]].concat()).await?;
@@ -96,14 +100,16 @@ pub async fn screen(paths: &Paths, name: &Name) -> Result<(String, [u16; 2])> {
     Ok((screen.trim_end().into(), [row, column].map(|number| number.parse().unwrap_or(0))))
 }
 
-/// Joins the session on our terminal, and returns tmux's exit code. Only one who may type resizes it.
+/// Attaches this process's terminal to the session. Returns 0 if tmux succeeded, and 1 if not. Only a client
+/// that may type resizes the window.
 pub async fn attach(paths: &Paths, name: &Name, read_only: bool) -> Result<u8> {
     let target = name.tmux_target();
     let mut command = client(paths, &["attach-session", "-E", "-t", &target]);
-    match read_only {
-        true => command.arg("-r"),
-        false => command.args([";", "set-option", "-w", "-t", &target, "window-size", "latest"]),
-    };
+    if read_only {
+        command.arg("-r");
+    } else {
+        command.args([";", "set-option", "-w", "-t", &target, "window-size", "latest"]);
+    }
     let status = command.status().map_err(failed)?;
     if !read_only {
         let _ = run(paths, &[&["resize-window", "-t", &target][..], &SIZE].concat()).await;

@@ -1,4 +1,4 @@
-//! The MCP server: each tool is one request to a session's host.
+//! The terminal's MCP server. It turns each tool call into a request to a session's host.
 
 use std::time::Duration;
 
@@ -22,12 +22,12 @@ use crate::fault::{Code, Result};
 
 type Context = RequestContext<RoleServer>;
 
-/// How long tmux may take to catch up before its screen is shown as it is.
+/// How long `screen` waits for tmux to draw all output before it returns the screen as it is.
 const DRAW_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Terminal {
     pub sessions: Sessions,
-    /// After which a shell that was not named is closed.
+    /// The idle time after which a caller's default shell is closed. Named sessions stay open.
     pub idle: Duration,
 }
 
@@ -56,7 +56,8 @@ impl ServerHandler for Terminal {
 
 impl Terminal {
     async fn call(&self, tool: &str, arguments: JsonObject, context: &Context) -> Result<CallToolResult> {
-        let (origin, sessions) = (origin(&context.meta), &self.sessions);
+        let origin = origin(&context.meta);
+        let sessions = &self.sessions;
         let named = |session: &Option<String>| match session.as_deref() {
             None | Some("") => Ok(Name::of_caller(&origin)),
             Some(name) => name.parse(),
@@ -65,7 +66,8 @@ impl Terminal {
         let pending = match tool {
             "run" => {
                 let run: arguments::Run = parse(arguments)?;
-                let (name, wait) = (named(&run.session)?, wait(run.wait_ms));
+                let name = named(&run.session)?;
+                let wait = wait(run.wait_ms);
                 let open = || {
                     let launch = Launch::new(Driver::Local, None, Config::default(), origin.cwd.clone())?;
                     let launch = launch.starting_in(Some(origin.cwd.clone()))?;
@@ -75,7 +77,8 @@ impl Terminal {
             }
             "open" => {
                 let arguments::Open { session, driver, target, config, cwd } = parse(arguments)?;
-                let (name, config) = (named(&session)?, config.unwrap_or_default());
+                let name = named(&session)?;
+                let config = config.unwrap_or_default();
                 let has_location = driver.is_some() || config != Config::default();
                 let launch = Launch::new(driver.unwrap_or_default(), target, config, origin.cwd.clone())?;
                 let open = Open {
@@ -87,12 +90,14 @@ impl Terminal {
             }
             "read" => {
                 let read: arguments::Read = parse(arguments)?;
-                let (name, wait) = (named(&read.session)?, wait(read.wait_ms));
+                let name = named(&read.session)?;
+                let wait = wait(read.wait_ms);
                 sessions.request(&name, read.request(), wait).await?
             }
             "send" => {
                 let send: arguments::Send = parse(arguments)?;
-                let (name, wait) = (named(&send.session)?, wait(send.wait_ms));
+                let name = named(&send.session)?;
+                let wait = wait(send.wait_ms);
                 sessions.request(&name, send.request()?, wait).await?
             }
             "screen" => {
@@ -119,7 +124,7 @@ impl Terminal {
     }
 }
 
-/// Passes progress on to the client, and its cancellation on to the host.
+/// Waits for the host's final reply. Meanwhile passes progress to the client, and a cancellation to the host.
 async fn relay(mut pending: PendingRequest, context: &Context) -> Result<CallToolResult> {
     let mut count = 0.0;
     loop {

@@ -35,7 +35,7 @@ impl Person {
     }
 
     fn leaves(mut self) {
-        // Keys that come right after others are taken for a paste.
+        // tmux takes keys that arrive in quick succession for a paste.
         eventually("attach has ended", || {
             let _ = self.script.0.stdin.as_mut().unwrap().write_all(b"\x02d");
             self.script.0.try_wait().unwrap().is_some()

@@ -1,5 +1,5 @@
-//! Shells that are elsewhere. ssh is real. docker, kubectl and tsh are stand-ins, which note their
-//! arguments and relay to a second terminal as the real ones do.
+//! Remote shells. ssh is real. docker, kubectl and tsh are stand-ins, which record their arguments and relay
+//! to a second terminal as the real ones do.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! Output and exit code are what the shell itself would give.
+//! A command's output and exit code are the same as when the shell runs it directly.
 
 use std::cell::RefCell;
 
@@ -9,7 +9,8 @@ use serde_json::json;
 use super::{HELD, Terminal};
 use crate::harness::{assert_has, assert_mentions, eventually};
 
-/// Whatever could trouble a line editor, a quoting rule or our markers, but nothing that is cleaned away.
+/// Text that could trouble a line editor, a quoting rule or the markers, without anything that the cleaner
+/// removes.
 fn word() -> impl Strategy<Value = String> {
     let piece = prop_oneof![
         "[ -~]{1,8}",
@@ -197,7 +198,8 @@ fn colours_go_redraws_fold_and_binary_output_is_summarised() {
 #[ignore = "needs tmux"]
 fn only_a_program_that_asks_the_terminal_gets_its_answer() {
     let mut terminal = Terminal::start();
-    // If the answers come before it has ended, the terminal echoes them, so its output may be either.
+    // If tmux replies before the command has ended, the terminal echoes the replies, so the output is not
+    // checked.
     assert_has(&terminal.run(r"printf '\033[c\033[6n'"), json!({"status": "exited", "exitCode": 0}));
     terminal.assert_prints("sleep 0.2; echo clean", "clean\n");
     let result =

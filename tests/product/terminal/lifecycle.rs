@@ -1,4 +1,4 @@
-//! What survives, and what is left behind.
+//! Which crashes and restarts a session survives, and that its end leaves no process behind.
 
 use std::fs;
 use std::os::unix::fs::symlink;

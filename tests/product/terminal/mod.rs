@@ -35,7 +35,7 @@ impl Terminal {
         Self { client: world.client(), world }
     }
 
-    /// Has `check` try each shell as the client's own.
+    /// Runs `check` once for each shell, opened as the client's default session.
     fn with_each_shell(check: impl Fn(&mut Self, &str)) {
         let mut terminal = Self::start();
         for shell in SHELLS {
@@ -50,7 +50,7 @@ impl Terminal {
         self.client.begin(&format!("terminal__{tool}"), arguments)
     }
 
-    /// The structured result, which must be the text as well.
+    /// Waits for a call's structured result, and checks that its text content is the same.
     #[track_caller]
     fn outcome(&mut self, id: u64, is_error: bool) -> Value {
         let mut result = self.client.response(id)["result"].take();
@@ -84,7 +84,7 @@ impl Terminal {
         assert_has(&self.run(command), json!({"status": "exited", "exitCode": 0, "output": output}));
     }
 
-    /// Returns once the command has got as far as printing `ready`.
+    /// Starts a command, and returns once it has printed `ready`.
     #[track_caller]
     fn run_until_ready(&mut self, mut arguments: Value) {
         arguments["waitMs"] = json!(0);
@@ -96,7 +96,8 @@ impl Terminal {
         });
     }
 
-    /// What a background job prints while the prompt is being written counts as part of that.
+    /// Waits for the prompt. Output that a background job prints during the prompt would count as part of the
+    /// prompt.
     fn await_prompt(&mut self) {
         eventually("the prompt is back", || {
             self.call("screen", json!({}))["screen"].as_str().unwrap().ends_with('$')
@@ -107,7 +108,7 @@ impl Terminal {
         self.world.write("released", "");
     }
 
-    /// The process whose pid the command prints last.
+    /// Runs a command, and returns the process whose pid it prints last.
     #[track_caller]
     fn process(&mut self, command: &str) -> Known {
         let result = self.run(command);

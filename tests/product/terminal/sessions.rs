@@ -1,4 +1,4 @@
-//! Whose shell a call gets, in what order, and what follows a shell's end.
+//! Which shell a call gets, the order in which commands run, and what happens after a shell ends.
 
 use serde_json::json;
 

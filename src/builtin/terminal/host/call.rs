@@ -1,4 +1,4 @@
-//! A call that has yet to be answered, and what it waits for.
+//! A call that has not been answered yet: its deadline, and when it is due to receive progress.
 
 use std::time::Duration;
 
@@ -7,9 +7,9 @@ use tokio::time::Instant;
 
 use crate::builtin::terminal::protocol::Reply;
 
-/// New output is told this often at most.
+/// The least time between two progress replies while there is new output.
 const MIN_PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
-/// Progress is told this often at least, since that is what keeps a client from giving up.
+/// The longest time between two progress replies. Progress is what keeps a client from giving up.
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
 pub struct Call {

@@ -1,4 +1,4 @@
-//! The session's socket. Requests are handed on in the order in which their askers connected.
+//! Listens on the session's socket, and passes requests to the host in the order in which they connected.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,9 +16,9 @@ use crate::fault::{Code, Result};
 use crate::io::connection::{Connection, listen};
 use crate::state_dir;
 
-/// How long an asker may take to write its request, or to read its reply.
+/// How long the MCP server may take to write its request, or to read its reply.
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// After a failure to accept, as when descriptors have run out.
+/// The pause after `accept` fails, as it does when file descriptors have run out.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub enum Incoming {
@@ -43,14 +43,14 @@ impl Listener {
         })
     }
 
-    /// From here on the name is free for another session.
+    /// Stops taking requests and removes the socket, which frees the name for another session.
     pub fn close(&mut self) {
         let _ = state_dir::remove(&self.socket);
         self.incoming.close();
         while self.incoming.try_recv().is_ok() {}
     }
 
-    /// Returns once the last replies have been written.
+    /// Waits until the last replies have been written.
     pub async fn flush(self) {
         let _ = timeout(TIMEOUT, self.acceptor).await;
     }
@@ -94,6 +94,7 @@ fn parse(line: &[u8]) -> Result<Envelope<Request>> {
     })
 }
 
+/// Writes a call's replies. Any further line from the caller cancels the call.
 async fn serve_connection(
     id: u64,
     mut connection: Connection,

@@ -1,8 +1,9 @@
 //! The host: the process in a session's tmux pane, and the parent of its shell.
 //!
-//! It holds all of the session's state, so the MCP server can crash or restart at any moment. The shell has
-//! a terminal of the host's own, and tmux is shown a copy. So results never pass through tmux, a flood cannot
-//! swell it, and a person sees commands without their framing.
+//! The host holds all of the session's state, so the MCP server can crash or restart at any moment. The shell
+//! runs on a pseudo-terminal that the host owns, and tmux gets a copy of the output. As a result, output
+//! never passes through tmux on its way to a caller, a flood cannot bloat tmux, and the user sees commands
+//! without their framing.
 
 mod call;
 mod listener;
@@ -36,21 +37,22 @@ use super::shell::silence::Activity;
 use crate::fault::{Code, Result};
 use crate::process::pane::{Pane, Pty};
 
-/// Whoever started a host opens it at once, unless it has died.
+/// How long a new host waits for `Open`. The server that started it sends that at once, unless it has died.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
-/// From HUP and TERM to KILL. Less than the keeper allows the whole of tmux.
+/// The time from SIGHUP and SIGTERM to SIGKILL. It is less than the keeper allows for stopping all of tmux.
 const KILL_GRACE: Duration = Duration::from_secs(1);
-/// How much output is taken before calls and timers have their turn.
+/// How many bytes are read before calls and timers get their turn.
 const BATCH: usize = 64 << 10;
-/// More than a terminal holds, so it is all that an ended shell wrote.
+/// The limit for reading after the shell has exited. A terminal buffers less, so no output is lost.
 const MAX_FINAL_OUTPUT: usize = 1 << 20;
 
 pub async fn host(paths: &Paths, name: Name) -> Result<()> {
     let unusable = |error| {
         Code::IoError.fault(format!("the pane cannot be used: {error}"), "Only the terminal starts a host.")
     };
-    let (pane, processes) = (tty::pane().map_err(unusable)?, Pane::adopt_orphans());
-    // The pane goes when we do, and a panic's message would go with it.
+    let pane = tty::pane().map_err(unusable)?;
+    let processes = Pane::adopt_orphans();
+    // Send stderr to the log: the pane closes with this process, and a panic's message would be lost with it.
     if let Ok(log) = File::options().append(true).create(true).mode(0o600).open(paths.host_log()) {
         let _ = rustix::stdio::dup2_stderr(log);
     }
@@ -97,23 +99,25 @@ struct Host {
     pane: AsyncFd<OwnedFd>,
     processes: Pane,
     pty: Option<Pty>,
-    /// The process that answered our greeting, or that relays for it.
+    /// The process that answered the setup script, or the relay, such as ssh, that leads to it.
     shell: Option<Identity>,
 }
 
 impl Host {
-    /// Returns when the session is over, with the call that asked for that.
+    /// Runs the session until it is over. Returns the `Close` call, if one ended it.
     async fn serve(&mut self, listener: &mut Listener) -> io::Result<Option<Call>> {
-        let (mut child_ended, mut resized) =
-            (signal(SignalKind::child())?, signal(SignalKind::window_change())?);
-        let (mut hangup, mut terminate) = (signal(SignalKind::hangup())?, signal(SignalKind::terminate())?);
+        let mut child_ended = signal(SignalKind::child())?;
+        let mut resized = signal(SignalKind::window_change())?;
+        let mut hangup = signal(SignalKind::hangup())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         loop {
             self.advance().await;
             if self.session.is_over() {
                 return Ok(None);
             }
             let Self { session: Session { shell, .. }, pane, pty, .. } = &*self;
-            let (display_due, is_typing) = (shell.display.due(), !shell.keyboard.pending().is_empty());
+            let display_due = shell.display.due();
+            let is_typing = !shell.keyboard.pending().is_empty();
             let is_showing = display_due.is_some_and(|due| due <= Instant::now());
             let wake = self.session.next_wake().into_iter().chain(display_due.filter(|_| !is_showing)).min();
             let readable =
@@ -122,24 +126,28 @@ impl Host {
                 async { if let Some(pty) = pty { pty.master.writable().await } else { pending().await } };
             tokio::select! {
                 ready = readable => {
-                    let (mut ready, mut bytes) = (ready?, Vec::new());
-                    match tty::read_available(ready.get_inner(), &mut bytes, BATCH) {
-                        true => ready.clear_ready(),
-                        false => tokio::task::yield_now().await,
+                    let mut ready = ready?;
+                    let mut bytes = Vec::new();
+                    if tty::read_available(ready.get_inner(), &mut bytes, BATCH) {
+                        ready.clear_ready();
+                    } else {
+                        tokio::task::yield_now().await;
                     }
                     if !bytes.is_empty() {
                         self.session.shell.on_output(&bytes);
                     }
                 }
                 ready = writable, if is_typing => {
-                    let write = |master: &AsyncFd<OwnedFd>| Ok(rustix::io::write(master, shell.keyboard.pending())?);
+                    let pending = shell.keyboard.pending();
+                    let write = |master: &AsyncFd<OwnedFd>| Ok(rustix::io::write(master, pending)?);
                     if let Ok(written) = ready?.try_io(write) {
-                        let len = written.unwrap_or(shell.keyboard.pending().len());
+                        let len = written.unwrap_or(pending.len());
                         self.session.shell.keyboard.wrote(len);
                     }
                 }
                 ready = pane.readable() => {
-                    let (mut ready, mut bytes) = (ready?, Vec::new());
+                    let mut ready = ready?;
+                    let mut bytes = Vec::new();
                     if ready.ready().is_read_closed() {
                         return Ok(None);
                     }
@@ -162,7 +170,9 @@ impl Host {
                 },
                 _ = child_ended.recv() => self.reap(),
                 _ = resized.recv() => {
-                    pty.iter().try_for_each(|pty| tty::copy_size(pane.get_ref(), pty))?;
+                    if let Some(pty) = pty {
+                        tty::copy_size(pane.get_ref(), pty)?;
+                    }
                 }
                 () = sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => {}
                 _ = hangup.recv() => return Ok(None),
@@ -176,7 +186,7 @@ impl Host {
             Request::Open(open) => self.session.open(call, open),
             Request::Run(run) => {
                 self.reap();
-                // Input that a command left unread can start a program behind our back.
+                // Input that the last command left unread may have started a program at the prompt.
                 if let Some((shell, pty)) = self.shell.as_ref().zip(self.pty.as_ref())
                     && self.session.shell.is_idle()
                     && !shell.is_foreground(pty)
@@ -196,7 +206,7 @@ impl Host {
         }
     }
 
-    /// Does all that the last event has made possible.
+    /// Runs the probe and the timers that are due, and carries out the shell's actions until none is left.
     async fn advance(&mut self) {
         self.probe_if_due();
         self.session.shell.tick();
@@ -233,11 +243,12 @@ impl Host {
         let is_due =
             self.session.shell.next_probe(self.session.is_awaited()).is_some_and(|at| at <= Instant::now());
         let Some(pty) = self.pty.as_ref().filter(|_| is_due) else { return };
-        let activity = match self.session.shell.keyboard.pending().is_empty() {
-            true => probe::activity(pty, self.shell.as_ref()),
-            false => Activity::Working,
+        let activity = if self.session.shell.keyboard.pending().is_empty() {
+            probe::activity(pty, self.shell.as_ref())
+        } else {
+            Activity::Working
         };
-        // A shell that reads may have just said that its command is done.
+        // The shell may be reading because its command has just ended, so new output overrides the probe.
         if !self.read_pending_output(BATCH) {
             self.session.shell.on_probe(activity);
         }
@@ -251,7 +262,7 @@ impl Host {
         }
     }
 
-    /// Says whether there was any output.
+    /// Passes the terminal's pending output to the shell. Returns whether there was any.
     fn read_pending_output(&mut self, limit: usize) -> bool {
         let mut bytes = Vec::new();
         if let Some(pty) = &self.pty {

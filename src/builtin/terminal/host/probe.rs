@@ -14,7 +14,7 @@ use crate::process::pane::Pty;
 
 const SHELLS: [&str; 5] = ["bash", "zsh", "dash", "ash", "sh"];
 
-/// A process, and the program that it runs: its stack moves with each `exec`.
+/// Identifies a process together with the program that it runs: the stack's address changes with each `exec`.
 #[derive(Clone, PartialEq)]
 pub struct Identity {
     pid: Pid,
@@ -22,7 +22,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// The leader of the process group that has the terminal.
+    /// The leader of the terminal's foreground process group.
     pub fn foreground(pty: &Pty) -> Option<Self> {
         let pid = tcgetpgrp(&pty.master).ok()?;
         Some(Self { pid, stack: os::stack_address(pid) })
@@ -40,7 +40,8 @@ pub fn activity(pty: &Pty, shell: Option<&Identity>) -> Activity {
     if pty.has_unread_input() {
         return Activity::Working;
     }
-    // A relay passes output on untouched. One that shares a connection leaves the reading to another process.
+    // A relay such as ssh turns output processing off. A relay that shares a connection leaves the reading to
+    // another process, so in raw mode the absence of a reader proves nothing.
     let is_raw = !settings.output_modes.contains(OutputModes::OPOST);
     let mut activity = if is_raw || foreground.stack.is_none() && !os::can_see_system_calls() {
         Activity::Unknown

@@ -1,4 +1,4 @@
-//! A job as its caller is told of it: the fields, and in words what to do next.
+//! Words the report on a job for its caller: the result's fields, and a note that says what to do next.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use crate::fault::{Code, Fault, Result};
 const NEXT_RUN: &str =
     "The next `run` starts a new shell in the same directory, without this one's variables.";
 
-/// Of the session, rather than of its last command.
+/// The status of the session, as opposed to that of its last command.
 pub fn status(shell: &Shell) -> Status {
     match shell.silence.waiting {
         _ if shell.has_ended() => Status::SessionEnded,
@@ -90,7 +90,7 @@ pub fn advice(shell: &Shell) -> Option<String> {
     })
 }
 
-/// For the next command's result, if the one before it ended with nobody listening.
+/// The note for the next command's result, if no caller received the previous job's result.
 pub fn unreported(shell: &Shell) -> Option<String> {
     let how = match shell.job.result.as_ref().filter(|_| !shell.job.is_reported)? {
         JobResult::Exited(code) => format!("exited with code {code}"),
@@ -105,13 +105,15 @@ pub fn unreported(shell: &Shell) -> Option<String> {
     Some(format!("{what} {how}; its output begins at offset {}.", shell.output.start()))
 }
 
-/// For the result of a command that has just begun, since a plain `read` will not go back before it.
+/// The note for a command that has just begun, if earlier output is unread. A `read` without an offset does
+/// not go back before the command.
 pub fn unread(shell: &Shell) -> Option<String> {
     let Range { start, end } = Some(shell.output.skipped()).filter(|range| !range.is_empty())?;
     Some(format!("{} characters of earlier output are unread: `read` from offset {start}.", end - start))
 }
 
-/// Why a command that waited for a launch is refused. A shell that is only in the wrong place will take it.
+/// The error for a command that waited for a launch that failed. If only the `cd` failed, the shell is
+/// usable, and the hint says so.
 pub fn not_launched(shell: &Shell, fault: &Fault) -> Fault {
     if shell.has_ended() {
         return fault.clone();

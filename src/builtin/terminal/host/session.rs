@@ -1,4 +1,4 @@
-//! One session's calls: whose turn it is, and when each is answered. It does no I/O.
+//! Schedules one session's calls: which command runs next, and when each call is answered. It does no I/O.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -20,7 +20,7 @@ use crate::fault::{Code, Result};
 
 const MAX_QUEUED: usize = 256;
 const MAX_UNREAD_INPUT: usize = 4 << 20;
-/// However short its wait, a command sits out a launch or an interruption for this long.
+/// How long a command waits for a launch or an interruption to finish, even if its own wait is shorter.
 const TRANSITION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A command that waits for the shell to be free.
@@ -34,13 +34,13 @@ pub struct Session {
     pub shell: Shell,
     queue: VecDeque<Queued>,
     waiters: Vec<Waiter>,
-    /// The call whose command the shell has.
+    /// The id of the call that started the current or latest command.
     owner: Option<u64>,
-    /// For the next command's result.
+    /// Sentences for the `note` of the next command's result.
     notes: Vec<String>,
-    /// The next command is the first in a shell that replaces another.
+    /// Whether the next command is the first in a shell that replaces another.
     is_replaced: bool,
-    /// A session whose first launch fails is not kept.
+    /// Whether any launch has succeeded. A session whose first launch fails ends.
     has_had_a_shell: bool,
     close_when_idle: Option<Duration>,
     last_call: Instant,
@@ -63,13 +63,14 @@ impl Session {
     }
 
     pub fn open(&mut self, call: Call, open: Open) {
-        let (ours, reused) = (&self.shell.launch, !self.shell.has_ended());
-        let is_elsewhere = open.has_location && open.launch.location() != ours.location();
+        let current = &self.shell.launch;
+        let reused = !self.shell.has_ended();
+        let is_elsewhere = open.has_location && open.launch.location() != current.location();
         if reused && is_elsewhere {
             let message = format!(
                 "session {} is open on {}, not {}",
                 self.name,
-                ours.location(),
+                current.location(),
                 open.launch.location()
             );
             return call.answer(Reply::Failed(
@@ -77,12 +78,11 @@ impl Session {
             ));
         }
         if !reused {
-            match open.has_location {
-                true => self.shell.launch = open.launch,
-                false => {
-                    self.shell.launch.cwd = open.launch.cwd.or(self.shell.launch.cwd.take());
-                    self.is_replaced = true;
-                }
+            if open.has_location {
+                self.shell.launch = open.launch;
+            } else {
+                self.shell.launch.cwd = open.launch.cwd.or(self.shell.launch.cwd.take());
+                self.is_replaced = true;
             }
             self.shell.start();
         }
@@ -124,21 +124,23 @@ impl Session {
         self.add_waiter(call, kind);
     }
 
+    /// Types the input of `send`, and returns the notes for its result.
     fn type_in(&mut self, text: String, keys: &[String]) -> Result<Vec<String>> {
         let input = text + &keys::encode(keys, self.shell.output.modes().arrows)?;
         if self.shell.unread_input() > MAX_UNREAD_INPUT && !input.contains('\x03') {
             let message = format!("nothing was typed, since session {} has not read its input", self.name);
             return Err(Code::SessionBusy.fault(message, "Wait for it, or stop it with keys [\"C-c\"]."));
         }
-        let (unreported, has_ended) = (report::unreported(&self.shell), self.shell.has_ended());
-        Ok(match self.shell.send(input.as_bytes()) {
-            true => unreported
-                .into_iter()
-                .chain(report::unread(&self.shell))
-                .chain(["No command was running, so the shell's prompt got this.".into()])
-                .collect(),
-            false => Vec::from_iter(has_ended.then(|| "Nothing was typed.".into())),
-        })
+        let unreported = report::unreported(&self.shell);
+        let mut notes = Vec::new();
+        if self.shell.has_ended() {
+            notes.push("Nothing was typed.".into());
+        } else if self.shell.send(input.as_bytes()) {
+            notes.extend(unreported);
+            notes.extend(report::unread(&self.shell));
+            notes.push("No command was running, so the shell's prompt got this.".into());
+        }
+        Ok(notes)
     }
 
     pub fn add_waiter(&mut self, call: Call, kind: Result<ReplyKind>) {
@@ -152,7 +154,7 @@ impl Session {
         }
     }
 
-    /// Only the call that started a command stops it. Any other merely stops waiting.
+    /// Cancels a call. Only the call that started a command interrupts it; any other call just stops waiting.
     pub fn cancel(&mut self, id: u64) {
         self.queue.retain(|queued| queued.call.id != id);
         self.waiters.retain(|waiter| waiter.call.id != id);
@@ -214,7 +216,7 @@ impl Session {
         calls.chain(own.into_iter().flatten()).min()
     }
 
-    /// Does all that has become possible or due.
+    /// Answers the calls that are ready, starts the next command if the shell is free, and sends progress.
     pub fn advance(&mut self) {
         self.has_had_a_shell |= matches!(self.shell.job.result, Some(JobResult::Launched));
         self.queue.retain(|queued| !queued.call.is_abandoned());
@@ -224,7 +226,8 @@ impl Session {
         if self.shell.job.result.is_some() && self.shell.action.is_none() {
             self.start_next_command();
         }
-        let (now, since) = (Instant::now(), self.shell.silence.since);
+        let now = Instant::now();
+        let since = self.shell.silence.since;
         for queued in self.queue.iter_mut().filter(|queued| queued.call.next_progress(since) <= now) {
             queued.call.progress("Waiting for its turn.".into());
         }
@@ -247,6 +250,8 @@ impl Session {
         }
     }
 
+    /// Fails the queued commands that cannot run: the launch has failed, a program waits for input, or their
+    /// wait is over.
     fn refuse_queued(&mut self) {
         let failure = match &self.shell.job.result {
             Some(JobResult::Failed(fault)) if !self.shell.job.is_reported => {
@@ -283,7 +288,9 @@ impl Session {
         let Queued { call, run: Run { command, limits } } = queued;
         self.shell.run(command, limits);
         self.owner = Some(call.id);
-        self.notes.extend(mem::take(&mut self.is_replaced).then(|| self.shell.launch.replacement_note()));
+        if mem::take(&mut self.is_replaced) {
+            self.notes.push(self.shell.launch.replacement_note());
+        }
         self.notes.extend(report::unread(&self.shell));
         let request = OutputRequest {
             from: self.shell.output.start(),

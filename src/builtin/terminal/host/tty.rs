@@ -1,4 +1,5 @@
-//! The two terminals of a host: the pane that tmux gave it, and the one that it gives a shell.
+//! Sets up a host's two terminals: the pane that tmux gave it, and the pseudo-terminal that it gives its
+//! shell.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -12,12 +13,13 @@ use crate::builtin::terminal::launch::Launch;
 use crate::os::posix;
 use crate::process::pane::Pty;
 
-/// Every system's terminfo has it, and tmux understands it.
+/// A terminal type that every system's terminfo has and that tmux understands.
 const TERM: &str = "screen-256color";
-/// With these, an agent's own tmux commands would reach our server.
+/// These are removed from the shell's environment, or an agent's tmux commands would reach the private
+/// server.
 const TMUX_VARIABLES: [&str; 4] = ["TMUX", "TMUX_PANE", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
 
-/// Our standard streams, passing every byte as it is.
+/// Opens the host's own terminal in raw mode, in which every byte passes unchanged.
 pub fn pane() -> io::Result<AsyncFd<OwnedFd>> {
     let pane = io::stdin().as_fd().try_clone_to_owned()?;
     let mut settings = termios::tcgetattr(&pane)?;
@@ -29,7 +31,7 @@ pub fn pane() -> io::Result<AsyncFd<OwnedFd>> {
 pub fn for_shell(pane: &OwnedFd) -> io::Result<Pty> {
     let pty = Pty::open()?;
     let mut settings = termios::tcgetattr(&pty.slave)?;
-    // Ctrl-S would freeze the shell without a sign.
+    // Turn flow control off: Ctrl-S would silently freeze the shell.
     settings.input_modes = settings.input_modes.difference(InputModes::IXON).union(InputModes::IUTF8);
     termios::tcsetattr(&pty.slave, OptionalActions::Now, &settings)?;
     copy_size(pane, &pty)?;
@@ -52,9 +54,9 @@ pub fn command(launch: &Launch) -> Command {
     command
 }
 
-/// Appends what can be read now, up to about `limit` bytes. Says whether that was all.
+/// Appends what can be read now, up to about `limit` bytes. Returns whether nothing is left to read.
 pub fn read_available(fd: impl AsFd, buffer: &mut Vec<u8>, limit: usize) -> bool {
-    // No terminal hands over more at a time.
+    // A terminal returns at most this much from one read.
     let mut piece = [0; 4096];
     while buffer.len() < limit {
         match rustix::io::read(&fd, &mut piece) {

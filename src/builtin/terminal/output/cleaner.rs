@@ -1,21 +1,21 @@
-//! From the bytes that a terminal would be sent to the text that the command wrote.
+//! Turns the bytes that a command sends to its terminal into plain text, and summarises binary output.
 //!
-//! It works line by line, so an escape sequence that never ends costs one line at most.
+//! The cleaner works line by line, so an unterminated escape sequence loses at most one line.
 
 use std::mem;
 
 use super::line::{Line, Modes};
 
-/// A longer line is judged in parts.
+/// A line longer than this is processed in parts.
 const MAX_RAW: usize = 64 << 10;
-/// After this much text in a row, binary output has ended.
+/// Binary output has ended after this many consecutive bytes of text.
 const MIN_TEXT_AFTER_BINARY: usize = 1 << 10;
 
 #[derive(Default)]
 pub struct Cleaner {
-    /// The part of the current line that has not been looked at.
+    /// The part of the current line that has not been processed.
     raw: Vec<u8>,
-    /// `None` at the beginning of a line.
+    /// The parser of escape sequences. `None` at the beginning of a line.
     parser: Option<vte::Parser>,
     line: Line,
     binary: Option<Binary>,
@@ -24,7 +24,7 @@ pub struct Cleaner {
 #[derive(Default)]
 struct Binary {
     size: usize,
-    /// What has come since the last byte that no text has.
+    /// The bytes since the last one that cannot occur in text.
     maybe_text: Vec<u8>,
 }
 
@@ -45,7 +45,7 @@ impl Cleaner {
                 begun.extend_from_slice(line);
                 line = &begun;
             }
-            // The terminal's driver put this one there.
+            // The terminal's driver adds a carriage return before each line feed.
             self.process(line.strip_suffix(b"\r").unwrap_or(line), Extent::EndOfLine);
             from = at + 1;
         }
@@ -55,12 +55,12 @@ impl Cleaner {
         }
     }
 
-    /// The text that can no longer change.
+    /// Takes the text that can no longer change.
     pub fn take(&mut self) -> String {
         mem::take(&mut self.line.done)
     }
 
-    /// The text that still can.
+    /// The text of the current line, which a redraw can still change.
     pub fn unfinished(&mut self) -> &str {
         self.process_partial_line();
         &self.line.text
@@ -75,7 +75,7 @@ impl Cleaner {
         self.line.modes
     }
 
-    /// Gives up waiting for the rest of the line.
+    /// Makes the current line's text final without waiting for the line's end.
     pub fn flush(&mut self) {
         self.process_partial_line();
         self.end_binary();
@@ -87,10 +87,12 @@ impl Cleaner {
         self.process(&rest, Extent::Partial);
         self.end_binary();
         self.line.end("");
-        (self.parser, self.line.modes) = (None, Modes::default());
+        self.parser = None;
+        self.line.modes = Modes::default();
     }
 
-    /// Digests the line so far, but for what the next byte could give another meaning.
+    /// Processes the current line so far, except for a trailing carriage return or an incomplete UTF-8
+    /// sequence, whose meaning depends on the next byte.
     fn process_partial_line(&mut self) {
         let mut raw = mem::take(&mut self.raw);
         let undecided = match raw.utf8_chunks().last().map(|chunk| chunk.invalid()) {
@@ -146,7 +148,7 @@ impl Cleaner {
 
     fn end_binary(&mut self) {
         let Some(Binary { mut size, mut maybe_text }) = self.binary.take() else { return };
-        // Random bytes often end in a few letters.
+        // Binary data often ends in a few letters by chance, so a short unfinished tail counts as binary.
         if maybe_text.len() < 24 && !maybe_text.ends_with(b"\n") {
             size += mem::take(&mut maybe_text).len();
         }
@@ -161,13 +163,13 @@ impl Cleaner {
     }
 }
 
-/// A few bytes that are not UTF-8 are text in another encoding.
+/// Whether much of `bytes` is invalid UTF-8. A few invalid bytes are more likely text in another encoding.
 pub fn looks_binary(bytes: &[u8]) -> bool {
     let invalid: usize = bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
     invalid >= 4 && invalid * 4 >= bytes.len()
 }
 
-/// How many of the last bytes could be text.
+/// The number of bytes at the end that could be text.
 fn text_at_end(bytes: &[u8]) -> usize {
     let is_text = |byte: &u8| !byte.is_ascii_control() || b"\t\r\x1b".contains(byte);
     let last = bytes.utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty());
@@ -178,7 +180,8 @@ fn text_at_end(bytes: &[u8]) -> usize {
 mod tests {
     use super::*;
 
-    /// Through a terminal's driver, in pieces, with a look at the open line after each.
+    /// Cleans `written` as a terminal's driver would deliver it, in pieces, and reads the open line after
+    /// each.
     fn cleaned(written: &[u8], piece: usize) -> String {
         let sent = written.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
         let mut cleaner = Cleaner::default();

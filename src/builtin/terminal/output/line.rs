@@ -1,4 +1,4 @@
-//! One line of output as a person would finally see it: without colours, and after its last redraw.
+//! Renders one line of output as the user would finally see it: without colours, and after its last redraw.
 
 use std::mem;
 
@@ -6,12 +6,12 @@ use vte::{Params, Perform};
 
 use crate::builtin::terminal::keys::ArrowMode;
 
-/// A longer line is let go in parts.
+/// A line longer than this is made final in parts.
 const MAX_LINE: usize = 64 << 10;
-/// How much is remembered of what was let go, for telling a prompt.
+/// How many bytes of a line's final part are kept, so that a prompt can still be recognised.
 const MAX_RELEASED: usize = 256;
 
-/// What the running program has asked of its terminal.
+/// The terminal modes that the running program has set.
 #[derive(Clone, Copy, Default)]
 pub struct Modes {
     pub full_screen: bool,
@@ -23,9 +23,10 @@ pub struct Line {
     /// Text that can no longer change.
     pub done: String,
     pub text: String,
-    /// The end of the part of this line that is done already.
+    /// The tail of the part of this line that has already been moved to `done`.
     pub released: String,
-    /// Carriage returns that nothing has followed yet. Before a line break or the end, they are data.
+    /// The number of carriage returns that nothing has followed yet. Before a line break or the end of the
+    /// output, they are data.
     returns: usize,
     is_redrawn: bool,
     pub modes: Modes,
@@ -47,7 +48,8 @@ impl Line {
         self.done.push_str(terminator);
         self.text.clear();
         self.released.clear();
-        (self.returns, self.is_redrawn) = (0, false);
+        self.returns = 0;
+        self.is_redrawn = false;
     }
 
     fn redraw(&mut self) {
@@ -55,7 +57,8 @@ impl Line {
         if !mem::take(&mut self.released).is_empty() {
             self.done.push('\n');
         }
-        (self.returns, self.is_redrawn) = (0, true);
+        self.returns = 0;
+        self.is_redrawn = true;
     }
 
     fn step_back(&mut self, columns: u16) {
@@ -79,7 +82,7 @@ impl Perform for Line {
         match byte {
             b'\r' => self.returns = (self.returns + 1).min(MAX_LINE),
             b'\x08' => self.step_back(1),
-            // Shift in, with which `tput sgr0` ends a colour.
+            // Ignore "shift in", which `tput sgr0` sends to end a colour.
             b'\x0f' => {}
             _ => self.print(byte.into()),
         }
@@ -99,7 +102,10 @@ impl Perform for Line {
                 }
             }
             (b"", _) => match (action, numbers.next().unwrap_or(0)) {
-                ('G', 0 | 1) => (self.returns, self.is_redrawn) = (1, true),
+                ('G', 0 | 1) => {
+                    self.returns = 1;
+                    self.is_redrawn = true;
+                }
                 ('K', part) if part == 2 || self.returns > 0 => self.redraw(),
                 ('D', columns) => self.step_back(columns.max(1)),
                 ('H' | 'f', _) if !self.text.is_empty() => self.end("\n"),

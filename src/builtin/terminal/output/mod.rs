@@ -1,4 +1,4 @@
-//! A session's output: cleaned, kept up to a cap, and cut to what a result can hold.
+//! A session's output: cleaned, stored up to a limit, and cut to fit a result.
 
 mod cleaner;
 mod line;
@@ -21,11 +21,11 @@ const PROGRESS_TAIL: u64 = 500;
 pub struct Output {
     cleaner: Cleaner,
     transcript: Transcript,
-    /// Where the output of the latest command begins.
+    /// The offset at which the latest command's output begins.
     start: u64,
-    /// Its first characters, which are kept when the transcript lets them go.
+    /// The first characters of that output, which remain available after the transcript has dropped them.
     head: String,
-    /// Up to here it has been handed to a caller.
+    /// The offset up to which output has been returned to a caller.
     read_to: u64,
 }
 
@@ -46,7 +46,7 @@ impl Output {
         self.store_finished_text();
     }
 
-    /// Takes in the line that is still being written, which can then no longer be redrawn.
+    /// Stores the unfinished line, which can then no longer be redrawn.
     pub fn flush(&mut self) {
         self.cleaner.flush();
         self.store_finished_text();
@@ -64,7 +64,7 @@ impl Output {
         self.transcript.append(&text);
     }
 
-    /// Takes back the latest command's output from `offset` on, as far as nobody has seen it.
+    /// Removes the latest command's output from `offset` on, except what a caller has already received.
     pub fn retract(&mut self, offset: u64) {
         self.transcript.truncate(offset.max(self.start).max(self.read_to));
         self.head = self.head.chars().take((self.end() - self.start) as usize).collect();
@@ -89,7 +89,7 @@ impl Output {
         self.read_to
     }
 
-    /// What no caller has been handed, from before the latest command.
+    /// The range of output from before the latest command that no caller has received.
     pub fn skipped(&self) -> Range<u64> {
         self.read_to.max(self.transcript.valid_from())..self.start
     }
@@ -98,14 +98,14 @@ impl Output {
         self.cleaner.modes()
     }
 
-    /// What stands between the last line break and the cursor.
+    /// The text between the last line break and the cursor.
     pub fn open_line(&mut self) -> String {
         let line = self.cleaner.open_line();
         self.store_finished_text();
         line
     }
 
-    /// The last of the latest command's output, as it looks now.
+    /// The last `chars` characters of the latest command's output, including its unfinished line.
     pub fn tail(&mut self, chars: u64) -> String {
         let unfinished = self.cleaner.unfinished().to_owned();
         self.store_finished_text();
@@ -118,7 +118,8 @@ impl Output {
         self.tail(PROGRESS_TAIL)
     }
 
-    /// Up to `limit` characters, with no gap among them.
+    /// Returns up to `limit` consecutive characters, starting at `from` or at the oldest that are still
+    /// stored.
     pub fn page(&mut self, from: u64, limit: u64) -> Excerpt {
         let first = from.max(self.transcript.valid_from()).min(self.end());
         let next_offset = (first + limit).min(self.end());
@@ -127,9 +128,10 @@ impl Output {
         Excerpt { output, next_offset, more: next_offset < self.end(), ..self.loss(from) }
     }
 
-    /// All that there is; of too much, the head and the tail.
+    /// Returns all output from `from` on, or its head and its tail if it is longer than a page.
     pub fn summary(&mut self, from: u64) -> Excerpt {
-        let (end, valid_from) = (self.end(), self.transcript.valid_from());
+        let end = self.end();
+        let valid_from = self.transcript.valid_from();
         let has_head = from == self.start;
         let first = if has_head { from } else { from.max(valid_from) };
         if end.saturating_sub(first) <= PAGE && first >= valid_from {
@@ -137,8 +139,10 @@ impl Output {
         }
         self.read_to = end;
         let head = if has_head { self.head.clone() } else { self.transcript.read(first, first + HEAD) };
-        let (offset, tail_from) = (first + HEAD, (end - (PAGE - HEAD)).max(valid_from));
-        let (chars, tail) = (tail_from - offset, self.transcript.read(tail_from, end));
+        let offset = first + HEAD;
+        let tail_from = (end - (PAGE - HEAD)).max(valid_from);
+        let chars = tail_from - offset;
+        let tail = self.transcript.read(tail_from, end);
         let readable = offset.max(valid_from);
         let output =
             format!("{head}\n[… {chars} characters omitted: `read` from offset {readable} …]\n{tail}");
@@ -146,6 +150,7 @@ impl Output {
         Excerpt { output, next_offset: end, omitted: Some(Omitted { offset, chars }), ..loss }
     }
 
+    /// An empty excerpt that says how much output after `from` is no longer stored.
     fn loss(&self, from: u64) -> Excerpt {
         let valid_from = Some(self.transcript.valid_from()).filter(|&valid_from| valid_from > from);
         Excerpt {

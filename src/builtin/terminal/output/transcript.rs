@@ -1,7 +1,7 @@
-//! The last 16 MiB of a text, addressed by character.
+//! Stores the last 16 MiB of a text, addressed by character offset.
 //!
-//! The newest part is in memory, so a full disk costs only what is older. The rest is a ring of blocks in
-//! a file that has no name, so that nothing of it outlives the session, however that ends.
+//! The newest part is in memory, so a full disk loses only older text. The rest is a ring of blocks in an
+//! unnamed file, so that nothing outlives the session, however the session ends.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -23,7 +23,8 @@ pub struct Transcript {
     file: Option<File>,
     blocks: VecDeque<Block>,
     next_slot: usize,
-    /// Once anything has been stored, at least a block's worth: more than the longest tail of a result.
+    /// The newest text. Once a block has been stored, this is at least a block long, which is more than the
+    /// longest tail of a result.
     recent: String,
     recent_from: u64,
     end: u64,
@@ -31,8 +32,15 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn new(folder: PathBuf) -> Self {
-        let (blocks, recent) = Default::default();
-        Self { folder, file: None, blocks, next_slot: 0, recent, recent_from: 0, end: 0 }
+        Self {
+            folder,
+            file: None,
+            blocks: VecDeque::new(),
+            next_slot: 0,
+            recent: String::new(),
+            recent_from: 0,
+            end: 0,
+        }
     }
 
     pub fn end(&self) -> u64 {
@@ -71,13 +79,13 @@ impl Transcript {
         Ok(())
     }
 
-    /// Only what is still in memory can be cut off.
+    /// Cuts the text off at `end`. Only the part that is still in memory can be removed.
     pub fn truncate(&mut self, end: u64) {
         self.end = end.clamp(self.recent_from, self.end);
         self.recent.truncate(between(&self.recent, 0, self.end - self.recent_from).len());
     }
 
-    /// Those of the characters `from..to` that are kept.
+    /// Returns those of the characters `from..to` that are still stored.
     pub fn read(&self, from: u64, to: u64) -> String {
         let mut text = String::new();
         let mut take = |part: &str, first: u64| {
@@ -94,7 +102,7 @@ impl Transcript {
     fn load(&self, block: &Block) -> String {
         let mut bytes = vec![0; block.len];
         if self.file.as_ref().is_none_or(|file| file.read_exact_at(&mut bytes, block.position).is_err()) {
-            // A disk that fails leaves a gap that can be seen.
+            // A failed read leaves a visible gap of replacement characters.
             bytes.fill(0xff);
         }
         String::from_utf8_lossy(&bytes).into_owned()

@@ -1,4 +1,5 @@
-//! What goes to the tmux pane, for a person and for `screen`. No result waits for it, nor does the shell.
+//! Buffers the copy of the output that goes to the tmux pane, for the user and for `screen`. Neither a result
+//! nor the shell ever waits for the pane.
 
 use std::time::Duration;
 
@@ -8,16 +9,16 @@ use tokio::time::Instant;
 use super::fences::{FENCE, Fences};
 use crate::builtin::terminal::output::looks_binary;
 
-/// Output is gathered for this long, which keeps tmux out of the way of a short command.
+/// How long output is buffered, so that tmux does not compete with a short command.
 const DELAY: Duration = Duration::from_millis(10);
-/// A flood, which nobody could read, is shown as glimpses this far apart.
+/// During a flood that nobody could read, only the tail of the output is shown, at this interval.
 const FLOOD_DELAY: Duration = Duration::from_millis(100);
 const MAX_BACKLOG: usize = 192 << 10;
 const FLOOD_TAIL: usize = 32 << 10;
-/// Ends whatever stray bytes may have begun: a string sequence, or the other character set.
+/// Resets what stray bytes may have begun: a string sequence, or the alternate character set.
 const RECOVER: &[u8] = b"\x1b\\\x0f";
 const ESC: u8 = 0x1b;
-/// The part of a command that is shown at the prompt.
+/// How many characters of a command are shown at the prompt.
 const SHOWN_CHARS: usize = 2000;
 
 #[derive(Default)]
@@ -26,7 +27,7 @@ pub struct Display {
     due: Option<Instant>,
     is_flooded: bool,
     fences: Fences,
-    /// An escape sequence has been shown since the last fence.
+    /// Whether an escape sequence, which may be a query to the terminal, has been shown since the last fence.
     may_have_queried: bool,
 }
 
@@ -47,7 +48,8 @@ impl Display {
         }
     }
 
-    /// Random bytes would command the terminal, whose answers would then be typed into the program.
+    /// Shows a program's output. Escapes are removed from binary output, because they could form queries
+    /// whose replies tmux would type into the program.
     pub fn show_output(&mut self, bytes: &[u8]) {
         if !bytes.contains(&ESC) {
             self.show(bytes);
@@ -59,7 +61,8 @@ impl Display {
         }
     }
 
-    /// Whether tmux has answered all that a program may have asked it. If not, it will soon.
+    /// Whether tmux has replied to every query that a program may have sent. Sends a fence if that is not
+    /// known yet.
     pub fn has_answered_queries(&mut self) -> bool {
         if self.may_have_queried {
             self.fence();
@@ -67,16 +70,16 @@ impl Display {
         self.is_drawn()
     }
 
-    /// Stands in for the echo of the line that was really typed.
+    /// Shows a command in place of the echo of its framed line.
     pub fn show_command(&mut self, command: &str) {
         let harmless = |c: char| if c.is_control() && !"\n\t".contains(c) { '\u{fffd}' } else { c };
         let shown: String = command.trim_end().chars().take(SHOWN_CHARS).map(harmless).collect();
         let more = if command.chars().nth(SHOWN_CHARS).is_some() { " …" } else { "" };
-        // The line editor's own end of bracketed paste was hidden with its echo.
+        // End bracketed paste here: the line editor's own sequence for that was hidden with the echo.
         self.show(format!("{}{more}\r\n\x1b[?2004l", shown.replace('\n', "\r\n> ")).as_bytes());
     }
 
-    /// Keeps tmux's answers to what has been printed so far from the command that comes next.
+    /// Keeps tmux's replies to earlier queries from being typed into the next command.
     pub fn discard_query_replies(&mut self) {
         self.show(RECOVER);
         self.fence();
@@ -87,7 +90,7 @@ impl Display {
         self.show(b"\x1b[H\x1b[2J\x1b[3J");
     }
 
-    /// After a full-screen program that had no chance to tidy up.
+    /// Restores the pane after a full-screen program that ended without doing so.
     pub fn leave_full_screen(&mut self) {
         self.show(b"\x1b[?1049l\x1b[?1l\x1b[?25h");
     }
@@ -102,7 +105,7 @@ impl Display {
         self.fences.open() == 0
     }
 
-    /// The part of tmux's input that is for the shell.
+    /// Returns the part of the pane's input that is meant for the shell.
     pub fn filter_input(&mut self, input: &[u8]) -> Vec<u8> {
         self.fences.filter_input(input)
     }
@@ -119,7 +122,8 @@ impl Display {
         self.backlog.drain(..len);
         self.is_flooded = false;
         if self.backlog.is_empty() {
-            (self.backlog, self.due) = (Vec::new(), None);
+            self.backlog = Vec::new();
+            self.due = None;
         }
     }
 }

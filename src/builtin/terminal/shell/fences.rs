@@ -1,20 +1,21 @@
-//! The questions with which we learn how far tmux has come, and their answers, which no shell may see.
+//! Fences are status queries that show how much output tmux has processed. This module counts them, and keeps
+//! their replies from reaching the shell.
 
 use std::mem;
 
 use memchr::memmem;
 
-/// Asks for the terminal's status. The answer shows that tmux has dealt with all that came before.
+/// The query for the terminal's status. Its reply shows that tmux has processed all earlier output.
 pub const FENCE: &[u8] = b"\x1b[5n";
 const FENCE_REPLY: &[u8] = b"\x1b[0n";
 
 #[derive(Default)]
 pub struct Fences {
-    /// How many have yet to be answered.
+    /// The number of fences that tmux has not replied to yet.
     open: usize,
-    /// Until then, what tmux says of itself was asked by a program that has gone.
+    /// Whether tmux's other replies, until the last fence's, are meant for a program that has ended.
     is_stale: bool,
-    /// What may be the beginning of an answer.
+    /// Input that is held back because it may be the start of a fence's reply.
     half_read: Vec<u8>,
 }
 
@@ -27,12 +28,12 @@ impl Fences {
         self.open
     }
 
-    /// Drops tmux's other answers too, as long as a fence is open.
+    /// Drops tmux's replies to other queries as well, for as long as a fence is open.
     pub fn discard_replies(&mut self) {
         self.is_stale = true;
     }
 
-    /// The part of tmux's input that is for the shell.
+    /// Returns the part of the pane's input that is meant for the shell.
     pub fn filter_input(&mut self, input: &[u8]) -> Vec<u8> {
         let mut whole = [&mem::take(&mut self.half_read), input].concat();
         if self.open > 0
@@ -40,7 +41,8 @@ impl Fences {
         {
             self.half_read = whole.split_off(whole.len() - len);
         }
-        let (mut input, mut kept) = (whole.as_slice(), Vec::new());
+        let mut input = whole.as_slice();
+        let mut kept = Vec::new();
         while self.open > 0 && !input.is_empty() {
             let at = memmem::find(input, FENCE_REPLY);
             let before = &input[..at.unwrap_or(input.len())];

@@ -1,27 +1,29 @@
-//! What is typed into a shell, so that it runs a command and marks where the output begins and ends.
+//! Builds the lines that make a shell run a command and mark where its output begins and ends.
 //!
-//! Only printable ASCII is typed, in lines that no terminal cuts, so a line editor finds nothing to act on.
+//! A command is typed as printable ASCII in lines that no terminal truncates, so a line editor finds nothing
+//! to act on.
 
 use std::fmt::Write;
 
-/// macOS and busybox take lines of 1024 bytes.
+/// How much of an encoded command goes on one line. macOS and busybox accept lines of 1024 bytes.
 const MAX_PIECE: usize = 800;
-/// Ctrl-E and Ctrl-U, which wipe what has been half typed.
+/// Ctrl-E and Ctrl-U, which erase a partly typed line.
 pub const WIPE: &str = "\x05\x15";
-/// The space keeps a line out of the history, and `:` takes the wiping keys if the terminal did not.
+/// Begins each typed command. The space keeps the line out of the history, and `:` absorbs the keys of `WIPE`
+/// if the terminal did not.
 const LEAD: &str = " :;";
-/// For a shell that has just started. They are left alone later, so that a command may change them.
+/// The settings for a new shell. They are not applied again later, so that a command may change them.
 const SETTINGS: &str = "export PAGER=cat GIT_PAGER=cat MANPAGER=cat SYSTEMD_PAGER=cat GH_PAGER=cat \
     AWS_PAGER= EDITOR=true VISUAL=true GIT_EDITOR=true; trap '{ __cl_m X \"$?;${PWD-}\"; } 2>/dev/null' EXIT";
-/// Every line of a greeting has this in it.
+/// Text that occurs in every line of the setup script, and so identifies its echo.
 pub const SIGNATURE: &str = "__cl_";
 
-/// How a shell runs text in its own context, and survives a syntax error in it.
+/// How a shell runs text in its own context and survives a syntax error in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Dialect {
-    /// bash, which prints neither `exit` nor job numbers for what it sources.
+    /// For bash, which prints neither `exit` nor job numbers for what it sources.
     Source,
-    /// zsh.
+    /// For zsh.
     Eval,
     #[default]
     CommandEval,
@@ -35,7 +37,7 @@ pub enum Setup {
     SameShell,
 }
 
-/// A line to type, and what follows it once the shell asks.
+/// A framed command: the line to type first, and the lines to type when the shell asks for them.
 pub struct Framed {
     pub line: String,
     pub rest: String,
@@ -51,13 +53,14 @@ pub fn setup_script(token: &str, number: u64, setup: Setup) -> String {
 }
 
 pub fn command(command: &str, number: u64, dialect: Dialect) -> Framed {
-    let (encoded, mut rest) = (encode(command), String::new());
+    let encoded = encode(command);
+    let mut rest = String::new();
     let mut argument = String::new();
     if encoded.len() <= MAX_PIECE {
         // dash puts the last argument in `$_`, which `set -a` exports.
         argument = format!(" '{encoded}' _");
     } else {
-        // As comments, the lines would do nothing if they reached the shell's prompt.
+        // Each line is a comment, so that it does nothing if it reaches the shell's prompt.
         for piece in encoded.as_bytes().chunks(MAX_PIECE).chain([&[][..]]) {
             rest.extend(["#", &String::from_utf8_lossy(piece), "\n"]);
         }
@@ -69,15 +72,15 @@ pub fn command(command: &str, number: u64, dialect: Dialect) -> Framed {
     };
     // `set -e` must not outlive its command, or any later failure would end the shell.
     let reset = "{ __cl_k \"$?\";set +euxv;} 2>/dev/null;[ -t 1 -a -t 2 ]||__cl_w=1";
-    // Nor must `exec >log`, which would take the prompt and our lines. These redirections change nothing,
-    // but the shell puts all three streams back after them.
+    // `exec >log` must not outlive its command either, since it would capture the prompt and the typed lines.
+    // These redirections change nothing, but the shell restores all three streams after them.
     let run = format!("{{ {run};{reset};}} >&0 2>&0 <&1");
-    // `&&:` passes a status on without setting off an ERR trap.
+    // `&&:` passes a status on without triggering an ERR trap.
     let line = format!("{WIPE}{LEAD}__cl_b {number}{argument}&&:;{run};__cl_e 2>/dev/null&&:\n");
     Framed { line, rest }
 }
 
-/// For `printf %b`, inside single quotes.
+/// Encodes a command as an argument for `printf %b`, to be put in single quotes.
 fn encode(command: &str) -> String {
     let mut encoded = String::with_capacity(command.len());
     for byte in command.bytes() {

@@ -1,4 +1,4 @@
-//! The one thing that a shell is doing, or did last.
+//! A shell's current or latest job: its kind, its time limits and its result.
 
 use std::time::Duration;
 
@@ -8,17 +8,17 @@ use tokio::time::Instant;
 use crate::builtin::terminal::protocol::{Limits, Reason};
 use crate::fault::Fault;
 
-/// How long a shell has, after Ctrl-C, to prove that it is back.
+/// How long a shell has, after Ctrl-C, to prove that it reads commands again.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A Ctrl-C that falls between two processes is lost, so there is a second one.
+/// When Ctrl-C is pressed a second time. A Ctrl-C that falls between two processes is lost.
 const REPEAT_AFTER: Duration = Duration::from_millis(2500);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    /// Starting the shell, and taking it to its directory.
+    /// Starting the shell, and moving it to its directory.
     Launch,
     Command,
-    /// A line that was entered at the prompt, by a person or through `send`.
+    /// A line that was entered at the prompt, by the user or through `send`.
     Typed,
 }
 
@@ -34,7 +34,8 @@ pub enum JobResult {
     Destroyed {
         reason: Reason,
     },
-    /// A shell that said no farewell may be alive yet, behind a connection that broke.
+    /// The launched program has exited. If the shell did not announce its exit, it may still be alive behind
+    /// a broken connection, and `is_certain` is false.
     ShellEnded {
         code: i32,
         is_certain: bool,
@@ -48,7 +49,7 @@ pub struct Interrupt {
     is_repeated: bool,
 }
 
-/// What time alone calls for.
+/// The step that a job needs when one of its timeouts passes.
 pub enum Due {
     Interrupt(Reason),
     RepeatCtrlC,
@@ -60,12 +61,12 @@ pub struct Job {
     began: Instant,
     limits: Limits,
     pub interrupt: Option<Interrupt>,
-    /// Ctrl-C is the last thing that was typed.
+    /// Whether the last key typed was Ctrl-C.
     pub after_ctrl_c: bool,
-    /// Where its output stood when the shell said that it exits.
+    /// The offset of the output at which the shell announced that it exits.
     pub exit_offset: Option<u64>,
     pub result: Option<JobResult>,
-    /// A caller has been given its ending.
+    /// Whether a caller has received the result.
     pub is_reported: bool,
 }
 
@@ -88,10 +89,12 @@ impl Job {
     }
 
     pub fn record_repeat(&mut self) {
-        self.interrupt.iter_mut().for_each(|interrupt| interrupt.is_repeated = true);
+        if let Some(interrupt) = &mut self.interrupt {
+            interrupt.is_repeated = true;
+        }
     }
 
-    /// Its ending, now that the shell is back.
+    /// The job's result, for a shell that has returned to its prompt with the status `code`.
     pub fn result_with(&self, code: Option<i32>) -> JobResult {
         match &self.interrupt {
             Some(interrupt) => JobResult::Interrupted { reason: interrupt.reason, code },
@@ -99,6 +102,7 @@ impl Job {
         }
     }
 
+    /// The job's next timeout, and the step that is due then.
     pub fn next(&self, silent_since: Instant) -> Option<(Instant, Due)> {
         match &self.interrupt {
             _ if self.result.is_some() => None,

@@ -1,22 +1,24 @@
-//! Finds our markers in what a shell prints: `ESC ] 7770 ; token ; number ; kind ; data BEL`.
+//! Finds the markers in a shell's output: `ESC ] 7770 ; token ; number ; kind ; data BEL`.
 //!
-//! The token is random, so no file or other session's output passes for one. It is no secret from the shell.
+//! The token is random, so neither a file nor another session's output can pass for a marker. The token is
+//! not a secret from the shell.
 
 use memchr::memmem;
 
 use super::framing::Dialect;
 
-/// Room for any directory's name.
+/// The longest marker, with room for any directory's path.
 const MAX_MARKER: usize = 8 << 10;
 
 #[derive(Debug, PartialEq)]
 pub enum Marker {
-    /// The answer to a greeting.
+    /// The shell's answer to the setup script.
     SetupDone {
         dialect: Dialect,
         cwd: String,
     },
-    /// The shell reads the rest of a long command, or has read it and waits for leave to begin.
+    /// The shell is ready for the rest of a long command, or has read it and waits for the line that starts
+    /// it.
     Ready,
     Begin,
     End {
@@ -36,13 +38,13 @@ pub enum Marker {
 #[derive(Debug, PartialEq)]
 pub enum Piece {
     Bytes(Vec<u8>),
-    /// With the number of the latest command that the shell has begun.
+    /// A marker, with the number of the latest command that the shell has begun.
     Marker(u64, Marker),
 }
 
 pub struct Scanner {
     prefix: Vec<u8>,
-    /// What may be the beginning of a marker.
+    /// Bytes that are held back because they may be the start of a marker.
     held: Vec<u8>,
 }
 
@@ -53,7 +55,8 @@ impl Scanner {
 
     pub fn scan(&mut self, bytes: &[u8]) -> Vec<Piece> {
         let bytes = [&self.take_held(), bytes].concat();
-        let (mut rest, mut pieces) = (bytes.as_slice(), Vec::new());
+        let mut rest = bytes.as_slice();
+        let mut pieces = Vec::new();
         let held_from = loop {
             let Some(at) = memmem::find(rest, &self.prefix) else {
                 let mut tail = rest.len().saturating_sub(self.prefix.len())..rest.len();
@@ -63,17 +66,22 @@ impl Scanner {
             let within = &after[..after.len().min(MAX_MARKER)];
             let end = memchr::memchr(b'\x07', within);
             let body = &within[..end.unwrap_or(within.len())];
-            // Ctrl-C discards output, and so may cut a marker short.
+            // Ctrl-C discards pending output, so a marker may be cut short.
             let (marker, len) = match (memmem::find(body, &self.prefix), end) {
                 (Some(next), _) => (None, next),
                 (None, Some(end)) => (parse(body), end + 1),
                 (None, None) if body.len() == MAX_MARKER => (None, 0),
                 (None, None) => break at,
             };
-            pieces.extend((at > 0).then(|| Piece::Bytes(rest[..at].into())).into_iter().chain(marker));
+            if at > 0 {
+                pieces.push(Piece::Bytes(rest[..at].into()));
+            }
+            pieces.extend(marker);
             rest = &after[len..];
         };
-        pieces.extend((held_from > 0).then(|| Piece::Bytes(rest[..held_from].into())));
+        if held_from > 0 {
+            pieces.push(Piece::Bytes(rest[..held_from].into()));
+        }
         self.held = rest[held_from..].into();
         pieces
     }
@@ -86,7 +94,9 @@ impl Scanner {
 fn parse(body: &[u8]) -> Option<Piece> {
     let body = String::from_utf8_lossy(body).replace("\r\n", "\n");
     let mut fields = body.splitn(4, ';');
-    let (number, kind, data) = (fields.next()?.parse().ok()?, fields.next()?, fields.next()?);
+    let number = fields.next()?.parse().ok()?;
+    let kind = fields.next()?;
+    let data = fields.next()?;
     let cwd = fields.next().map(String::from);
     let marker = match (kind, data) {
         ("H", "source") => Marker::SetupDone { dialect: Dialect::Source, cwd: cwd? },

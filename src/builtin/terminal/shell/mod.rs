@@ -1,6 +1,7 @@
-//! The conversation with one shell: what to type, and what its output means.
+//! The state machine of one shell: it decides what to type, and interprets what the shell prints.
 //!
-//! It is told of bytes, time and sights, and touches neither the terminal nor a process.
+//! The host feeds it output, input, timer ticks and the results of probes. It never touches the terminal or a
+//! process: it leaves bytes in [`Keyboard`] and [`Display`], and requests in [`Action`].
 
 pub mod display;
 mod fences;
@@ -29,7 +30,7 @@ use super::output::Output;
 use super::protocol::{Limits, Reason};
 use crate::fault::Code;
 
-/// How long a shell that was not interrupted may take over a greeting.
+/// How long a shell that was not interrupted may take to answer the setup script again.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
 /// How many characters of output an error quotes, for a failed launch and for a failed `cd`.
 const LAUNCH_TAIL: u64 = 8000;
@@ -44,18 +45,19 @@ enum Phase {
         setup_attempts: u8,
         setup_sent_at: Instant,
     },
-    /// At the prompt. What `keeps_output` there comes from a background job, and is kept.
+    /// The shell is at its prompt. While `keeps_output` is set, output comes from a background job and is
+    /// stored; otherwise it is the prompt or an echo.
     Idle {
         keeps_output: bool,
     },
-    /// A command is on its way. Input is `held` until it has begun.
+    /// A command is being typed. `rest` holds its remaining lines, and input is `held` until it has begun.
     Typing {
         command: String,
         rest: String,
         held: Vec<u8>,
     },
     Running,
-    /// The shell has been greeted again.
+    /// The setup script has been typed again. When the shell answers it, the job ends with the result `then`.
     Syncing {
         then: JobResult,
         since: Instant,
@@ -63,11 +65,11 @@ enum Phase {
     Ended,
 }
 
-/// What only the holder of the processes can do.
+/// A request to the host, which alone can act on processes.
 #[derive(Debug, PartialEq)]
 pub enum Action {
     Launch,
-    /// The process in front on the terminal is our shell.
+    /// Record the terminal's foreground process as the session's shell.
     Identify,
     Destroy,
 }
@@ -87,7 +89,7 @@ pub struct Shell {
 }
 
 impl Shell {
-    /// `folder` is where its output may be stored.
+    /// Begins to launch a shell. Its older output is stored in `folder`.
     pub fn new(launch: Launch, folder: PathBuf) -> Self {
         let token = hex::encode(&uuid::Uuid::new_v4().as_bytes()[8..]);
         let mut shell = Self {
@@ -114,13 +116,14 @@ impl Shell {
         matches!(self.phase, Phase::Ended)
     }
 
-    /// It is within a bounded step of ours, rather than within someone's command.
+    /// Whether the shell is launching, being interrupted or syncing. Unlike a command, these steps are
+    /// bounded.
     pub fn is_in_transition(&self) -> bool {
-        let is_ours = self.job.kind == Kind::Launch || self.job.interrupt.is_some();
-        self.job.result.is_none() && (is_ours || matches!(self.phase, Phase::Syncing { .. }))
+        let is_bounded = self.job.kind == Kind::Launch || self.job.interrupt.is_some();
+        self.job.result.is_none() && (is_bounded || matches!(self.phase, Phase::Syncing { .. }))
     }
 
-    /// How many bytes the terminal has yet to take.
+    /// The number of input bytes that have not been written to the terminal yet.
     pub fn unread_input(&self) -> usize {
         self.keyboard.pending().len()
             + if let Phase::Typing { held, .. } = &self.phase { held.len() } else { 0 }
@@ -128,7 +131,7 @@ impl Shell {
 
     // Requests from callers, and keys from the user.
 
-    /// Starts a shell where the last one was.
+    /// Launches a shell, at the location and in the directory of the previous one if there was one.
     pub fn start(&mut self) {
         self.begin(Kind::Launch, Limits::default());
         self.phase = Phase::Launching { setup_attempts: 0, setup_sent_at: Instant::now() };
@@ -143,26 +146,28 @@ impl Shell {
         self.type_command(command);
     }
 
-    /// Something that we did not start has the terminal.
+    /// Begins a job for a command that was entered at the prompt instead of through `run`.
     pub fn follow(&mut self) {
         self.begin(Kind::Typed, Limits::default());
         self.phase = Phase::Running;
     }
 
-    /// Input from a caller. Says whether the shell's prompt took it as a command.
+    /// Types a caller's input. Returns whether the shell's prompt took it as a command.
     pub fn send(&mut self, bytes: &[u8]) -> bool {
         let was_idle = self.is_idle();
-        // It comes too late, and the shell's 130 would hide how the command really ended.
+        // A Ctrl-C after the command's end only clears the line. The shell's status 130 would hide the
+        // command's own.
         self.input(if was_idle && bytes == [CTRL_C] { framing::WIPE.as_bytes() } else { bytes });
         was_idle && !self.is_idle()
     }
 
+    /// Types input from a caller or from the tmux pane.
     pub fn input(&mut self, bytes: &[u8]) {
         let submits = bytes.iter().any(|byte| SUBMIT_KEYS.contains(byte));
         match &mut self.phase {
             _ if bytes.is_empty() => return,
             Phase::Ended | Phase::Syncing { .. } => return,
-            // tmux tells a line editor where the cursor is. Nobody has typed.
+            // This is tmux reporting the cursor's position to a line editor, and not a key.
             _ if bytes.starts_with(b"\x1b[") && bytes.ends_with(b"R") => return self.keyboard.push(bytes),
             Phase::Typing { held, .. } => return held.extend_from_slice(bytes),
             Phase::Idle { .. } if submits => self.follow(),
@@ -173,7 +178,7 @@ impl Shell {
         self.press(bytes);
     }
 
-    /// Has no effect on a job that has ended or is being interrupted.
+    /// Interrupts the job with Ctrl-C, unless it has ended or is already being interrupted.
     pub fn interrupt(&mut self, reason: Reason) {
         if matches!(self.phase, Phase::Typing { .. } | Phase::Running) && self.job.interrupt.is_none() {
             self.job.interrupt(reason);
@@ -189,7 +194,8 @@ impl Shell {
             match piece {
                 Piece::Bytes(bytes) => self.on_text(&bytes),
                 Piece::Marker(number, marker) if number == self.keyboard.number() => self.on_marker(marker),
-                // Ctrl-C came before the shell had taken the command's number.
+                // Ctrl-C arrived before the shell had read the command's number, so the marker has the old
+                // one.
                 Piece::Marker(_, Marker::PromptBegins { .. })
                     if matches!(self.phase, Phase::Typing { .. }) && self.job.interrupt.is_some() =>
                 {
@@ -202,11 +208,12 @@ impl Shell {
 
     fn on_text(&mut self, mut bytes: &[u8]) {
         if !matches!(self.phase, Phase::Running) {
-            // busybox asks this after its prompt, and takes some answers for a key that runs into our line.
+            // busybox sends this query after its prompt, and can mistake the reply for a key that corrupts
+            // the next line. Keep the query from tmux.
             bytes = bytes.strip_suffix(CURSOR_QUERY).unwrap_or(bytes);
         }
         match self.phase {
-            // The echo of our own lines.
+            // Output in these phases is the echo of the framing or of the setup script.
             Phase::Typing { .. } | Phase::Syncing { .. } | Phase::Ended => return,
             Phase::Idle { keeps_output: false } => {}
             Phase::Idle { keeps_output: true } | Phase::Launching { .. } | Phase::Running => {
@@ -229,9 +236,10 @@ impl Shell {
                 self.action = Some(Action::Identify);
                 self.conclude(result, cwd);
             }
-            // A line editor had the terminal when Ctrl-C came, so the key was no signal.
+            // A line editor had the terminal when Ctrl-C arrived, so the key raised no signal. Press it
+            // again.
             (Marker::Ready, Phase::Typing { .. }) if self.job.interrupt.is_some() => self.press(&[CTRL_C]),
-            // All before this has been read, so the terminal has room for the echo that it still owes.
+            // The shell has read the whole command, so the terminal has room for the echo that it held back.
             (Marker::Ready, Phase::Typing { rest, .. }) if rest.is_empty() => self.keyboard.push(b"#\n"),
             (Marker::Ready, Phase::Typing { rest, .. }) => self.keyboard.push(mem::take(rest).as_bytes()),
             (Marker::Begin, Phase::Typing { command, held, .. }) => {
@@ -243,28 +251,30 @@ impl Shell {
                 self.phase = Phase::Running;
                 self.input(if self.job.interrupt.is_some() { &[CTRL_C] } else { &held });
             }
-            // The key may still be on its way, and must not meet the next command.
+            // The Ctrl-C may still be in transit. Sync, so that it cannot hit the next command.
             (Marker::End { code, .. }, Phase::Typing { .. } | Phase::Running) if self.job.after_ctrl_c => {
                 self.sync(self.job.result_with(Some(code)), Setup::SameShell);
             }
             (Marker::End { code, cwd }, Phase::Running) => {
                 self.conclude(self.job.result_with(Some(code)), cwd);
-                // Until the prompt begins, what comes is output that the marker has overtaken.
+                // Until the prompt begins, further output is the command's, which the marker overtook.
                 self.phase = Phase::Idle { keeps_output: true };
             }
             (Marker::Exiting { cwd }, Phase::Running | Phase::Idle { .. }) => {
                 self.output.end_command();
-                (self.job.exit_offset, self.launch.cwd) = (Some(self.output.end()), Some(cwd));
+                self.job.exit_offset = Some(self.output.end());
+                self.launch.cwd = Some(cwd);
             }
             (Marker::PromptBegins { code }, Phase::Typing { .. } | Phase::Running) => match self.job.kind {
                 Kind::Launch | Kind::Command => self.sync(self.job.result_with(Some(code)), Setup::SameShell),
-                // Otherwise it is the prompt at which the line was typed.
+                // Only a second prompt ends the job. The first is the one at which the line was typed.
                 Kind::Typed if self.shows_prompt => self.finish(JobResult::Exited(code)),
                 Kind::Typed => {}
             },
             (Marker::PromptBegins { .. }, Phase::Idle { keeps_output }) => *keeps_output = false,
             (Marker::PromptEnds, Phase::Idle { keeps_output }) => {
-                (*keeps_output, self.shows_prompt) = (true, true)
+                *keeps_output = true;
+                self.shows_prompt = true;
             }
             (Marker::PromptEnds, Phase::Running) => self.shows_prompt = true,
             _ => {}
@@ -273,7 +283,7 @@ impl Shell {
 
     // Silence: a job prints nothing, and the host probes its processes.
 
-    /// When to look next. A command that nobody waits for costs nothing.
+    /// When the host should next probe the processes. A command that nobody waits for is not probed.
     pub fn next_probe(&self, is_awaited: bool) -> Option<Instant> {
         let is_launching = matches!(self.phase, Phase::Launching { .. }) && self.silence.waiting.is_none();
         let matters = is_awaited || is_launching || self.job.interrupt.is_some();
@@ -351,7 +361,7 @@ impl Shell {
         }
     }
 
-    /// The program that was launched has exited.
+    /// Call when the launched program has exited.
     pub fn on_exit(&mut self, code: i32) {
         let held = self.scanner.take_held();
         self.on_text(&held);
@@ -377,7 +387,8 @@ impl Shell {
             self.keyboard.clear();
         }
         self.keyboard.push(bytes);
-        (self.job.after_ctrl_c, self.silence) = (bytes.ends_with(&[CTRL_C]), Silence::begin());
+        self.job.after_ctrl_c = bytes.ends_with(&[CTRL_C]);
+        self.silence = Silence::begin();
     }
 
     fn type_command(&mut self, command: String) {
@@ -393,18 +404,20 @@ impl Shell {
 
     fn attempt_setup(&mut self) {
         if let Phase::Launching { setup_attempts, setup_sent_at } = &mut self.phase {
-            (*setup_attempts, *setup_sent_at) = (*setup_attempts + 1, Instant::now());
+            *setup_attempts += 1;
+            *setup_sent_at = Instant::now();
             self.send_setup(Setup::NewShell);
         }
     }
 
-    /// Has the shell prove that it is there and set up, before its job ends as `then`.
+    /// Types the setup script, so that the shell proves that it still reads commands. The job then ends with
+    /// the result `then`.
     fn sync(&mut self, then: JobResult, setup: Setup) {
         self.phase = Phase::Syncing { then, since: Instant::now() };
         self.send_setup(setup);
     }
 
-    /// Takes a new shell, which is in `cwd`, to where it should be.
+    /// Moves a new shell, which started in `cwd`, to the directory that the launch asks for.
     fn enter_directory(&mut self, cwd: String) {
         self.discard_launch_output();
         match self.launch.cwd.as_deref().filter(|wanted| *wanted != cwd) {
@@ -424,9 +437,11 @@ impl Shell {
 
     fn begin(&mut self, kind: Kind, limits: Limits) {
         self.output.begin_command();
-        (self.job, self.silence) = (Job::new(kind, limits), Silence::begin());
+        self.job = Job::new(kind, limits);
+        self.silence = Silence::begin();
     }
 
+    /// Ends the job of a shell that has reported its directory. A launch fails here if its `cd` did.
     fn conclude(&mut self, result: JobResult, cwd: String) {
         let result = match (self.job.kind, result) {
             (Kind::Launch, JobResult::Exited(0)) => {
@@ -448,6 +463,7 @@ impl Shell {
         self.finish(result);
     }
 
+    /// Records the job's result, trims its output, and returns to the idle phase.
     fn finish(&mut self, result: JobResult) {
         if self.output.modes().full_screen {
             self.display.leave_full_screen();
@@ -457,13 +473,19 @@ impl Shell {
             self.output.retract(offset);
         }
         if self.job.after_ctrl_c {
-            // The terminal's echo of the key, and the shell's line break after it.
-            ["^C\n", "^C\n", "^C"].into_iter().for_each(|echo| self.output.retract_suffix(echo));
+            // Remove the terminal's echo of each Ctrl-C, and the shell's line break after it.
+            for echo in ["^C\n", "^C\n", "^C"] {
+                self.output.retract_suffix(echo);
+            }
         }
-        (self.job.result, self.job.is_reported, self.silence.waiting) = (Some(result), false, None);
-        (self.phase, self.shows_prompt) = (Phase::Idle { keeps_output: false }, false);
+        self.job.result = Some(result);
+        self.job.is_reported = false;
+        self.silence.waiting = None;
+        self.phase = Phase::Idle { keeps_output: false };
+        self.shows_prompt = false;
     }
 
+    /// Ends both the job and the shell.
     pub fn end(&mut self, result: JobResult) {
         self.finish(result);
         self.phase = Phase::Ended;
@@ -484,7 +506,7 @@ impl Shell {
         ));
     }
 
-    /// Banners, and the echo of the greeting.
+    /// Removes the launch's output, which consists of banners and the echo of the setup script.
     fn discard_launch_output(&mut self) {
         self.output.end_command();
         self.output.retract(0);

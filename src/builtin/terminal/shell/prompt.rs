@@ -1,13 +1,15 @@
-//! What an unfinished last line looks like. This is all that there is to go by for another machine.
+//! Guesses from an unfinished last line whether a program waits for input. For a shell on another machine,
+//! that line is the only evidence.
 
-/// A shell's prompt, or that of another interpreter.
+/// Whether the line looks like the prompt of a shell or of another interpreter.
 pub fn is_prompt(line: &str) -> bool {
     let is_percentage =
         line.trim_end().strip_suffix('%').is_some_and(|rest| rest.ends_with(char::is_numeric));
     line.ends_with(' ') && line.trim_end().ends_with(['$', '#', '%', '>', '❯', '»', 'λ']) && !is_percentage
 }
 
-/// An interpreter's prompt ends in `>`.
+/// Whether the line looks like a shell's prompt. A prompt that ends in `>` is taken for another
+/// interpreter's.
 pub fn is_shell_prompt(line: &str) -> bool {
     is_prompt(line) && !line.ends_with("> ")
 }
