@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{HELD, Terminal};
 use crate::harness::{assert_has, assert_mentions, eventually};
@@ -75,17 +75,28 @@ fn directory_variables_functions_and_status_last() {
     });
 }
 
+/// Runs a command that must end by itself. With the default wait, a reply that had stalled would still come
+/// after 45 s and look the same. This wait is far beyond the harness's timeout, so a stall fails the test.
+#[track_caller]
+fn run_to_exit(terminal: &mut Terminal, command: &str) -> Value {
+    let result = terminal.call("run", json!({"command": command, "waitMs": 60 * 60 * 1000}));
+    assert_eq!(result["status"], "exited", "{command}: {result}");
+    result
+}
+
 #[test]
 #[ignore = "needs tmux, zsh, dash and busybox"]
 fn heredocs_and_broken_syntax_end_at_once_and_harm_nothing() {
     Terminal::with_each_shell(|terminal, _| {
         let lines: String = (0..150).map(|n| format!("\tline {n} of $many\n")).collect();
-        terminal.assert_prints(&format!("v=kept; cat <<'END'\n{lines}END"), &lines);
-        assert_mentions(&terminal.run("cat <<END\nnever ended\n")["output"], &["never ended"]);
+        let result = run_to_exit(terminal, &format!("v=kept; cat <<'END'\n{lines}END"));
+        assert_has(&result, json!({"exitCode": 0, "output": lines}));
+        // The test never types the text that would complete these commands.
+        assert_mentions(&run_to_exit(terminal, "cat <<END\nnever ended\n")["output"], &["never ended"]);
         for broken in ["echo 'open", "echo \"open", "if true; then", "echo $(", "fi", "echo ${unset?}"] {
-            let result = terminal.run(broken);
-            assert!(result["status"] == "exited" && result["exitCode"] != 0, "{broken}: {result}");
-            terminal.assert_prints("echo $v", "kept\n");
+            let result = run_to_exit(terminal, broken);
+            assert!(result["exitCode"] != 0, "{broken}: {result}");
+            assert_has(&run_to_exit(terminal, "echo $v"), json!({"exitCode": 0, "output": "kept\n"}));
         }
     });
 }
@@ -94,12 +105,15 @@ fn heredocs_and_broken_syntax_end_at_once_and_harm_nothing() {
 #[ignore = "needs tmux, zsh, dash and busybox"]
 fn a_background_job_or_a_comment_returns_at_once() {
     Terminal::with_each_shell(|terminal, shell| {
-        let result = terminal.run("sleep 600 &");
-        assert_has(&result, json!({"status": "exited", "exitCode": 0}));
+        let result = run_to_exit(terminal, &format!("({HELD}) &"));
+        assert_has(&result, json!({"exitCode": 0}));
         assert!(shell == "zsh" || result["output"] == "", "{result}");
-        terminal.assert_prints("echo a # note", "a\n");
-        terminal.assert_prints("# only a note", "");
-        terminal.assert_prints("", "");
+        // The job is never released, and the last command shows that it has outlasted all the replies.
+        for (command, output) in
+            [("echo a # note", "a\n"), ("# only a note", ""), ("", ""), ("kill -0 $!", "")]
+        {
+            assert_has(&run_to_exit(terminal, command), json!({"exitCode": 0, "output": output}));
+        }
     });
 }
 
