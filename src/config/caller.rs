@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+
+use crate::home;
 
 /// The variables that every server inherits: who and where the user is, and how the machine reaches the network.
 const BASE: &str = "HOME PATH USER LOGNAME SHELL TERM TMPDIR TZ LANG LANGUAGE LC_* XDG_* \
@@ -33,13 +35,12 @@ impl Caller {
     }
 
     pub(super) fn home(&self) -> PathBuf {
-        self.env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or("/".into())
+        home::dir(&self.env)
     }
 
     /// A path as written in an entry: `~` is HOME, and so is the base of a relative one.
     pub(super) fn locate(&self, written: &str) -> PathBuf {
-        let path = Path::new(written);
-        self.home().join(path.strip_prefix("~").unwrap_or(path)).components().collect()
+        home::locate(written, &self.env).components().collect()
     }
 }
 

@@ -7,9 +7,9 @@ use super::entry::{Variables, id};
 use super::key::Key;
 use super::profile::{self, Profile};
 use super::service::Service;
-use super::yaml;
 use crate::catalog::loader::{self, Viewer};
 use crate::fault::{Code, Result};
+use crate::home;
 use crate::state_dir::StateDir;
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Findings {
 
     fn check_exposure(&mut self, state: &StateDir, variables: &Variables) {
         let catalog =
-            loader::load_for(state, Viewer { profile: Some(id()), cwd: Some(yaml::home(variables)) });
+            loader::load_for(state, Viewer { profile: Some(id()), cwd: Some(home::dir(variables)) });
         let path = state.profile(&id());
         let detail = if path.exists() {
             path.display().to_string()

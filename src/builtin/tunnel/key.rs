@@ -7,9 +7,9 @@ use reqwest::header::HeaderValue;
 
 use super::entry::Variables;
 use super::profile::{self, Profile};
-use super::yaml::{self, Reference};
+use super::yaml::Reference;
 use crate::fault::{Code, Result};
-use crate::state_dir;
+use crate::{home, state_dir};
 
 /// The variable that the user sets. The tunnel's entry copies it to `VARIABLE`, replacing any inherited
 /// value.
@@ -21,7 +21,7 @@ pub const MAX_LEN: usize = 4096;
 const DISTINCT_LEN: usize = 12;
 
 pub fn default_path(variables: &Variables) -> PathBuf {
-    yaml::home(variables).join(".chat-loop/tunnel/keys/chat-loop.key")
+    home::dir(variables).join(".chat-loop/tunnel/keys/chat-loop.key")
 }
 
 /// An API key. The type has no `Debug` and no `Display`, so that the key cannot be logged.
@@ -58,7 +58,7 @@ impl Key {
             };
             let file = match reference {
                 Reference::Variable(_) => None,
-                Reference::File(path) => Some(yaml::locate(path, variables)),
+                Reference::File(path) => Some(home::locate(path, variables)),
                 Reference::Literal(_) => Some(profile::path(variables)),
             };
             match reference.resolve(variables)? {
@@ -100,10 +100,10 @@ impl Key {
 /// serve other programs too, so it is replaced only with `force`.
 pub fn storage(profile: Option<&Profile>, variables: &Variables, force: bool) -> Result<PathBuf> {
     let path = match profile.and_then(|profile| profile.api_key.as_deref()).map(Reference::of) {
-        Some(Reference::File(path)) => yaml::locate(path, variables),
+        Some(Reference::File(path)) => home::locate(path, variables),
         _ => default_path(variables),
     };
-    if path.exists() && !path.starts_with(yaml::home(variables).join(".chat-loop")) && !force {
+    if path.exists() && !path.starts_with(home::dir(variables).join(".chat-loop")) && !force {
         let message = format!(
             "{} takes its key from {}, which exists already",
             profile::path(variables).display(),

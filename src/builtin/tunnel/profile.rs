@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Proxy};
-use url::{Host, Url};
+use url::Url;
 
 use super::entry::Variables;
 use super::yaml::{self, Section};
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Result};
+use crate::home;
+use crate::loopback::is_loopback;
 
 pub const DEFAULT_BASE_URL: &str = "https://api.openai.com";
 const POLL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -35,7 +37,7 @@ pub struct Profile {
 }
 
 pub fn path(variables: &Variables) -> PathBuf {
-    yaml::home(variables).join(".chat-loop/tunnel/profiles/chat-loop.yaml")
+    home::dir(variables).join(".chat-loop/tunnel/profiles/chat-loop.yaml")
 }
 
 impl Profile {
@@ -103,15 +105,9 @@ fn is_id(text: &str) -> bool {
 
 /// Accepts plain HTTP only on loopback, because the key must not cross a network unencrypted.
 fn base_url(text: &str) -> Option<Url> {
-    Url::parse(text).ok().filter(|url| url.scheme() == "https" || url.scheme() == "http" && is_loopback(url))
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
-    }
+    let url = Url::parse(text).ok()?;
+    let is_local = url.host().is_some_and(|host| is_loopback(&host));
+    (url.scheme() == "https" || url.scheme() == "http" && is_local).then_some(url)
 }
 
 fn certificates(top: &mut Section) -> Result<Vec<Certificate>> {

@@ -11,11 +11,12 @@ use url::Url;
 
 use super::command::{self, Command};
 use super::key::Key;
-use super::profile::{self, Profile};
+use super::profile::Profile;
 use super::reply::Reply;
 use crate::fault::Result;
 use crate::http_client;
 use crate::http_client::backoff::{self, Backoff};
+use crate::loopback::is_loopback;
 use crate::mcp::MAX_MESSAGE;
 use crate::mcp::json::Object;
 
@@ -119,7 +120,7 @@ impl Service {
             match profile.proxy.clone() {
                 Some(proxy) => builder.proxy(proxy.no_proxy(NoProxy::from_env())),
                 // A proxy from the environment would see the key of a plain request.
-                None if profile::is_loopback(&profile.url) => builder.no_proxy(),
+                None if profile.url.host().is_some_and(|host| is_loopback(&host)) => builder.no_proxy(),
                 None => builder,
             }
         })?;

@@ -1,25 +1,16 @@
 //! Reads settings from a YAML file. Each is removed as it is read, so the unknown ones remain at the end. No
 //! error quotes a value, which could be a secret.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
 use super::entry::Variables;
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
+use crate::home;
 
 pub const MAX_LEN: usize = 1 << 20;
-
-pub fn home(variables: &Variables) -> PathBuf {
-    variables.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default()
-}
-
-/// `~` is HOME, and so is the base of a relative path.
-pub fn locate(written: &str, variables: &Variables) -> PathBuf {
-    let path = Path::new(written.trim());
-    home(variables).join(path.strip_prefix("~").unwrap_or(path))
-}
 
 /// A setting's value as written: `env:NAME`, `file:PATH` or the value itself.
 #[derive(Clone, Copy)]
@@ -33,7 +24,7 @@ impl<'a> Reference<'a> {
     pub fn of(written: &'a str) -> Self {
         match written.split_once(':') {
             Some(("env", name)) => Self::Variable(name.trim()),
-            Some(("file", path)) => Self::File(path),
+            Some(("file", path)) => Self::File(path.trim()),
             _ => Self::Literal(written),
         }
     }
@@ -42,7 +33,7 @@ impl<'a> Reference<'a> {
     pub fn resolve(self, variables: &Variables) -> Result<Option<String>> {
         let text = match self {
             Self::Variable(name) => variables.get(name).cloned(),
-            Self::File(path) => read_text(&locate(path, variables), MAX_LEN)?,
+            Self::File(path) => read_text(&home::locate(path, variables), MAX_LEN)?,
             Self::Literal(text) => Some(text.into()),
         };
         Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
@@ -52,7 +43,7 @@ impl<'a> Reference<'a> {
     pub fn source(self, variables: &Variables) -> String {
         match self {
             Self::Variable(name) => format!("the variable {name}"),
-            Self::File(path) => locate(path, variables).display().to_string(),
+            Self::File(path) => home::locate(path, variables).display().to_string(),
             Self::Literal(_) => "the profile".into(),
         }
     }

@@ -8,6 +8,7 @@ use url::{Host, Url};
 use super::Options;
 use super::response::Rejection;
 use crate::fault::{Code, Result};
+use crate::loopback::is_loopback;
 
 pub struct Guard {
     token: Option<String>,
@@ -59,12 +60,7 @@ impl Guard {
     }
 
     fn is_known(&self, host: &Host) -> bool {
-        self.public_hosts.contains(host)
-            || match host {
-                Host::Domain(name) => name == "localhost",
-                Host::Ipv4(address) => address.is_loopback(),
-                Host::Ipv6(address) => address.is_loopback(),
-            }
+        self.public_hosts.contains(host) || is_loopback(host)
     }
 }
 
