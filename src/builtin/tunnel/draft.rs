@@ -79,8 +79,13 @@ mod tests {
             id in "tunnel_[a-z0-9]{32}",
             key in r##"file:[ -~é]{0,20}[a-z"#\\]"##,
         ) {
-            let (tunnel_id, key_ref, base_url) = (id.clone(), Some(key.clone()), DEFAULT_BASE_URL.into());
-            let draft = Draft { tunnel_id, organization_id: None, key_ref, base_url, force: false };
+            let draft = Draft {
+                tunnel_id: id.clone(),
+                organization_id: None,
+                key_ref: Some(key.clone()),
+                base_url: DEFAULT_BASE_URL.into(),
+                force: false,
+            };
             let variables = Variables::new();
             let profile = Profile::parse("p".as_ref(), &draft.text(&variables), &variables).unwrap();
             prop_assert_eq!(profile.url.as_str(), format!("https://api.openai.com/v1/tunnels/{id}/"));

@@ -254,12 +254,11 @@ impl Session {
     /// wait is over.
     fn refuse_queued(&mut self) {
         let failure = match &self.shell.job.result {
-            Some(JobResult::Failed(fault)) if !self.shell.job.is_reported => {
-                Some(match self.has_had_a_shell {
-                    true => report::not_launched(&self.shell, fault),
-                    false => fault.clone(),
-                })
-            }
+            Some(JobResult::Failed(fault)) if !self.shell.job.is_reported => Some(if self.has_had_a_shell {
+                report::not_launched(&self.shell, fault)
+            } else {
+                fault.clone()
+            }),
             Some(_) => return,
             None => None,
         };

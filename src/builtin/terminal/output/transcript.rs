@@ -131,7 +131,8 @@ mod tests {
             from in 0..300_000_u64,
             len in 0..300_000_u64,
         ) {
-            let (mut transcript, mut whole) = (Transcript::new(std::env::temp_dir()), String::new());
+            let mut transcript = Transcript::new(std::env::temp_dir());
+            let mut whole = String::new();
             for piece in pieces.iter().map(|(piece, times)| piece.repeat(*times)) {
                 transcript.append(&piece);
                 whole += &piece;
