@@ -6,7 +6,7 @@ use serde_json::Value;
 /// Half a pair is read as U+FFFD, and a byte order mark is passed over.
 pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    serde_json::from_slice(text).or_else(|_| serde_json::from_slice(&mended(text)))
+    serde_json::from_slice(text).or_else(|_| serde_json::from_slice(&replace_lone_surrogates(text)))
 }
 
 /// Empty if it is no string.
@@ -29,24 +29,24 @@ pub fn without_nulls(mut object: Value) -> Value {
     object
 }
 
-fn mended(text: &[u8]) -> Vec<u8> {
+fn replace_lone_surrogates(text: &[u8]) -> Vec<u8> {
     let unit_at = |at: usize| {
         let digits = text.get(at..at + 6)?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    let (mut mended, mut at) = (text.to_vec(), 0);
+    let (mut replaced, mut at) = (text.to_vec(), 0);
     while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += found;
         at += match (unit_at(at), unit_at(at + 6)) {
             (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
             (Some(0xd800..=0xdfff), _) => {
-                mended[at..at + 6].copy_from_slice(br"\ufffd");
+                replaced[at..at + 6].copy_from_slice(br"\ufffd");
                 6
             }
             _ => 2,
         };
     }
-    mended
+    replaced
 }
 
 #[cfg(test)]

@@ -47,7 +47,7 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     pub max_turns: Option<NonZeroU32>,
     /// End a run when the model has been silent for this long
-    #[arg(long, value_name = "TIME", default_value = "3m", value_parser = some_time)]
+    #[arg(long, value_name = "TIME", default_value = "3m", value_parser = positive_time)]
     pub idle_timeout: Duration,
     /// How long to wait in all for a failing API request to succeed
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time)]
@@ -70,7 +70,7 @@ fn time(text: &str) -> Result<Duration, String> {
     if time <= MAX_TIME { Ok(time) } else { Err("the most is 30days".into()) }
 }
 
-fn some_time(text: &str) -> Result<Duration, String> {
+fn positive_time(text: &str) -> Result<Duration, String> {
     Some(time(text)?).filter(|time| !time.is_zero()).ok_or("it must be more than zero".into())
 }
 
@@ -153,13 +153,13 @@ fn variables(list: &str) -> Result<Vec<(String, String)>> {
         match (assignment.filter(|(name, _)| !name.is_empty()), variables.last_mut()) {
             (Some((name, value)), _) => variables.push((name.into(), value.into())),
             (None, Some((_, value))) => value.extend([",", part]),
-            (None, None) => return Err(nameless()),
+            (None, None) => return Err(missing_name()),
         }
     }
     Ok(variables)
 }
 
-fn nameless() -> Fault {
+fn missing_name() -> Fault {
     Code::InvalidArgument.fault("`--env` does not begin with NAME=", r#"Write it as "K=v,K2=v"."#)
 }
 

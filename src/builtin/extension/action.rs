@@ -25,7 +25,7 @@ pub enum Action {
 
 /// An action whose arguments have been checked.
 #[derive(Debug)]
-pub struct Order {
+pub struct Invocation {
     pub action: Action,
     /// What follows the extension's command.
     pub words: Vec<String>,
@@ -105,7 +105,7 @@ impl Action {
         serde_json::from_value(tool).expect("it is a tool")
     }
 
-    pub fn order(self, arguments: JsonObject) -> Result<Order, Failure> {
+    pub fn invocation(self, arguments: JsonObject) -> Result<Invocation, Failure> {
         let mut words: Vec<_> =
             ["extension"].into_iter().chain(self.name().split('_')).map(String::from).collect();
         let checked = match self {
@@ -115,8 +115,8 @@ impl Action {
             }
             _ => arguments.is_empty().then(String::new).ok_or("This action takes no arguments"),
         };
-        let input = checked.map_err(|why| Failure::before(Code::InvalidArgument, why))?;
-        Ok(Order { action: self, words, input })
+        let input = checked.map_err(|why| Failure::not_run(Code::InvalidArgument, why))?;
+        Ok(Invocation { action: self, words, input })
     }
 
     fn check_intent(self, arguments: &JsonObject) -> Result<(), &'static str> {
@@ -182,8 +182,8 @@ mod tests {
             token in "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
         ) {
             let arguments = json!({"turnToken": token, "nextPrompt": "😀".repeat(pairs) + &rest});
-            let order = Action::Continue.order(arguments.as_object().unwrap().clone());
-            let input = order.ok().map(|order| order.input);
+            let invocation = Action::Continue.invocation(arguments.as_object().unwrap().clone());
+            let input = invocation.ok().map(|invocation| invocation.input);
             let is_short = 2 * pairs + rest.chars().count() <= MAX_PROMPT;
             prop_assert_eq!(input, is_short.then(|| arguments.to_string()));
         }

@@ -12,12 +12,12 @@ pub struct Failure {
 
 impl Failure {
     /// Nothing has been run.
-    pub fn before(code: impl Display, what: impl Display) -> Self {
+    pub fn not_run(code: impl Display, what: impl Display) -> Self {
         Self { code: code.to_string(), explanation: format!("{what}. Nothing was done.") }
     }
 
     /// The extension's command has run.
-    pub fn after(code: impl Display, what: impl Display) -> Self {
+    pub fn after_run(code: impl Display, what: impl Display) -> Self {
         Self {
             code: code.to_string(),
             explanation: format!("{what}. It may have acted: check before repeating it."),

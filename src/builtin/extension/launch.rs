@@ -7,7 +7,7 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
-use super::action::Order;
+use super::action::Invocation;
 use super::failure::Failure;
 use crate::config::caller::Caller;
 use crate::fault::Code;
@@ -15,12 +15,12 @@ use crate::process::{Exit, KeeperHandle, LaunchSpec, Pipes, Stop};
 
 /// In UTF-16 units, as the npm package counts.
 const MAX_OUTPUT: usize = 9 << 20;
-const MAX_AT_ONCE: usize = 32;
+const MAX_CONCURRENT: usize = 32;
 
 pub struct Launcher {
     command: Vec<String>,
     timeout: Duration,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 pub struct Output {
@@ -30,24 +30,28 @@ pub struct Output {
 
 impl Launcher {
     pub fn new(command: Vec<String>, timeout: Duration) -> Self {
-        Self { command, timeout, turns: Semaphore::new(MAX_AT_ONCE) }
+        Self { command, timeout, permits: Semaphore::new(MAX_CONCURRENT) }
     }
 
-    pub async fn run(&self, order: &Order, cancelled: impl Future<Output = ()>) -> Result<Output, Failure> {
-        let busy = |_| Failure::before(Code::Busy, format!("{MAX_AT_ONCE} actions are under way"));
-        let _turn = self.turns.try_acquire().map_err(busy)?;
+    pub async fn run(
+        &self,
+        invocation: &Invocation,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Output, Failure> {
+        let busy = |_| Failure::not_run(Code::Busy, format!("{MAX_CONCURRENT} actions are under way"));
+        let _permit = self.permits.try_acquire().map_err(busy)?;
         let (mut keeper, _, pipes) =
-            KeeperHandle::for_agent(self.launch_spec(order), None).await.map_err(|error| {
+            KeeperHandle::for_agent(self.launch_spec(invocation), None).await.map_err(|error| {
                 let what = format!(
                     "`{}` cannot be run: {error}. Install it, or change `args` in the entry",
                     self.command[0]
                 );
-                Failure::before(Code::ToolUnavailable, what)
+                Failure::not_run(Code::ToolUnavailable, what)
             })?;
         // Its keeper ends whatever it leaves behind, so its output does end.
         let finish = async {
             Ok(Output {
-                stdout: converse(pipes, &order.input).await?,
+                stdout: communicate(pipes, &invocation.input).await?,
                 exit: keeper.wait_for_exit().await.exit(),
             })
         };
@@ -56,16 +60,16 @@ impl Launcher {
             () = sleep(self.timeout) => {
                 let limit = humantime::format_duration(self.timeout);
                 let what = format!("The extension's command was ended after {limit}");
-                Err(Failure::after("RESULT_TIMEOUT", what))
+                Err(Failure::after_run("RESULT_TIMEOUT", what))
             }
-            () = cancelled => Err(Failure::after(Code::UnknownResult, "The call was cancelled")),
+            () = cancelled => Err(Failure::after_run(Code::UnknownResult, "The call was cancelled")),
         };
         keeper.stop(Stop::AtOnce).await;
         output
     }
 
-    fn launch_spec(&self, order: &Order) -> LaunchSpec {
-        let args = [&self.command[1..], &order.words].concat();
+    fn launch_spec(&self, invocation: &Invocation) -> LaunchSpec {
+        let args = [&self.command[1..], &invocation.words].concat();
         LaunchSpec::agent(
             self.command[0].clone().into(),
             args,
@@ -76,9 +80,9 @@ impl Launcher {
 }
 
 /// Gives the command its input, and returns its output. Its standard error goes to the tool's log.
-async fn converse(pipes: Pipes, input: &str) -> Result<Vec<u8>, Failure> {
+async fn communicate(pipes: Pipes, input: &str) -> Result<Vec<u8>, Failure> {
     let unusable =
-        |error| Failure::after(Code::IoError, format!("The command's output cannot be read: {error}"));
+        |error| Failure::after_run(Code::IoError, format!("The command's output cannot be read: {error}"));
     let mut stdout = Receiver::from_owned_fd(pipes.stdout).map_err(unusable)?;
     let mut stderr = Receiver::from_owned_fd(pipes.stderr).map_err(unusable)?;
     tokio::spawn(async move { tokio::io::copy(&mut stderr, &mut tokio::io::stderr()).await });
@@ -92,7 +96,7 @@ async fn converse(pipes: Pipes, input: &str) -> Result<Vec<u8>, Failure> {
         // The second holds for text that has passed the first. It bounds what is no UTF-8.
         if units > MAX_OUTPUT || bytes.len() > 3 * MAX_OUTPUT {
             let what = format!("The extension's command printed more than {MAX_OUTPUT} characters");
-            return Err(Failure::after(Code::ResultTooLarge, what));
+            return Err(Failure::after_run(Code::ResultTooLarge, what));
         }
     }
     Ok(bytes)

@@ -64,8 +64,8 @@ impl ServerHandler for Server {
         let action = action
             .ok_or_else(|| ErrorData::invalid_params(format!("there is no action `{}`", call.name), None))?;
         let content = async {
-            let order = action.order(call.arguments.unwrap_or_default())?;
-            outcome::content(&order, &self.0.run(&order, context.ct.cancelled()).await?)
+            let invocation = action.invocation(call.arguments.unwrap_or_default())?;
+            outcome::content(&invocation, &self.0.run(&invocation, context.ct.cancelled()).await?)
         };
         Ok(content.await.map_or_else(Failure::into_result, CallToolResult::success).into())
     }

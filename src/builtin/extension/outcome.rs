@@ -10,7 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 use rmcp::model::ContentBlock;
 use serde_json::{Value, json};
 
-use super::action::{Action, Order, is_hex_id};
+use super::action::{Action, Invocation, is_hex_id};
 use super::failure::Failure;
 use super::launch::Output;
 use crate::builtin::javascript::{self, is_truthy};
@@ -24,8 +24,8 @@ const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 /// In base64 it still fits a message.
 const MAX_FILE: usize = 32 << 20;
 
-pub fn content(order: &Order, output: &Output) -> Result<Vec<ContentBlock>, Failure> {
-    let (value, name) = (value(order, output)?, order.action.name());
+pub fn content(invocation: &Invocation, output: &Output) -> Result<Vec<ContentBlock>, Failure> {
+    let (value, name) = (value(invocation, output)?, invocation.action.name());
     let text = |text: String| Ok(vec![ContentBlock::text(text)]);
     if value["status"] == "ACCEPTED_UNVERIFIED" {
         return text(format!(
@@ -34,11 +34,11 @@ pub fn content(order: &Order, output: &Output) -> Result<Vec<ContentBlock>, Fail
     }
     let path = value["path"].as_str().filter(|_| value["status"] == "OK" && value["action"] == name);
     let path = path.ok_or_else(|| invalid_result(format!("The receipt holds no result of {name}")))?;
-    match (order.action, value["content"].as_str()) {
+    match (invocation.action, value["content"].as_str()) {
         (Action::Continue | Action::Handoff, content) => {
             let what = "The extension did not say what became of the request";
             let intent = content.and_then(|content| intent(name, content));
-            text(intent.ok_or_else(|| Failure::after("INVALID_MODEL_INTENT_REPLY", what))?)
+            text(intent.ok_or_else(|| Failure::after_run("INVALID_MODEL_INTENT_REPLY", what))?)
         }
         (Action::ChatScreenshot, _) => {
             let png = Some(read(path)?).filter(|bytes| bytes.starts_with(PNG_SIGNATURE));
@@ -54,24 +54,24 @@ pub fn content(order: &Order, output: &Output) -> Result<Vec<ContentBlock>, Fail
 }
 
 /// The `value` of a receipt that is for this order and tells of a success.
-fn value(order: &Order, Output { exit, stdout }: &Output) -> Result<Value, Failure> {
+fn value(invocation: &Invocation, Output { exit, stdout }: &Output) -> Result<Value, Failure> {
     let stdout = String::from_utf8_lossy(stdout);
     let last_line = stdout.lines().map(str::trim).rfind(|line| !line.is_empty());
     let mut receipt = javascript::parse(last_line.unwrap_or_default().as_bytes()).unwrap_or_default();
     if receipt["contract"] != CONTRACT
         || receipt["event"] != "RESULT"
-        || receipt["command"] != order.words.join(" ")
+        || receipt["command"] != invocation.words.join(" ")
     {
         let what = format!(
             "The extension's command {exit} without a receipt; the log of chat-loop-extension has its errors"
         );
-        return Err(Failure::after("INVALID_EXTENSION_REPLY", what));
+        return Err(Failure::after_run("INVALID_EXTENSION_REPLY", what));
     }
     if !is_truthy(&receipt["ok"]) || *exit != Exit::Status(0) {
         let [code, message] = ["code", "message"].map(|key| receipt["error"][key].as_str());
         let code = code.filter(|code| !code.is_empty()).unwrap_or("EXTENSION_ACTION_FAILED");
         let why = message.map_or(format!("its command {exit}"), |message| format!("{message:.500}"));
-        return Err(Failure::after(
+        return Err(Failure::after_run(
             format!("{code:.200}"),
             format!("The extension reports a failure: {why}"),
         ));
@@ -103,7 +103,7 @@ fn intent(name: &str, content: &str) -> Option<String> {
 }
 
 fn invalid_result(what: String) -> Failure {
-    Failure::after("INVALID_EXTENSION_RESULT", what)
+    Failure::after_run("INVALID_EXTENSION_RESULT", what)
 }
 
 fn read(path: &str) -> Result<Vec<u8>, Failure> {
@@ -113,7 +113,7 @@ fn read(path: &str) -> Result<Vec<u8>, Failure> {
         (file.ok_or_else(|| invalid_result(format!("{path:.500} is no file")))?, Vec::new());
     let read = File::open(file).and_then(|file| file.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| invalid_result(format!("{path} cannot be read: {error}")))? > MAX_FILE {
-        return Err(Failure::after(
+        return Err(Failure::after_run(
             Code::ResultTooLarge,
             format!("{path} is larger than {} MiB", MAX_FILE >> 20),
         ));
@@ -130,14 +130,14 @@ mod tests {
     proptest! {
         #[test]
         fn the_last_line_decides_whatever_precedes_it(noise: Vec<u8>, text: String, end in "[ \r\n]{0,4}") {
-            let order = Action::ChatText.order(Default::default()).unwrap();
+            let invocation = Action::ChatText.invocation(Default::default()).unwrap();
             let value = json!({"status": "OK", "action": "chat_text", "path": "p", "content": text});
             let receipt = json!({
                 "contract": CONTRACT, "event": "RESULT", "command": "extension chat text", "ok": true,
                 "value": value,
             });
             let stdout = [noise, format!("\n{receipt}{end}").into()].concat();
-            let content = content(&order, &Output { exit: Exit::Status(0), stdout }).unwrap();
+            let content = content(&invocation, &Output { exit: Exit::Status(0), stdout }).unwrap();
             prop_assert_eq!(content, vec![ContentBlock::text(text)]);
         }
     }

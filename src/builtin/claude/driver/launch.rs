@@ -67,7 +67,7 @@ impl Options {
     }
 
     /// The `initialize` request, if there is anything to say in it.
-    pub(super) fn introduction(&self) -> Option<Value> {
+    pub(super) fn initialize_request(&self) -> Option<Value> {
         let request = without_nulls(json!({
             "systemPrompt": self.system_prompt.as_ref().map(|prompt| [prompt]),
             "appendSystemPrompt": self.appended_prompt,

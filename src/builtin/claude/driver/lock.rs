@@ -26,8 +26,8 @@ pub struct Lock {
 impl Lock {
     /// Waits for the turn of whoever holds it. Cancel safe.
     pub async fn take(folder: &Path, session: SessionId) -> Result<Self> {
-        let (path, give_up) = (folder.join(format!("locks/{session}")), Instant::now() + TIMEOUT);
-        while Instant::now() < give_up {
+        let (path, deadline) = (folder.join(format!("locks/{session}")), Instant::now() + TIMEOUT);
+        while Instant::now() < deadline {
             match try_take(&path)? {
                 Some(file) => return Ok(Self { file, path }),
                 None => sleep(RETRY).await,
@@ -37,7 +37,7 @@ impl Lock {
         Err(Code::Busy.fault(message, "Wait for it to end, or fork the conversation."))
     }
 
-    pub fn is_wanted(&self) -> bool {
+    pub fn has_waiter(&self) -> bool {
         self.file.metadata().is_ok_and(|metadata| metadata.len() > 0)
     }
 }

@@ -42,7 +42,7 @@ impl Tokens {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Voice {
+pub enum TextKind {
     Text,
     Thinking,
 }
@@ -72,7 +72,7 @@ pub struct ToolResult {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Block {
-    Words(Voice, String),
+    Text(TextKind, String),
     ToolUse(ToolCall),
     ToolResult { id: String, result: ToolResult },
 }
@@ -93,8 +93,8 @@ fn content(value: &Value) -> Vec<Value> {
 impl Message {
     pub fn read(message: &Value) -> Self {
         let block = |block: &Value| match block["type"].as_str()? {
-            "text" => Some(Block::Words(Voice::Text, text(&block["text"]))),
-            "thinking" => Some(Block::Words(Voice::Thinking, text(&block["thinking"]))),
+            "text" => Some(Block::Text(TextKind::Text, text(&block["text"]))),
+            "thinking" => Some(Block::Text(TextKind::Thinking, text(&block["thinking"]))),
             "tool_use" => Some(Block::ToolUse(ToolCall::read(block, ["id", "name", "input"]))),
             "tool_result" => {
                 let result =

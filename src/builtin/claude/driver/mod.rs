@@ -2,7 +2,7 @@
 //!
 //! It knows nothing of runs or fronts.
 
-pub mod about;
+pub mod info;
 pub mod launch;
 mod lock;
 pub mod message;
@@ -30,9 +30,9 @@ use crate::process::{Exit, KeeperHandle, LaunchSpec, SharedLock, Stop};
 use crate::secrets::{Secrets, is_named_as_secret};
 
 const MAX_LINE: usize = 128 << 20;
-const STDERR_KEPT: usize = 2 << 10;
+const STDERR_TAIL_LEN: usize = 2 << 10;
 /// How long the pipes of a process that has ended are read, in case that others hold them open.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Cli {
     keeper: KeeperHandle,
@@ -67,8 +67,8 @@ impl Cli {
         let program = program.inspect_err(|_| drop(std::fs::remove_file(&lock.path)))?;
         let mut cli = Self::spawn(program, lock, options.clone()).await?;
         cli.is_resumed = source.is_some();
-        if let Some(introduction) = options.introduction() {
-            cli.send(&wire::request("initialize", introduction));
+        if let Some(initialize_request) = options.initialize_request() {
+            cli.send(&wire::request("initialize", initialize_request));
         }
         Ok(cli)
     }
@@ -106,8 +106,8 @@ impl Cli {
     }
 
     /// Whether another process waits for the conversation.
-    pub fn is_wanted(&self) -> bool {
-        self.lock.is_wanted()
+    pub fn has_waiter(&self) -> bool {
+        self.lock.has_waiter()
     }
 
     pub fn send(&mut self, line: &Value) {
@@ -120,7 +120,7 @@ impl Cli {
         let bytes = tokio::select! {
             biased;
             bytes = self.output.line() => bytes,
-            _ = self.keeper.wait_for_exit() => timeout(LAST_WORDS, self.output.line()).await.ok()?,
+            _ = self.keeper.wait_for_exit() => timeout(DRAIN_TIMEOUT, self.output.line()).await.ok()?,
         };
         let line = Line::read(&bytes?);
         if let Line::Status { mode: Some(mode), .. } = line {
@@ -163,7 +163,7 @@ impl Cli {
         self.input.abandon();
         let exit = self.keeper.stop(how).await;
         self.exit.send_replace(Some(exit));
-        let stderr = timeout(LAST_WORDS, self.stderr).await.ok().and_then(Result::ok);
+        let stderr = timeout(DRAIN_TIMEOUT, self.stderr).await.ok().and_then(Result::ok);
         Ended { exit, stderr: stderr.unwrap_or_default() }
     }
 }
@@ -187,10 +187,10 @@ impl Ended {
 async fn tail(pipe: OwnedFd, secrets: Vec<String>) -> String {
     let Ok(mut pipe) = Receiver::from_owned_fd(pipe) else { return String::new() };
     // Twice as much is read as is shown, so that what is shown has no secret that was cut in two.
-    let mut kept = Vec::with_capacity(4 * STDERR_KEPT);
+    let mut kept = Vec::with_capacity(4 * STDERR_TAIL_LEN);
     while pipe.read_buf(&mut kept).await.is_ok_and(|len| len > 0) {
-        kept.drain(..kept.len().saturating_sub(2 * STDERR_KEPT));
+        kept.drain(..kept.len().saturating_sub(2 * STDERR_TAIL_LEN));
     }
     let text = Secrets::new(&secrets).redact(&String::from_utf8_lossy(&kept));
-    text[text.ceil_char_boundary(text.len().saturating_sub(STDERR_KEPT))..].trim().to_owned()
+    text[text.ceil_char_boundary(text.len().saturating_sub(STDERR_TAIL_LEN))..].trim().to_owned()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::message::{Message, Tokens, ToolCall, Voice};
+use super::message::{Message, TextKind, Tokens, ToolCall};
 use crate::builtin::claude::mode::Mode;
 use crate::builtin::javascript::{self, items, text};
 
@@ -43,7 +43,7 @@ pub enum Line {
         has_schema: Option<bool>,
     },
     MessageStart(Message),
-    Delta(Voice, String),
+    Delta(TextKind, String),
     Usage(Value),
     MessageStop,
     /// The stream broke, and the message will come again from its start.
@@ -147,8 +147,8 @@ impl Line {
         let delta = &event["delta"];
         match (event["type"].as_str().unwrap_or_default(), delta["type"].as_str()) {
             ("message_start", _) => Self::MessageStart(Message::read(&event["message"])),
-            (_, Some("text_delta")) => Self::Delta(Voice::Text, text(&delta["text"])),
-            (_, Some("thinking_delta")) => Self::Delta(Voice::Thinking, text(&delta["thinking"])),
+            (_, Some("text_delta")) => Self::Delta(TextKind::Text, text(&delta["text"])),
+            (_, Some("thinking_delta")) => Self::Delta(TextKind::Thinking, text(&delta["thinking"])),
             ("message_delta", _) => Self::Usage(event["usage"].clone()),
             ("message_stop", _) => Self::MessageStop,
             _ => Self::Other,

@@ -37,7 +37,7 @@ impl Dialog {
     }
 
     /// `result` is null for an error. Returns the answer once it is complete.
-    pub fn hear(&mut self, result: &Value, run_id: &str, host: &mut Host) -> Option<Answer> {
+    pub fn on_response(&mut self, result: &Value, run_id: &str, host: &mut Host) -> Option<Answer> {
         let choices = self.question.choices().len();
         match result["value"].as_str() {
             Some(value) if choices > 0 => self.chosen.push(value.into()),

@@ -8,11 +8,11 @@ use crate::builtin::claude::setup::Setup;
 /// Later hosts have renamed their variables.
 const PREFIXES: [&str; 2] = ["XYZ_", "TAIJI_"];
 /// After a prefix: the host's secrets, and its way to reach its own relay.
-const HOSTS_OWN: [&str; 4] = ["AGENT_PACKAGED", "RUNTIME_TOKEN", "AGENT_API_KEY", "SUBAGENT_RELAY_"];
+const HOST_PRIVATE: [&str; 4] = ["AGENT_PACKAGED", "RUNTIME_TOKEN", "AGENT_API_KEY", "SUBAGENT_RELAY_"];
 const OTHER_AGENTS: [&str; 3] = ["ZSW_NESTED", "PI_SUBAGENT_", "ELECTRON_RUN_AS_NODE"];
 const CREDENTIAL_WORDS: [&str; 6] = ["apikey", "api_key", "token", "credential", "password", "secret"];
 
-pub fn hosts_variable<'a>(setup: &'a Setup, name: &str) -> Option<&'a str> {
+pub fn host_variable<'a>(setup: &'a Setup, name: &str) -> Option<&'a str> {
     PREFIXES.iter().find_map(|prefix| setup.variable(&format!("{prefix}{name}")))
 }
 
@@ -22,7 +22,7 @@ pub fn prepare(setup: &mut Setup) {
         let name = name.to_uppercase();
         let is_any = |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         let unprefixed = PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix));
-        !is_any(&name, &OTHER_AGENTS) && !unprefixed.is_some_and(|name| is_any(name, &HOSTS_OWN))
+        !is_any(&name, &OTHER_AGENTS) && !unprefixed.is_some_and(|name| is_any(name, &HOST_PRIVATE))
     });
     setup.env.extend(PREFIXES.map(|prefix| (format!("{prefix}AGENT_SUBAGENT"), "1".into())));
     // The host gives us that mark too, so it is the depth by which our own fronts know to refuse.

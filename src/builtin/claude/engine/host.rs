@@ -55,7 +55,7 @@ impl Host {
     }
 
     /// Takes note of a response, and returns the number of its request.
-    pub fn heard(&mut self, id: &Value) -> Option<u64> {
+    pub fn on_response(&mut self, id: &Value) -> Option<u64> {
         let number = id.as_str()?.strip_prefix(ID_PREFIX)?.parse().ok()?;
         self.unanswered.remove(&number);
         Some(number)

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::error::Error;
-use crate::builtin::claude::driver::about::{self, Model};
-use crate::builtin::claude::runs::causes;
+use crate::builtin::claude::driver::info::{self, Model};
+use crate::builtin::claude::runs::faults;
 use crate::builtin::claude::setup::Setup;
 use crate::fault::Fault;
 
@@ -35,7 +35,7 @@ pub async fn handshake(setup: &Setup) -> Value {
     json!({
         "protocolVersion": PROTOCOL,
         "engineId": ENGINE_ID,
-        "engineVersion": about::version(setup).await,
+        "engineVersion": info::version(setup).await,
         "adapterVersion": ADAPTER_VERSION,
         "capabilities": capabilities(),
     })
@@ -48,11 +48,11 @@ pub async fn probe(setup: &Setup) -> Value {
         let detail = outcome.clone().unwrap_or_else(|fault| fault.message.clone());
         checks.push(json!({"name": name, "ok": outcome.is_ok(), "detail": detail}));
     };
-    let (executable, about) = (setup.executable(), about::ask(setup).await);
+    let (executable, info) = (setup.executable(), info::ask(setup).await);
     check("executable", executable.as_ref().map(|path| path.display().to_string()));
-    check("handshake", about.as_ref().map(|about| format!("version {}", about.version)));
-    let version = about.as_ref().map_or(String::new(), |about| about.version.clone());
-    let login = about.and_then(|about| about.is_logged_in.then_some(()).ok_or_else(causes::not_logged_in));
+    check("handshake", info.as_ref().map(|info| format!("version {}", info.version)));
+    let version = info.as_ref().map_or(String::new(), |info| info.version.clone());
+    let login = info.and_then(|info| info.is_logged_in.then_some(()).ok_or_else(faults::not_logged_in));
     check("login", login.as_ref().map(|()| "there are credentials; they were not tried".into()));
     let mut report = json!({"ok": login.is_ok(), "engineVersion": version, "checks": checks});
     if let Err(fault) = login {
@@ -80,13 +80,13 @@ pub fn bare_model(reference: &str) -> &str {
 }
 
 pub async fn list_models(setup: &Setup) -> Result<Value, Error> {
-    Ok(json!({"models": catalog(&about::ask(setup).await?.models)}))
+    Ok(json!({"models": catalog(&info::ask(setup).await?.models)}))
 }
 
 /// The CLI lists only its aliases, so a full id is left for the API to judge.
 pub async fn validate_model(setup: &Setup, reference: Option<&str>) -> Result<Value, Error> {
     let wanted = bare_model(reference.or(setup.flags.model.as_deref()).unwrap_or("default"));
-    let models = about::ask(setup).await?.models;
+    let models = info::ask(setup).await?.models;
     let listed = models.iter().find(|model| model.id == wanted).map(|model| model.resolves_to.as_str());
     let is_full_id = wanted.contains("claude-")
         || wanted.starts_with("arn:")

@@ -7,10 +7,10 @@ mod error;
 mod host;
 mod identity;
 pub mod package;
-mod relay;
+mod read;
 mod requests;
+mod run_events;
 mod task;
-mod view;
 
 use std::task::Poll;
 use std::time::Duration;
@@ -23,7 +23,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use self::error::Error;
 use self::host::Host;
-use self::relay::Relay;
+use self::run_events::RunEvents;
 use super::runs::Runs;
 use super::runs::event::Event;
 use super::setup::{Flags, MAX_TIME, Setup};
@@ -43,7 +43,7 @@ struct Engine {
     setup: Setup,
     /// `None` before `initialize`.
     runs: Option<Runs>,
-    relays: Vec<Relay>,
+    relays: Vec<RunEvents>,
     /// Requests other than `run` that take a while, each with its id.
     chores: JoinSet<(Value, Result<Value, Error>)>,
     /// For each process that the host was told of, the params that will say how it ended.
@@ -52,7 +52,7 @@ struct Engine {
 
 pub async fn serve(flags: Flags) -> Result<()> {
     let mut setup = Setup::new(flags)?;
-    let time_limit = environment::hosts_variable(&setup, "ENGINE_HOST_REQUEST_TIMEOUT_MS");
+    let time_limit = environment::host_variable(&setup, "ENGINE_HOST_REQUEST_TIMEOUT_MS");
     let time_limit =
         time_limit.and_then(|ms| ms.parse().ok()).filter(|ms| *ms > 0).map(Duration::from_millis);
     environment::prepare(&mut setup);
@@ -74,7 +74,7 @@ pub async fn serve(flags: Flags) -> Result<()> {
 }
 
 /// The next event of any run, and where that run is.
-async fn next_event(relays: &mut [Relay]) -> (usize, Event) {
+async fn next_event(relays: &mut [RunEvents]) -> (usize, Event) {
     std::future::poll_fn(|context| {
         let mut polled = relays
             .iter_mut()
@@ -118,8 +118,8 @@ impl Engine {
                 self.host.request("childSpawned", child.clone());
                 self.children.spawn(final_state(child, exit));
             }
-            Event::Ended(outcome) => self.relays.remove(at).conclude(*outcome, &self.setup, &mut self.host),
-            event => self.relays[at].relay(event, &mut self.host),
+            Event::Ended(outcome) => self.relays.remove(at).finish(*outcome, &self.setup, &mut self.host),
+            event => self.relays[at].on_event(event, &mut self.host),
         }
     }
 
@@ -139,8 +139,8 @@ impl Engine {
 
     /// What was asked before the input ended is still answered, if that is quick.
     async fn finish_chores(&mut self) {
-        let give_up = Instant::now() + CHORE_TIMEOUT;
-        while let Ok(Some(Ok((id, outcome)))) = timeout_at(give_up, self.chores.join_next()).await {
+        let deadline = Instant::now() + CHORE_TIMEOUT;
+        while let Ok(Some(Ok((id, outcome)))) = timeout_at(deadline, self.chores.join_next()).await {
             self.host.respond(&id, outcome);
         }
     }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::identity::{self, ADAPTER_VERSION, ENGINE_ID, PROTOCOL};
-use crate::builtin::claude::driver::about;
+use crate::builtin::claude::driver::info;
 use crate::builtin::claude::setup::{Flags, Setup};
 use crate::builtin::javascript;
 use crate::fault::{Code, Fault, Result};
@@ -34,7 +34,7 @@ pub struct Package {
 
 #[derive(Parser)]
 #[command(name = "engine", no_binary_name = true, disable_help_flag = true)]
-struct EngineLine {
+struct EngineArgs {
     #[command(flatten)]
     flags: Flags,
 }
@@ -50,7 +50,7 @@ pub struct Packaged {
 
 impl Package {
     pub async fn write(self, receipt: Receipt) -> Result<Answer> {
-        let line = EngineLine::try_parse_from(&self.flags).map_err(|error| {
+        let line = EngineArgs::try_parse_from(&self.flags).map_err(|error| {
             let problem = error.to_string().lines().next().unwrap_or_default().replace("error: ", "");
             Code::InvalidArgument.fault(problem, "`chatloop-tools claude engine --help` lists the flags.")
         })?;
@@ -60,7 +60,7 @@ impl Package {
         let (manifest_path, entry) = (directory.join("package.json"), directory.join(NAME));
         check_is_ours(&manifest_path)?;
         // Without the CLI there is no catalog, and a host then lets any model through.
-        let models = about::ask(&setup).await.ok().map(|about| identity::catalog(&about.models));
+        let models = info::ask(&setup).await.ok().map(|info| identity::catalog(&info.models));
         state_dir::write_atomically(&entry, &self.script()?)?;
         fs::set_permissions(&entry, Permissions::from_mode(0o700))
             .map_err(|error| Fault::io("write", &entry, error))?;

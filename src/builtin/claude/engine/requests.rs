@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::error::Error;
 use super::identity::{self, PROTOCOL};
-use super::relay::Relay;
+use super::run_events::RunEvents;
 use super::task::Params;
-use super::{Engine, environment, view};
+use super::{Engine, environment, read};
 use crate::builtin::claude::runs::Runs;
 use crate::builtin::javascript::{self, text};
 use crate::mcp::salvage::Remains;
@@ -64,10 +64,10 @@ impl Engine {
                 }
             }
             (id, None) => {
-                let Some(request) = self.host.heard(id) else { return };
+                let Some(request) = self.host.on_response(id) else { return };
                 self.relays
                     .iter_mut()
-                    .for_each(|relay| relay.hear(request, &frame["result"], &mut self.host));
+                    .for_each(|relay| relay.on_response(request, &frame["result"], &mut self.host));
             }
             // A later host may send what this version cannot classify.
             _ => {}
@@ -89,7 +89,7 @@ impl Engine {
             "cancel" => {
                 for relay in self.relays.iter_mut().filter(|relay| params["runId"] == relay.run_id) {
                     relay.cancel_reason.get_or_insert(text(&params["reason"]));
-                    relay.run.remote.cancel();
+                    relay.run.handle.cancel();
                 }
                 Ok(Some(json!({"ok": true})))
             }
@@ -113,7 +113,7 @@ impl Engine {
             "read" => setup.and_then(|setup| {
                 let data_dir = params["dataDir"].as_str().map(PathBuf::from);
                 // A long transcript would hold up the runs.
-                let read = move || view::read(&setup, &params["handle"], data_dir.as_deref());
+                let read = move || read::conversation(&setup, &params["handle"], data_dir.as_deref());
                 self.later(id, async {
                     Ok(tokio::task::spawn_blocking(read).await.expect("a panic ends the process"))
                 })
@@ -176,7 +176,7 @@ impl Engine {
         let job = params.job(&runs.setup, &mut warnings)?;
         let (session, run) = (job.session, runs.submit(job).await?);
         warnings.iter().for_each(|warning| self.host.warn(warning));
-        self.relays.push(Relay::new(id.clone(), params, session, run));
+        self.relays.push(RunEvents::new(id.clone(), params, session, run));
         Ok(None)
     }
 }

@@ -6,70 +6,72 @@ use rmcp::model::{CallToolResponse, ProgressNotificationParam};
 use rmcp::service::{RequestContext, RoleServer};
 use tokio::time::{Instant, sleep_until};
 
-use super::asking::{self, Bookmark};
-use super::board::{Tracked, View};
-use super::shown::Stage;
+use super::elicitation::{self, RequestState};
+use super::results::RunStatus;
+use super::run_table::{RunState, TrackedRun};
 use crate::builtin::claude::runs::question::Answer;
 use crate::builtin::rmcp::structured;
 
 /// Some clients give up on a call at its tenth question. Before that it returns, and `wait` goes on.
 const MAX_ROUNDS: u32 = 8;
-const PROGRESS_PAUSE: Duration = Duration::from_millis(250);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 const PROGRESS_LEN: usize = 200;
 
-pub fn result(run: &Tracked) -> CallToolResponse {
+pub fn result(run: &TrackedRun) -> CallToolResponse {
     let shown = run.whole();
     let mut result = structured(&shown);
-    result.is_error = Some(shown.status == Stage::Failed);
+    result.is_error = Some(shown.status == RunStatus::Failed);
     result.into()
 }
 
 /// `round` is how many questions the call has asked so far.
 pub async fn follow(
-    run: &Tracked,
+    run: &TrackedRun,
     time_limit: Duration,
     round: u32,
     context: &RequestContext<RoleServer>,
 ) -> CallToolResponse {
-    let (mut view, give_up) = (run.view.subscribe(), Instant::now() + time_limit);
+    let (mut state, deadline) = (run.state.subscribe(), Instant::now() + time_limit);
     let mut progress = Progress { count: 0.0, last: String::new(), next_at: Instant::now() };
     while !run.has_ended() {
         let (question, message) = {
-            let view = view.borrow_and_update();
-            (view.questions.first().cloned(), message(&view))
+            let state = state.borrow_and_update();
+            (state.questions.first().cloned(), message(&state))
         };
         match question {
-            Some(question) if !asking::can_ask(&context.meta) => run.answer(question.id, Answer::NobodyToAsk),
+            Some(question) if !elicitation::can_ask(&context.meta) => {
+                run.answer(question.id, Answer::NobodyToAsk)
+            }
             Some(_) if round >= MAX_ROUNDS => break,
             Some(question) => {
-                run.view.send_modify(|view| view.is_posed = true);
-                let bookmark =
-                    Bookmark { run: run.id.clone(), question: question.id.clone(), round: round + 1 };
-                return asking::pose(&question, &bookmark).into();
+                run.state.send_modify(|state| state.is_question_sent = true);
+                let request_state =
+                    RequestState { run: run.id.clone(), question: question.id.clone(), round: round + 1 };
+                return elicitation::request(&question, &request_state).into();
             }
             None => {}
         }
-        let is_unsaid = !message.is_empty() && message != progress.last;
-        if is_unsaid && progress.next_at <= Instant::now() {
-            progress.say(message, context).await;
+        let is_new = !message.is_empty() && message != progress.last;
+        if is_new && progress.next_at <= Instant::now() {
+            progress.send(message, context).await;
             continue;
         }
         tokio::select! {
             biased;
             () = context.ct.cancelled() => break,
-            () = sleep_until(give_up) => break,
-            _ = view.changed() => {}
-            () = sleep_until(progress.next_at), if is_unsaid => {}
+            () = sleep_until(deadline) => break,
+            _ = state.changed() => {}
+            () = sleep_until(progress.next_at), if is_new => {}
         }
     }
     result(run)
 }
 
 /// What it does, or else its latest words.
-fn message(view: &View) -> String {
+fn message(state: &RunState) -> String {
     let latest =
-        || view.tail[view.tail.ceil_char_boundary(view.tail.len().saturating_sub(PROGRESS_LEN))..].into();
-    view.activity.clone().unwrap_or_else(latest)
+        || state.tail[state.tail.ceil_char_boundary(state.tail.len().saturating_sub(PROGRESS_LEN))..].into();
+    state.activity.clone().unwrap_or_else(latest)
 }
 
 struct Progress {
@@ -79,12 +81,12 @@ struct Progress {
 }
 
 impl Progress {
-    async fn say(&mut self, message: String, context: &RequestContext<RoleServer>) {
+    async fn send(&mut self, message: String, context: &RequestContext<RoleServer>) {
         self.count += 1.0;
         if let Some(token) = context.meta.get_progress_token() {
             let progress = ProgressNotificationParam::new(token, self.count).with_message(message.clone());
             let _ = context.peer.notify_progress(progress).await;
         }
-        (self.last, self.next_at) = (message, Instant::now() + PROGRESS_PAUSE);
+        (self.last, self.next_at) = (message, Instant::now() + PROGRESS_INTERVAL);
     }
 }

@@ -1,10 +1,10 @@
 //! The front that serves the `claude__*` tools.
 
-mod asking;
-mod board;
+mod elicitation;
 mod follow;
 mod names;
-mod shown;
+mod results;
+mod run_table;
 mod tools;
 
 use std::path::Path;
@@ -18,39 +18,37 @@ use rmcp::{ErrorData, ServerHandler};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use self::asking::Bookmark;
-use self::board::{Board, Tracked};
-use self::names::{Habits, Named, Names};
-use self::tools::{OfRun, Query};
+use self::elicitation::RequestState;
+use self::names::{NameStore, NamedConversation, Settings};
+use self::run_table::{RunTable, TrackedRun};
+use self::tools::{Query, RunArguments};
 use super::driver::launch::{self, History, Options};
-use super::driver::{about, transcript};
-use super::runs::{self, Job, Runs, causes};
+use super::driver::{info, transcript};
+use super::runs::{self, Job, Runs, faults};
 use super::schema::Schema;
 use super::session::SessionId;
 use super::setup::{self, Setup};
-use crate::builtin::rmcp::{
-    failure, structured, {self as server},
-};
+use crate::builtin::rmcp::{self as server, failure, structured};
 use crate::fault::{Code, Result};
 use crate::process::signals::Signals;
 
-const LISTED: usize = 20;
-const SUBJECT_LEN: usize = 80;
+const MAX_LISTED: usize = 20;
+const PROMPT_START_LEN: usize = 80;
 
 type Context = RequestContext<RoleServer>;
 
 struct Server {
     runs: Runs,
-    names: Names,
+    names: NameStore,
     /// Held while a run is begun, so that two first queries of one name agree on its conversation.
-    board: Mutex<Board>,
+    table: Mutex<RunTable>,
     /// Held while the CLI is asked about itself, so that no number of calls makes more than one process.
-    inquiry: Mutex<()>,
+    info_lock: Mutex<()>,
 }
 
 pub async fn serve(setup: Setup) -> Result<()> {
-    let (names, runs, mut signals) = (Names::new(&setup.folder), Runs::new(setup), Signals::listen());
-    let server = Server { runs: runs.clone(), names, board: Mutex::default(), inquiry: Mutex::default() };
+    let (names, runs, mut signals) = (NameStore::new(&setup.folder), Runs::new(setup), Signals::listen());
+    let server = Server { runs: runs.clone(), names, table: Mutex::default(), info_lock: Mutex::default() };
     let served = tokio::select! {
         served = server::serve(server) => served,
         () = signals.next() => Ok(()),
@@ -96,67 +94,72 @@ impl Server {
     ) -> Result<CallToolResponse> {
         let is_query = request.name == "query";
         let time_limit = tools::time_limit(&mut request.arguments)?;
-        let (run, round) = match request.request_state.as_deref().map(Bookmark::read).transpose()? {
-            Some(Bookmark { run, question, round }) => {
-                let run = self.board.lock().await.get(&run)?;
-                let open = run.view.borrow().questions.iter().find(|open| open.id == question).cloned();
+        let (run, round) = match request.request_state.as_deref().map(RequestState::read).transpose()? {
+            Some(RequestState { run, question, round }) => {
+                let run = self.table.lock().await.get(&run)?;
+                let open = run.state.borrow().questions.iter().find(|open| open.id == question).cloned();
                 if let Some(open) = open {
-                    run.answer(question, asking::answer(&open, request.input_responses.as_ref()));
+                    run.answer(question, elicitation::answer(&open, request.input_responses.as_ref()));
                 }
                 (run, round)
             }
             None if is_query => (self.begin(tools::read(request.arguments)?, context).await?, 0),
-            None => (self.board.lock().await.get(&tools::read::<OfRun>(request.arguments)?.run_id)?, 0),
+            None => {
+                (self.table.lock().await.get(&tools::read::<RunArguments>(request.arguments)?.run_id)?, 0)
+            }
         };
         let response = follow::follow(&run, time_limit, round, context).await;
         // Whoever gives up a `wait` has the run's id. Whoever gives up a `query` has not.
         if is_query && context.ct.is_cancelled() {
-            run.remote.cancel();
+            run.handle.cancel();
         }
         Ok(response)
     }
 
-    async fn begin(&self, query: Query, context: &Context) -> Result<Tracked> {
+    async fn begin(&self, query: Query, context: &Context) -> Result<TrackedRun> {
         let (setup, origin) = (&self.runs.setup, server::origin(&context.meta));
-        let mut board = self.board.lock().await;
+        let mut table = self.table.lock().await;
         let named = query.name.as_deref().map(|name| self.names.get(name)).transpose()?.flatten();
         let (session, history) = self.conversation(&query, named.as_ref())?;
         let Query { cwd, model, system_prompt, skills, .. } = query;
-        let habits = Habits { cwd, model, system_prompt, skills }
-            .or(named.map(|named| named.habits).unwrap_or_default());
-        let cwd = setup::working_directory(Path::new(&origin.cwd), habits.cwd.as_deref())?;
+        let settings = Settings { cwd, model, system_prompt, skills }
+            .or(named.map(|named| named.settings).unwrap_or_default());
+        let cwd = setup::working_directory(Path::new(&origin.cwd), settings.cwd.as_deref())?;
         let usual = Options::new(setup, cwd.clone());
         let options = Options {
-            model: habits.model.clone().or(usual.model.clone()),
+            model: settings.model.clone().or(usual.model.clone()),
             mode: query.permission_mode.unwrap_or(usual.mode),
-            system_prompt: habits.system_prompt.clone(),
-            skills: habits.skills.clone().and_then(launch::skills),
+            system_prompt: settings.system_prompt.clone(),
+            skills: settings.skills.clone().and_then(launch::skills),
             schema: query.schema.map(Schema::new).transpose()?,
             depth: origin.depth.max(usual.depth),
             ..usual
         };
         let keep_warm = if query.name.is_some() { setup.flags.keep_warm } else { Duration::ZERO };
-        let subject = query.prompt.chars().take(SUBJECT_LEN).collect();
+        let prompt_start = query.prompt.chars().take(PROMPT_START_LEN).collect();
         let run =
             self.runs.submit(Job { session, history, prompt: query.prompt, options, keep_warm }).await?;
         if let Some(name) = query.name.clone() {
             // Only now, so that the disk does not hold up the prompt.
-            let stored = self.names.put(Named::new(name, session, Habits { cwd: Some(cwd), ..habits })).await;
+            let stored = self
+                .names
+                .put(NamedConversation::new(name, session, Settings { cwd: Some(cwd), ..settings }))
+                .await;
             stored.map_err(|fault| {
                 let message =
                     format!("the run was cancelled, since its name is not stored: {}", fault.message);
-                causes::cancelled(message, true, session)
+                faults::cancelled(message, true, session)
             })?;
         }
-        Ok(board.add(run, session, query.name, subject, asking::can_ask(&context.meta)))
+        Ok(table.add(run, session, query.name, prompt_start, elicitation::can_ask(&context.meta)))
     }
 
-    fn conversation(&self, query: &Query, named: Option<&Named>) -> Result<(SessionId, History)> {
+    fn conversation(&self, query: &Query, named: Option<&NamedConversation>) -> Result<(SessionId, History)> {
         let resume = query.resume.as_deref().map(str::parse).transpose()?;
         let (session, history) = runs::conversation(resume, query.fork == Some(true))?;
         match named {
             Some(named) if resume.is_none() => Ok((named.session_id, History::IfAny)),
-            Some(Named { name, session_id, .. })
+            Some(NamedConversation { name, session_id, .. })
                 if *session_id != session && transcript::find(&self.runs.setup, *session_id).is_some() =>
             {
                 let message = format!("the name `{name}` is taken by the conversation {session_id}");
@@ -168,24 +171,24 @@ impl Server {
     }
 
     async fn cancel(&self, request: CallToolRequestParams) -> Result<CallToolResponse> {
-        let run = self.board.lock().await.get(&tools::read::<OfRun>(request.arguments)?.run_id)?;
-        run.remote.cancel();
-        let _ = run.view.subscribe().wait_for(|view| view.outcome.is_some()).await;
+        let run = self.table.lock().await.get(&tools::read::<RunArguments>(request.arguments)?.run_id)?;
+        run.handle.cancel();
+        let _ = run.state.subscribe().wait_for(|state| state.outcome.is_some()).await;
         Ok(follow::result(&run))
     }
 
     async fn list(&self) -> Value {
-        let conversation = |named: Named| {
-            let Habits { cwd, model, .. } = named.habits;
+        let conversation = |named: NamedConversation| {
+            let Settings { cwd, model, .. } = named.settings;
             json!({"name": named.name, "sessionId": named.session_id, "cwd": cwd, "model": model})
         };
-        let conversations: Vec<_> = self.names.all().take(LISTED).map(conversation).collect();
-        json!({"runs": self.board.lock().await.listed(LISTED), "conversations": conversations})
+        let conversations: Vec<_> = self.names.all().take(MAX_LISTED).map(conversation).collect();
+        json!({"runs": self.table.lock().await.listed(MAX_LISTED), "conversations": conversations})
     }
 
     async fn models(&self) -> Result<Value> {
-        let _alone = self.inquiry.lock().await;
-        let about = about::ask(&self.runs.setup).await?;
-        Ok(json!({"models": about.models, "version": about.version, "loggedIn": about.is_logged_in}))
+        let _guard = self.info_lock.lock().await;
+        let info = info::ask(&self.runs.setup).await?;
+        Ok(json!({"models": info.models, "version": info.version, "loggedIn": info.is_logged_in}))
     }
 }

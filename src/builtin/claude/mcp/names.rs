@@ -22,25 +22,25 @@ const MAX_NAMES: usize = 1000;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Named {
+pub struct NamedConversation {
     version: u32,
     pub name: String,
     pub session_id: SessionId,
     #[serde(flatten)]
-    pub habits: Habits,
+    pub settings: Settings,
 }
 
 /// What a later query need not say again. A schema and a permission mode hold for one run only.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Habits {
+pub struct Settings {
     pub cwd: Option<PathBuf>,
     pub model: Option<String>,
     pub system_prompt: Option<String>,
     pub skills: Option<Vec<String>>,
 }
 
-impl Habits {
+impl Settings {
     pub fn or(self, earlier: Self) -> Self {
         Self {
             cwd: self.cwd.or(earlier.cwd),
@@ -51,16 +51,16 @@ impl Habits {
     }
 }
 
-impl Named {
-    pub fn new(name: String, session_id: SessionId, habits: Habits) -> Self {
-        Self { version: VERSION, name, session_id, habits }
+impl NamedConversation {
+    pub fn new(name: String, session_id: SessionId, settings: Settings) -> Self {
+        Self { version: VERSION, name, session_id, settings }
     }
 }
 
 #[derive(Clone)]
-pub struct Names(PathBuf);
+pub struct NameStore(PathBuf);
 
-impl Names {
+impl NameStore {
     pub fn new(folder: &Path) -> Self {
         Self(folder.join("conversations"))
     }
@@ -70,7 +70,7 @@ impl Names {
         self.0.join(hex::encode(&Sha256::digest(name)[..16]) + ".json")
     }
 
-    pub fn get(&self, name: &str) -> Result<Option<Named>> {
+    pub fn get(&self, name: &str) -> Result<Option<NamedConversation>> {
         if name.len() > MAX_NAME {
             return Err(Code::InvalidArgument
                 .fault(format!("the name is longer than {MAX_NAME} bytes"), "Shorten it."));
@@ -79,7 +79,7 @@ impl Names {
     }
 
     /// Stores it if it is new or has changed, and marks it as used.
-    pub async fn put(&self, named: Named) -> Result<()> {
+    pub async fn put(&self, named: NamedConversation) -> Result<()> {
         let (path, folder) = (self.path(&named.name), self.0.clone());
         if read(&path)?.is_some_and(|stored| stored == named) {
             let touched = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
@@ -94,17 +94,17 @@ impl Names {
     }
 
     /// The last used first.
-    pub fn all(&self) -> impl Iterator<Item = Named> + use<> {
+    pub fn all(&self) -> impl Iterator<Item = NamedConversation> + use<> {
         state_dir::all_but_newest(&self.0, 0).into_iter().rev().filter_map(|path| read(&path).ok()?)
     }
 }
 
-fn read(path: &Path) -> Result<Option<Named>> {
+fn read(path: &Path) -> Result<Option<NamedConversation>> {
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         bytes => bytes.map_err(|error| Fault::io("read", path, error))?,
     };
-    let named = javascript::parse(&bytes).and_then(serde_json::from_value::<Named>).ok();
+    let named = javascript::parse(&bytes).and_then(serde_json::from_value::<NamedConversation>).ok();
     named.filter(|named| named.version == VERSION).map(Some).ok_or_else(|| {
         let message = format!("{} is broken, or was written by a later version", path.display());
         Code::InvalidConfig.fault(message, "Delete it to use the name anew.")

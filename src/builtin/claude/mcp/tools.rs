@@ -91,7 +91,7 @@ pub struct Query {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct OfRun {
+pub struct RunArguments {
     pub run_id: String,
 }
 

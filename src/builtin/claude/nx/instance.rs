@@ -39,8 +39,8 @@ pub struct Instance {
 }
 
 fn folder(name: &str) -> Result<PathBuf> {
-    let homeless = || Code::InvalidArgument.fault("there is no home directory", "Set HOME.");
-    Ok(std::env::home_dir().ok_or_else(homeless)?.join(".nx-ce").join(name))
+    let no_home = || Code::InvalidArgument.fault("there is no home directory", "Set HOME.");
+    Ok(std::env::home_dir().ok_or_else(no_home)?.join(".nx-ce").join(name))
 }
 
 /// nx-ce replaces each UTF-16 unit, so an emoji becomes two underscores.

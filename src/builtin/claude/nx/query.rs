@@ -8,10 +8,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Choices;
-use crate::builtin::claude::driver::message::{ToolCall, Voice};
+use crate::builtin::claude::driver::message::{TextKind, ToolCall};
 use crate::builtin::claude::runs::event::{Event, Outcome, Status};
 use crate::builtin::claude::runs::question::{Answer, Question};
-use crate::builtin::claude::runs::{self, Job, MAX_PROMPT, Run, Runs, causes};
+use crate::builtin::claude::runs::{self, Job, MAX_PROMPT, Run, Runs, faults};
 use crate::builtin::claude::session::SessionId;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
@@ -21,7 +21,7 @@ use crate::stderr::log;
 #[derive(clap::Args)]
 pub struct Query {
     /// What Claude is to do, or - to read that from standard input
-    #[arg(value_name = "PROMPT", allow_hyphen_values = true, value_parser = no_flag)]
+    #[arg(value_name = "PROMPT", allow_hyphen_values = true, value_parser = refuse_flag)]
     words: Option<String>,
     #[arg(hide = true)]
     stray: Vec<String>,
@@ -44,7 +44,7 @@ pub struct Query {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Printed {
+struct QueryOutput {
     text: String,
     session_id: SessionId,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,7 +85,7 @@ impl Query {
 }
 
 /// A prompt may begin with a dash, as a list does, but a mistyped flag must not pass for one.
-fn no_flag(word: &str) -> Result<String, String> {
+fn refuse_flag(word: &str) -> Result<String, String> {
     let name = word.split('=').next().unwrap_or_default();
     let is_flag = name.starts_with('-') && name != "-" && !name.contains(char::is_whitespace);
     if is_flag {
@@ -105,7 +105,7 @@ fn read_prompt() -> Result<String> {
 
 /// Returns all of the run's text, which is what nx-ce prints, and not only its last message.
 async fn follow(mut run: Run, mut signals: Signals) -> (String, Outcome) {
-    let has_person = io::stdin().is_terminal() && io::stderr().is_terminal();
+    let has_user = io::stdin().is_terminal() && io::stderr().is_terminal();
     let (mut text, mut questions, mut asking) = (String::new(), VecDeque::<Question>::new(), None);
     loop {
         if asking.is_none() {
@@ -114,17 +114,17 @@ async fn follow(mut run: Run, mut signals: Signals) -> (String, Outcome) {
         }
         tokio::select! {
             event = run.next() => match event {
-                Event::Block(Voice::Text, words) => text += &words,
-                Event::Asked(question) if has_person => questions.push_back(question),
-                Event::Asked(question) => run.remote.answer(question.id, Answer::NobodyToAsk),
+                Event::Block(TextKind::Text, words) => text += &words,
+                Event::Asked(question) if has_user => questions.push_back(question),
+                Event::Asked(question) => run.handle.answer(question.id, Answer::NobodyToAsk),
                 Event::Ended(outcome) => return (text, *outcome),
                 _ => {}
             },
             Some(Ok((answer, question))) = async { Some(asking.as_mut()?.await) } => {
                 asking = None;
-                run.remote.answer(question, answer);
+                run.handle.answer(question, answer);
             }
-            () = signals.next() => run.remote.cancel(),
+            () = signals.next() => run.handle.cancel(),
         }
     }
 }
@@ -154,10 +154,10 @@ fn print(session_id: SessionId, text: String, outcome: Outcome) -> Result<()> {
         Status::Done => {}
         Status::Failed(fault) => return Err(fault),
         Status::Cancelled => {
-            return Err(causes::cancelled("the run was cancelled", outcome.was_sent, session_id));
+            return Err(faults::cancelled("the run was cancelled", outcome.was_sent, session_id));
         }
     }
-    let printed = Printed { text, session_id, parsed_output: outcome.output, denied: outcome.denied };
+    let printed = QueryOutput { text, session_id, parsed_output: outcome.output, denied: outcome.denied };
     writeln!(io::stdout(), "{}", json::text(&printed))
         .map_err(|error| Fault::io("write to", "standard output".as_ref(), error))
 }

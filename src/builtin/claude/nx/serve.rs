@@ -11,10 +11,10 @@ use super::Choices;
 use super::frames::{self, Decoder, Frame, MAX_FRAME};
 use super::instance::Instance;
 use crate::builtin::claude::driver::launch::{History, Options};
-use crate::builtin::claude::driver::message::Voice;
+use crate::builtin::claude::driver::message::TextKind;
 use crate::builtin::claude::runs::event::{Event, Outcome, Status};
 use crate::builtin::claude::runs::question::Answer;
-use crate::builtin::claude::runs::{Job, Run, Runs, causes};
+use crate::builtin::claude::runs::{Job, Run, Runs, faults};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::streams::Streams;
 use crate::builtin::javascript;
@@ -74,7 +74,7 @@ impl Serve {
         server.runs.close().await;
         while let Some((_, run)) = server.open.front_mut() {
             let event = run.next().await;
-            server.relay(event);
+            server.on_event(event);
         }
         server.streams.close().await;
         match end? {
@@ -92,7 +92,7 @@ impl Server {
             tokio::select! {
                 biased;
                 () = signals.next() => return Ok(End::Signal),
-                Some(event) = async { Some(self.open.front_mut()?.1.next().await) } => self.relay(event),
+                Some(event) = async { Some(self.open.front_mut()?.1.next().await) } => self.on_event(event),
                 bytes = self.streams.input.frames(<[u8]>::len) => match bytes {
                     Some(bytes) => decoder.feed(&bytes),
                     None if decoder.is_within_frame() => {
@@ -139,7 +139,7 @@ impl Server {
     }
 
     /// An event of the first open run.
-    fn relay(&mut self, event: Event) {
+    fn on_event(&mut self, event: Event) {
         let Some((id, run)) = self.open.pop_front() else { return };
         match event {
             Event::Began { .. } => {
@@ -147,30 +147,30 @@ impl Server {
                     log(format!("warning: this would not be resumed after a crash: {fault}"));
                 }
             }
-            Event::Block(voice, words) => self.say(&id, voice, &words),
+            Event::Block(kind, words) => self.send_text(&id, kind, &words),
             Event::ToolStart(call) => {
                 self.send(
                     &id,
                     json!({"type": "tool_use", "name": call.name, "input": call.input, "toolUseId": call.id}),
                 );
             }
-            Event::Asked(question) => run.remote.answer(question.id, Answer::NobodyToAsk),
-            Event::Ended(outcome) => return self.conclude(&id, *outcome),
+            Event::Asked(question) => run.handle.answer(question.id, Answer::NobodyToAsk),
+            Event::Ended(outcome) => return self.finish(&id, *outcome),
             _ => {}
         }
         self.open.push_front((id, run));
     }
 
-    fn say(&mut self, id: &Id, voice: Voice, mut words: &str) {
-        let kind = if voice == Voice::Text { "text" } else { "thinking" };
+    fn send_text(&mut self, id: &Id, kind: TextKind, mut words: &str) {
+        let frame_type = if kind == TextKind::Text { "text" } else { "thinking" };
         while !words.is_empty() {
             let content;
             (content, words) = words.split_at(words.floor_char_boundary(MAX_TEXT));
-            self.send(id, json!({"type": kind, "content": content}));
+            self.send(id, json!({"type": frame_type, "content": content}));
         }
     }
 
-    fn conclude(&mut self, id: &Id, outcome: Outcome) {
+    fn finish(&mut self, id: &Id, outcome: Outcome) {
         match outcome.status {
             Status::Done => {
                 let mut done = json!({"type": "done", "sessionId": self.session});
@@ -185,7 +185,7 @@ impl Server {
             Status::Failed(fault) => self.fail(id, &fault),
             Status::Cancelled => {
                 let message = "the query was cancelled, since `serve` is ending";
-                self.fail(id, &causes::cancelled(message, outcome.was_sent, self.session));
+                self.fail(id, &faults::cancelled(message, outcome.was_sent, self.session));
             }
         }
     }

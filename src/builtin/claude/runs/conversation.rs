@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
 
-use super::event::{Event, Order, Outcome, Status};
+use super::event::{Event, Outcome, RunCommand, Status};
 use super::turn::Turn;
-use super::{Job, causes, question};
+use super::{Job, faults, question};
 use crate::builtin::claude::driver::wire::Report;
 use crate::builtin::claude::driver::{Cli, Lock};
 use crate::builtin::claude::setup::Setup;
@@ -19,48 +19,48 @@ use crate::process::Stop;
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
 /// For a change of model or mode. A new process is the way out.
 const ADAPT_TIMEOUT: Duration = Duration::from_secs(10);
-const LOCK_CHECK: Duration = Duration::from_millis(200);
+const LOCK_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// A run, and the lines to its front.
-pub struct Ticket {
+pub struct PendingRun {
     pub job: Job,
     pub events: mpsc::UnboundedSender<Event>,
-    pub orders: mpsc::UnboundedReceiver<Order>,
+    pub commands: mpsc::UnboundedReceiver<RunCommand>,
 }
 
-impl Ticket {
+impl PendingRun {
     /// A front that has stopped listening has cancelled the run.
-    pub fn tell(&self, event: Event) {
+    pub fn emit(&self, event: Event) {
         let _ = self.events.send(event);
     }
 }
 
 /// `None` if the run is cancelled first, which is the only order that can come before its turn.
 async fn unless_cancelled<T>(
-    orders: &mut mpsc::UnboundedReceiver<Order>,
+    commands: &mut mpsc::UnboundedReceiver<RunCommand>,
     work: impl Future<Output = T>,
 ) -> Option<T> {
     tokio::select! {
         biased;
-        _ = orders.recv() => None,
+        _ = commands.recv() => None,
         done = work => Some(done),
     }
 }
 
 /// `finished` is called after each run, with the way to hand this task the next.
-pub async fn converse(setup: Arc<Setup>, first: Ticket, finished: impl Fn(oneshot::Sender<Ticket>)) {
+pub async fn serve(setup: Arc<Setup>, first: PendingRun, finished: impl Fn(oneshot::Sender<PendingRun>)) {
     let (mut conversation, mut next) = (Conversation { setup, cli: None }, Some(first));
-    while let Some(mut ticket) = next {
-        let outcome = match conversation.ready(&mut ticket).await {
-            Ok(cli) => conversation.run(cli, &mut ticket).await,
+    while let Some(mut run) = next {
+        let outcome = match conversation.ready_process(&mut run).await {
+            Ok(cli) => conversation.run_turn(cli, &mut run).await,
             Err(status) => status.into(),
         };
-        let (handover, successor) = oneshot::channel();
-        finished(handover);
-        ticket.tell(Event::Ended(outcome.into()));
-        let keep_warm = ticket.job.keep_warm;
-        drop(ticket);
-        next = conversation.linger(successor, keep_warm).await;
+        let (next_run, successor) = oneshot::channel();
+        finished(next_run);
+        run.emit(Event::Ended(outcome.into()));
+        let keep_warm = run.job.keep_warm;
+        drop(run);
+        next = conversation.wait_for_next_run(successor, keep_warm).await;
     }
 }
 
@@ -78,11 +78,11 @@ enum TurnEnd {
 
 impl Conversation {
     /// The warm process if it will do, or else a new one that resumes the conversation.
-    async fn ready(&mut self, ticket: &mut Ticket) -> Result<Cli, Status> {
-        let job = &ticket.job;
+    async fn ready_process(&mut self, run: &mut PendingRun) -> Result<Cli, Status> {
+        let job = &run.job;
         if let Some(mut cli) = self.cli.take() {
             let adapted = timeout(ADAPT_TIMEOUT, cli.adapt(&job.options));
-            let adapted = unless_cancelled(&mut ticket.orders, adapted).await;
+            let adapted = unless_cancelled(&mut run.commands, adapted).await;
             if adapted == Some(Ok(true)) {
                 cli.is_resumed = true;
                 return Ok(cli);
@@ -92,19 +92,18 @@ impl Conversation {
                 return Err(Status::Cancelled);
             }
         }
-        let lock = unless_cancelled(&mut ticket.orders, Lock::take(&self.setup.folder, job.session));
+        let lock = unless_cancelled(&mut run.commands, Lock::take(&self.setup.folder, job.session));
         let lock = lock.await.ok_or(Status::Cancelled)?.map_err(Status::Failed)?;
         let cli = Cli::start(&self.setup, &job.options, job.session, job.history, lock);
         let cli = cli.await.map_err(Status::Failed)?;
-        ticket.tell(Event::Spawned { pid: cli.pid(), exit: cli.exit() });
+        run.emit(Event::Spawned { pid: cli.pid(), exit: cli.exit() });
         Ok(cli)
     }
 
-    async fn run(&mut self, mut cli: Cli, ticket: &mut Ticket) -> Outcome {
-        let mut turn =
-            Turn::new(&ticket.job.prompt, ticket.job.options.schema.clone(), self.setup.flags.retry_for);
+    async fn run_turn(&mut self, mut cli: Cli, run: &mut PendingRun) -> Outcome {
+        let mut turn = Turn::new(&run.job.prompt, run.job.options.schema.clone(), self.setup.flags.retry_for);
         turn.events.push(Event::Began { pid: cli.pid(), is_resumed: cli.is_resumed });
-        let (report, exit) = match self.drive(&mut cli, &mut turn, ticket).await {
+        let (report, exit) = match self.drive(&mut cli, &mut turn, run).await {
             // An interrupt spares a command that has left its shell, and only the end of the tree does not.
             TurnEnd::Reported(report) if turn.stopping.is_some() && turn.has_used_tools => {
                 (Some(report), Some(cli.stop(Stop::AtOnce).await.exit))
@@ -125,27 +124,27 @@ impl Conversation {
                 (None, Some(exit))
             }
         };
-        let outcome = turn.conclude(report);
-        turn.events.into_iter().for_each(|event| ticket.tell(event));
+        let outcome = turn.finish(report);
+        turn.events.into_iter().for_each(|event| run.emit(event));
         Outcome { was_sent: true, exit, ..outcome }
     }
 
-    async fn drive(&self, cli: &mut Cli, turn: &mut Turn, ticket: &mut Ticket) -> TurnEnd {
-        let mut give_up = None;
+    async fn drive(&self, cli: &mut Cli, turn: &mut Turn, run: &mut PendingRun) -> TurnEnd {
+        let mut deadline = None;
         loop {
             turn.lines.drain(..).for_each(|line| cli.send(&line));
-            turn.events.drain(..).for_each(|event| ticket.tell(event));
+            turn.events.drain(..).for_each(|event| run.emit(event));
             if turn.stopping.is_some() {
-                give_up.get_or_insert(Instant::now() + INTERRUPT_TIMEOUT);
+                deadline.get_or_insert(Instant::now() + INTERRUPT_TIMEOUT);
             }
-            let time_limit = turn.time_limit(self.setup.flags.idle_timeout).filter(|_| give_up.is_none());
+            let time_limit = turn.time_limit(self.setup.flags.idle_timeout).filter(|_| deadline.is_none());
             tokio::select! {
                 biased;
-                () = sleep_until(give_up.unwrap_or_else(Instant::now)), if give_up.is_some() => {
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
                     return TurnEnd::IgnoredInterrupt;
                 }
-                order = ticket.orders.recv(), if give_up.is_none() => {
-                    turn.obey(order.unwrap_or(Order::Cancel));
+                command = run.commands.recv(), if deadline.is_none() => {
+                    turn.on_command(command.unwrap_or(RunCommand::Cancel));
                 }
                 line = cli.next() => match line.map(|line| turn.read(line)) {
                     Some(Some(report)) => return TurnEnd::Reported(report),
@@ -153,7 +152,7 @@ impl Conversation {
                     None => return TurnEnd::Exited,
                 },
                 () = sleep(time_limit.unwrap_or_default()), if time_limit.is_some() => {
-                    turn.stop(Status::Failed(causes::stalled(time_limit.unwrap_or_default())));
+                    turn.stop(Status::Failed(faults::stalled(time_limit.unwrap_or_default())));
                 }
             }
         }
@@ -161,13 +160,13 @@ impl Conversation {
 
     /// Waits for the next run. The process is retired when its time is up, when another wants the
     /// conversation, and when the pool lets go of it.
-    async fn linger(
+    async fn wait_for_next_run(
         &mut self,
-        mut successor: oneshot::Receiver<Ticket>,
+        mut successor: oneshot::Receiver<PendingRun>,
         keep_warm: Duration,
-    ) -> Option<Ticket> {
+    ) -> Option<PendingRun> {
         if let Some(cli) = &mut self.cli {
-            let (retire_at, mut lock_check) = (Instant::now() + keep_warm, interval(LOCK_CHECK));
+            let (retire_at, mut lock_check) = (Instant::now() + keep_warm, interval(LOCK_CHECK_INTERVAL));
             loop {
                 tokio::select! {
                     biased;
@@ -175,11 +174,11 @@ impl Conversation {
                         Some(line) => question::refusal(line).iter().for_each(|reply| cli.send(reply)),
                         None => break,
                     },
-                    ticket = &mut successor => match ticket {
-                        Ok(ticket) => return Some(ticket),
+                    run = &mut successor => match run {
+                        Ok(run) => return Some(run),
                         Err(_) => break,
                     },
-                    _ = lock_check.tick() => if cli.is_wanted() { break },
+                    _ = lock_check.tick() => if cli.has_waiter() { break },
                     () = sleep_until(retire_at) => break,
                 }
             }

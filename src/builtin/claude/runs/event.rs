@@ -4,7 +4,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::question::{Answer, Question};
-use crate::builtin::claude::driver::message::{Tokens, ToolCall, ToolResult, Voice};
+use crate::builtin::claude::driver::message::{TextKind, Tokens, ToolCall, ToolResult};
 use crate::fault::Fault;
 use crate::process::Exit;
 
@@ -22,15 +22,15 @@ pub enum Event {
         is_resumed: bool,
     },
     /// Words as they come. None comes twice, even when the CLI has to ask the API again.
-    Delta(Voice, String),
+    Delta(TextKind, String),
     /// The same words once they are complete, for a front that does not stream.
-    Block(Voice, String),
+    Block(TextKind, String),
     ToolStart(ToolCall),
     /// One for every `ToolStart`.
     ToolEnd(ToolCall, ToolResult),
     /// The model has finished a message, which took these tokens.
     MessageEnd(Tokens),
-    /// The run waits for [`Order::Answer`].
+    /// The run waits for [`RunCommand::Answer`].
     Asked(Question),
     /// The question with this id needs no answer any more.
     Withdrawn(String),
@@ -43,7 +43,7 @@ pub enum Event {
 }
 
 #[derive(Debug)]
-pub enum Order {
+pub enum RunCommand {
     Answer { question: String, answer: Answer },
     Cancel,
 }

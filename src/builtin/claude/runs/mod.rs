@@ -7,15 +7,15 @@
 //! It knows no front's protocol. The channels between these have no bound of their own: all are on one
 //! thread, and each reader takes what comes at once, since no front ever waits for its peer.
 
-pub mod causes;
 mod conversation;
 pub mod event;
+pub mod faults;
+mod messages;
 mod pool;
-mod prose;
 pub mod question;
 mod queue;
 mod retries;
-mod speech;
+mod text_stream;
 mod turn;
 
 use std::sync::Arc;
@@ -24,8 +24,8 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
-use self::event::{Event, Order, Status};
-use self::pool::Mail;
+use self::event::{Event, RunCommand, Status};
+use self::pool::PoolMessage;
 use self::question::Answer;
 use super::driver::launch::{History, Options};
 use super::session::SessionId;
@@ -57,7 +57,7 @@ pub fn conversation(resume: Option<SessionId>, fork: bool) -> Result<(SessionId,
 #[derive(Clone)]
 pub struct Runs {
     pub setup: Arc<Setup>,
-    pool: mpsc::UnboundedSender<Mail>,
+    pool: mpsc::UnboundedSender<PoolMessage>,
 }
 
 impl Runs {
@@ -70,7 +70,7 @@ impl Runs {
     pub async fn submit(&self, job: Job) -> Result<Run> {
         self.check(&job)?;
         let (reply, admitted) = oneshot::channel();
-        let _ = self.pool.send(Mail::Submit(job.into(), reply));
+        let _ = self.pool.send(PoolMessage::Submit(job.into(), reply));
         admitted.await.map_err(|_| closing())?
     }
 
@@ -103,7 +103,7 @@ impl Runs {
     /// Cancels every run, and returns when no process is left.
     pub async fn close(&self) {
         let (closer, closed) = oneshot::channel();
-        let _ = self.pool.send(Mail::Close(closer));
+        let _ = self.pool.send(PoolMessage::Close(closer));
         let _ = closed.await;
     }
 }
@@ -115,7 +115,7 @@ fn closing() -> Fault {
 /// Dropping it cancels the run.
 pub struct Run {
     events: mpsc::UnboundedReceiver<Event>,
-    pub remote: Remote,
+    pub handle: RunHandle,
 }
 
 impl Run {
@@ -132,23 +132,23 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
-        self.remote.cancel();
+        self.handle.cancel();
     }
 }
 
 /// Gives a run orders. One that has ended ignores them.
 #[derive(Clone)]
-pub struct Remote {
+pub struct RunHandle {
     run: u64,
-    pool: mpsc::UnboundedSender<Mail>,
+    pool: mpsc::UnboundedSender<PoolMessage>,
 }
 
-impl Remote {
+impl RunHandle {
     pub fn cancel(&self) {
-        let _ = self.pool.send(Mail::Order(self.run, Order::Cancel));
+        let _ = self.pool.send(PoolMessage::Command(self.run, RunCommand::Cancel));
     }
 
     pub fn answer(&self, question: String, answer: Answer) {
-        let _ = self.pool.send(Mail::Order(self.run, Order::Answer { question, answer }));
+        let _ = self.pool.send(PoolMessage::Command(self.run, RunCommand::Answer { question, answer }));
     }
 }

@@ -55,7 +55,7 @@ impl Question {
     }
 
     /// The answer as the CLI takes it. A denial's message is read by the model.
-    pub(super) fn verdict(&self, answer: Answer) -> Value {
+    pub(super) fn reply(&self, answer: Answer) -> Value {
         let deny = |message| json!({"behavior": "deny", "message": message});
         match answer {
             Answer::Declined => deny("The user has declined this."),
@@ -81,7 +81,7 @@ pub(super) fn refusal(line: Line) -> Option<Value> {
     match line {
         Line::CanUseTool { request, call } => {
             let question = Question { id: request, call };
-            Some(wire::reply(&question.id, Ok(question.verdict(Answer::NobodyToAsk))))
+            Some(wire::reply(&question.id, Ok(question.reply(Answer::NobodyToAsk))))
         }
         Line::Unsupported { request } => Some(wire::reply(&request, Err("this host does not support that"))),
         _ => None,

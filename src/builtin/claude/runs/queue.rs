@@ -12,7 +12,7 @@ const MAX_PER_CONVERSATION: usize = 64;
 const MAX_IN_ALL: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Place {
+pub struct RunKey {
     pub run: u64,
     pub session: SessionId,
     pub depth: u32,
@@ -20,8 +20,8 @@ pub struct Place {
 
 pub struct Queue<T> {
     cap: usize,
-    waiting: VecDeque<(Place, T)>,
-    running: Vec<Place>,
+    waiting: VecDeque<(RunKey, T)>,
+    running: Vec<RunKey>,
 }
 
 impl<T> Queue<T> {
@@ -29,14 +29,14 @@ impl<T> Queue<T> {
         Self { cap, waiting: VecDeque::new(), running: Vec::new() }
     }
 
-    pub fn push(&mut self, place: Place, item: T) -> Result<()> {
-        let is_its = |other: &&Place| other.session == place.session;
+    pub fn push(&mut self, key: RunKey, item: T) -> Result<()> {
+        let is_its = |other: &&RunKey| other.session == key.session;
         let busy = |message| Code::Busy.fault(message, "Nothing was sent. Repeat it when some have ended.");
-        if self.running.iter().filter(is_its).any(|running| running.depth < place.depth) {
+        if self.running.iter().filter(is_its).any(|running| running.depth < key.depth) {
             let message = "the conversation is busy with a run that may be waiting for this very call";
             return Err(Code::Busy.fault(message, "Use another conversation, or fork this one."));
         }
-        if self.waiting.iter().map(|(place, _)| place).filter(is_its).count() >= MAX_PER_CONVERSATION {
+        if self.waiting.iter().map(|(key, _)| key).filter(is_its).count() >= MAX_PER_CONVERSATION {
             return Err(busy(format!(
                 "the conversation's queue is full: {MAX_PER_CONVERSATION} prompts wait"
             )));
@@ -44,17 +44,17 @@ impl<T> Queue<T> {
         if self.waiting.len() >= MAX_IN_ALL {
             return Err(busy(format!("the queue is full: {MAX_IN_ALL} prompts wait")));
         }
-        self.waiting.push_back((place, item));
+        self.waiting.push_back((key, item));
         Ok(())
     }
 
     /// A run that may start now, and from now on counts as running.
-    pub fn pop(&mut self) -> Option<(Place, T)> {
-        let may_start = |place: &Place| {
-            self.running.iter().all(|running| running.session != place.session)
-                && self.running.iter().filter(|running| running.depth == place.depth).count() < self.cap
+    pub fn pop(&mut self) -> Option<(RunKey, T)> {
+        let may_start = |key: &RunKey| {
+            self.running.iter().all(|running| running.session != key.session)
+                && self.running.iter().filter(|running| running.depth == key.depth).count() < self.cap
         };
-        let next = self.waiting.remove(self.waiting.iter().position(|(place, _)| may_start(place))?)?;
+        let next = self.waiting.remove(self.waiting.iter().position(|(key, _)| may_start(key))?)?;
         self.running.push(next.0);
         Some(next)
     }
@@ -65,7 +65,7 @@ impl<T> Queue<T> {
 
     /// Takes out a run that has not started.
     pub fn withdraw(&mut self, run: u64) -> Option<T> {
-        let at = self.waiting.iter().position(|(place, _)| place.run == run)?;
+        let at = self.waiting.iter().position(|(key, _)| key.run == run)?;
         self.waiting.remove(at).map(|(_, item)| item)
     }
 }
@@ -76,8 +76,8 @@ mod tests {
 
     use super::*;
 
-    fn of(session: SessionId, all: &[Place]) -> Vec<Place> {
-        all.iter().filter(|place| place.session == session).copied().collect()
+    fn of(session: SessionId, all: &[RunKey]) -> Vec<RunKey> {
+        all.iter().filter(|key| key.session == session).copied().collect()
     }
 
     proptest! {
@@ -90,16 +90,16 @@ mod tests {
             let (mut queue, mut pushed, mut started) = (Queue::new(cap), Vec::new(), Vec::new());
             let draining = (0..240).map(|step| (step % 4, false));
             for (run, (which, is_push)) in (0..).zip(steps.into_iter().chain(draining)) {
-                let place = Place { run, session: sessions[which], depth: 0 };
+                let key = RunKey { run, session: sessions[which], depth: 0 };
                 if is_push {
-                    queue.push(place, ()).unwrap();
-                    pushed.push(place);
+                    queue.push(key, ()).unwrap();
+                    pushed.push(key);
                 } else {
-                    queue.finish(place.session);
+                    queue.finish(key.session);
                 }
-                started.extend(std::iter::from_fn(|| queue.pop()).map(|(place, ())| place));
+                started.extend(std::iter::from_fn(|| queue.pop()).map(|(key, ())| key));
                 prop_assert!(queue.running.len() <= cap);
-                prop_assert!(of(place.session, &queue.running).len() <= 1);
+                prop_assert!(of(key.session, &queue.running).len() <= 1);
             }
             for session in sessions {
                 prop_assert_eq!(of(session, &started), of(session, &pushed));

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::causes;
+use super::faults;
 use crate::builtin::claude::driver::wire::ApiError;
 use crate::fault::Result;
 
@@ -29,9 +29,9 @@ impl Retries {
 
     /// Says in words why there is another attempt, or why the run must end instead.
     pub fn allow(&mut self, error: &ApiError, attempt: u64, delay: Duration) -> Result<String> {
-        let fault = causes::of_request(error);
+        let fault = faults::of_request(error);
         // Its first retry may be with a login that it has just refreshed.
-        if causes::is_about_credentials(error) && attempt > 1 || delay > self.budget - self.spent {
+        if faults::is_about_credentials(error) && attempt > 1 || delay > self.budget - self.spent {
             return Err(fault);
         }
         (self.spent, self.pause) = (self.spent + delay, delay);

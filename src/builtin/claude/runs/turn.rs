@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::causes;
-use super::event::{Event, Order, Outcome, Status, Usage};
+use super::event::{Event, Outcome, RunCommand, Status, Usage};
+use super::faults;
+use super::messages::Messages;
 use super::question::{Question, refusal};
 use super::retries::Retries;
-use super::speech::Speech;
 use crate::builtin::claude::driver::message::{Block, Message, ToolCall, ToolResult};
 use crate::builtin::claude::driver::wire::{self, Line, Report};
 use crate::builtin::claude::schema::Schema;
@@ -40,7 +40,7 @@ pub struct Turn {
     prompt: String,
     schema: Option<Schema>,
     phase: Phase,
-    speech: Speech,
+    messages: Messages,
     retries: Retries,
     tools: Vec<ToolCall>,
     questions: Vec<Question>,
@@ -72,12 +72,12 @@ impl Turn {
         }
     }
 
-    pub fn obey(&mut self, order: Order) {
-        match order {
-            Order::Cancel => self.stop(Status::Cancelled),
-            Order::Answer { question, answer } => {
+    pub fn on_command(&mut self, command: RunCommand) {
+        match command {
+            RunCommand::Cancel => self.stop(Status::Cancelled),
+            RunCommand::Answer { question, answer } => {
                 let Some(at) = self.questions.iter().position(|asked| asked.id == question) else { return };
-                self.lines.push(wire::reply(&question, Ok(self.questions.remove(at).verdict(answer))));
+                self.lines.push(wire::reply(&question, Ok(self.questions.remove(at).reply(answer))));
                 self.events.push(Event::Withdrawn(question));
             }
         }
@@ -91,15 +91,15 @@ impl Turn {
                 return Some(report);
             }
             Line::Status { has_schema: Some(false), .. } if self.schema.is_some() => {
-                self.stop(Status::Failed(causes::refused_options("it cannot compile the schema")));
+                self.stop(Status::Failed(faults::refused_options("it cannot compile the schema")));
             }
             Line::Status { is_compacting: true, .. } => self.phase = Phase::Compacting,
             Line::Status { .. } => self.phase = Phase::Working,
-            Line::MessageStart(message) => self.events.extend(self.speech.open(&message)),
-            Line::Delta(voice, piece) => self.events.extend(self.speech.piece(voice, &piece)),
-            Line::Usage(usage) => self.speech.count(&usage),
-            Line::MessageStop => self.events.extend(self.speech.close()),
-            Line::Abandoned => self.speech.abandon(),
+            Line::MessageStart(message) => self.events.extend(self.messages.open(&message)),
+            Line::Delta(kind, piece) => self.events.extend(self.messages.piece(kind, &piece)),
+            Line::Usage(usage) => self.messages.count(&usage),
+            Line::MessageStop => self.events.extend(self.messages.close()),
+            Line::Abandoned => self.messages.abandon(),
             Line::Assistant(message) => self.read_assistant(message),
             Line::User(message) => self.read_tool_results(message),
             Line::Failed(error) => self.retries.last_error = Some(error),
@@ -122,7 +122,7 @@ impl Turn {
             Line::Unsupported { .. } => self.lines.extend(refusal(line)),
             // Without its system prompt, skills or schema, the run would not be the one that was asked for.
             Line::Reply { request, outcome: Err(why) } if request == "initialize" => {
-                self.stop(Status::Failed(causes::refused_options(&why)));
+                self.stop(Status::Failed(faults::refused_options(&why)));
             }
             Line::Result(_) | Line::Reply { .. } | Line::Other => self.events.push(Event::Activity),
         }
@@ -130,8 +130,8 @@ impl Turn {
     }
 
     /// Closes all that is open. With no report, `self.stopping` must say why.
-    pub fn conclude(&mut self, report: Option<Box<Report>>) -> Outcome {
-        self.events.extend(self.speech.close());
+    pub fn finish(&mut self, report: Option<Box<Report>>) -> Outcome {
+        self.events.extend(self.messages.close());
         for call in self.tools.drain(..) {
             let content = vec![json!({"type": "text", "text": "The run ended before this call did."})];
             self.events.push(Event::ToolEnd(call, ToolResult { content, is_error: true }));
@@ -140,9 +140,9 @@ impl Turn {
         let Some(report) = report else { return stopping.unwrap_or_default().into() };
         let report = *report;
         let (tokens, cost, turns) = (report.tokens, report.cost, report.turns);
-        let usage = Some(Usage { tokens, cost, turns, context_tokens: self.speech.context_tokens() });
+        let usage = Some(Usage { tokens, cost, turns, context_tokens: self.messages.context_tokens() });
         if report.is_error {
-            let failed = || Status::Failed(causes::of_turn(&report, self.retries.last_error.as_ref()));
+            let failed = || Status::Failed(faults::of_turn(&report, self.retries.last_error.as_ref()));
             let status = stopping.unwrap_or_else(failed);
             return Outcome { status, usage, denied: report.denied, ..Outcome::default() };
         }
@@ -156,11 +156,11 @@ impl Turn {
     }
 
     fn read_assistant(&mut self, message: Message) {
-        self.events.extend(self.speech.open(&message));
+        self.events.extend(self.messages.open(&message));
         self.retries.succeeded();
         for block in message.blocks {
             match block {
-                Block::Words(voice, words) => self.events.extend(self.speech.whole(voice, words)),
+                Block::Text(kind, text) => self.events.extend(self.messages.whole(kind, text)),
                 Block::ToolUse(call) => {
                     self.has_used_tools = true;
                     self.tools.push(call.clone());
@@ -190,7 +190,7 @@ mod tests {
 
     /// Lines with the CLI's words in any arrangement, and with values of any type.
     fn line() -> impl Strategy<Value = Value> {
-        let one_of = |words: &'static str| prop::sample::select(words.split(' ').collect::<Vec<_>>());
+        let one_of = |text: &'static str| prop::sample::select(text.split(' ').collect::<Vec<_>>());
         let odd =
             prop_oneof![Just(json!(null)), Just(json!(-1e30)), Just(json!(u64::MAX)), Just(json!([[]]))];
         let kinds = one_of("assistant user stream_event system control_request control_cancel_request new");
@@ -216,7 +216,7 @@ mod tests {
                 turn.read(Line::read(line.to_string().as_bytes()));
                 turn.time_limit(Duration::from_secs(1));
             }
-            turn.conclude(None);
+            turn.finish(None);
             let mut open = 0_u32;
             for event in turn.events {
                 match event {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::board::Tracked;
+use super::run_table::TrackedRun;
 use crate::builtin::claude::driver::message::ToolCall;
 use crate::builtin::claude::runs::event::{Outcome, Status, Usage};
 use crate::builtin::claude::session::SessionId;
@@ -11,7 +11,7 @@ use crate::fault::Fault;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Stage {
+pub enum RunStatus {
     Running,
     Done,
     Failed,
@@ -20,8 +20,8 @@ pub enum Stage {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Shown<Detail> {
-    pub status: Stage,
+pub struct RunResult<Detail> {
+    pub status: RunStatus,
     run_id: String,
     session_id: SessionId,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,13 +35,13 @@ pub struct Shown<Detail> {
 }
 
 #[derive(Serialize)]
-pub struct Subject {
+pub struct Brief {
     prompt: String,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Whole {
+pub struct Full {
     text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     resumed: Option<bool>,
@@ -55,39 +55,39 @@ pub struct Whole {
     error: Option<Fault>,
 }
 
-impl Tracked {
-    fn shown<Detail>(&self, detail: Detail) -> Shown<Detail> {
-        let view = self.view.borrow();
-        let asking = view
+impl TrackedRun {
+    fn shown<Detail>(&self, detail: Detail) -> RunResult<Detail> {
+        let state = self.state.borrow();
+        let asking = state
             .questions
             .first()
             .map(|question| format!("waiting for permission to use {}", question.call.name));
-        let queued = (view.pid.is_none() && view.outcome.is_none()).then(|| "queued".into());
-        Shown {
-            status: match view.outcome.as_ref().map(|outcome| &outcome.status) {
-                None => Stage::Running,
-                Some(Status::Done) => Stage::Done,
-                Some(Status::Failed(_)) => Stage::Failed,
-                Some(Status::Cancelled) => Stage::Cancelled,
+        let queued = (state.pid.is_none() && state.outcome.is_none()).then(|| "queued".into());
+        RunResult {
+            status: match state.outcome.as_ref().map(|outcome| &outcome.status) {
+                None => RunStatus::Running,
+                Some(Status::Done) => RunStatus::Done,
+                Some(Status::Failed(_)) => RunStatus::Failed,
+                Some(Status::Cancelled) => RunStatus::Cancelled,
             },
             run_id: self.id.clone(),
             session_id: self.session,
             name: self.name.clone(),
-            pid: view.pid,
-            activity: asking.or(queued).or(view.activity.clone()),
+            pid: state.pid,
+            activity: asking.or(queued).or(state.activity.clone()),
             detail,
         }
     }
 
-    pub fn listed(&self) -> Shown<Subject> {
-        self.shown(Subject { prompt: self.subject.clone() })
+    pub fn listed(&self) -> RunResult<Brief> {
+        self.shown(Brief { prompt: self.prompt_start.clone() })
     }
 
-    pub fn whole(&self) -> Shown<Whole> {
-        let view = self.view.borrow();
-        let Outcome { status, text, output, usage, denied, .. } = view.outcome.clone().unwrap_or_default();
-        let text = if text.is_empty() { view.tail.clone() } else { text };
+    pub fn whole(&self) -> RunResult<Full> {
+        let state = self.state.borrow();
+        let Outcome { status, text, output, usage, denied, .. } = state.outcome.clone().unwrap_or_default();
+        let text = if text.is_empty() { state.tail.clone() } else { text };
         let error = if let Status::Failed(fault) = status { Some(fault) } else { None };
-        self.shown(Whole { text, resumed: view.is_resumed, parsed_output: output, usage, denied, error })
+        self.shown(Full { text, resumed: state.is_resumed, parsed_output: output, usage, denied, error })
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::identity::ENGINE_ID;
-use crate::builtin::claude::driver::message::{Block, Tokens, Voice};
+use crate::builtin::claude::driver::message::{Block, TextKind, Tokens};
 use crate::builtin::claude::driver::transcript::{self, Row};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
@@ -28,13 +28,13 @@ struct Turn {
 }
 
 #[derive(Default)]
-struct View {
+struct Conversation {
     turns: Vec<Turn>,
     tokens: Option<Tokens>,
     cost: f64,
 }
 
-impl View {
+impl Conversation {
     fn turn(&mut self) -> &mut Turn {
         if self.turns.last().is_none_or(|turn| turn.closed) {
             self.turns.push(Turn::default());
@@ -65,30 +65,30 @@ impl View {
     }
 }
 
-pub fn read(setup: &Setup, handle: &Value, data_dir: Option<&Path>) -> Value {
+pub fn conversation(setup: &Setup, handle: &Value, data_dir: Option<&Path>) -> Value {
     let session = SessionId::deserialize(&handle["sessionRef"]["sessionId"]).ok();
     let native = || Some((from_transcript(&transcript::find(setup, session?)?)?, "native"));
     let journal = || Some((from_journal(&journal_path(handle, data_dir?)?)?, "journal"));
-    let has_turns = |(view, _): &(View, _)| !view.turns.is_empty();
+    let has_turns = |(conversation, _): &(Conversation, _)| !conversation.turns.is_empty();
     let found = native().filter(has_turns).or_else(|| journal().filter(has_turns));
-    let (mut view, source) = found.unwrap_or((View::default(), "outcome-only"));
-    view.close_turn();
-    let usage = view.tokens.map(|tokens| {
+    let (mut conversation, source) = found.unwrap_or((Conversation::default(), "outcome-only"));
+    conversation.close_turn();
+    let usage = conversation.tokens.map(|tokens| {
         let mut usage = json!(tokens);
-        (usage["total"], usage["cost"]) = (tokens.total().into(), view.cost.into());
+        (usage["total"], usage["cost"]) = (tokens.total().into(), conversation.cost.into());
         usage
     });
     without_nulls(json!({
-        "engineId": ENGINE_ID, "sessionId": session, "turns": view.turns, "usage": usage, "source": source,
+        "engineId": ENGINE_ID, "sessionId": session, "turns": conversation.turns, "usage": usage, "source": source,
     }))
 }
 
-fn from_transcript(path: &Path) -> Option<View> {
-    let (mut view, mut tools, mut usage) = (View::default(), HashMap::new(), HashMap::new());
+fn from_transcript(path: &Path) -> Option<Conversation> {
+    let (mut conversation, mut tools, mut usage) = (Conversation::default(), HashMap::new(), HashMap::new());
     for row in transcript::rows(path).ok()? {
         let (message, is_assistant) = match row {
             Row::Cost(cost) => {
-                view.cost = cost;
+                conversation.cost = cost;
                 continue;
             }
             Row::User(message) => (message, false),
@@ -100,26 +100,28 @@ fn from_transcript(path: &Path) -> Option<View> {
         let mut is_paragraph = is_new;
         for block in message.blocks {
             match block {
-                Block::Words(_, _) if !is_assistant => view.close_turn(),
-                Block::Words(voice, words) => {
-                    let turn = view.turn();
-                    let all = if voice == Voice::Text { &mut turn.text } else { &mut turn.thinking };
+                Block::Text(_, _) if !is_assistant => conversation.close_turn(),
+                Block::Text(kind, words) => {
+                    let turn = conversation.turn();
+                    let all = if kind == TextKind::Text { &mut turn.text } else { &mut turn.thinking };
                     all.extend([
                         if std::mem::take(&mut is_paragraph) && !all.is_empty() { "\n\n" } else { "" },
                         &words,
                     ]);
                 }
-                Block::ToolUse(call) => drop(tools.insert(call.id, view.start_tool(&call.name, &call.input))),
+                Block::ToolUse(call) => {
+                    tools.insert(call.id, conversation.start_tool(&call.name, &call.input));
+                }
                 Block::ToolResult { id, result } => {
                     if let Some(at) = tools.remove(&id) {
-                        view.end_tool(at, json!({"content": result.content}), result.is_error);
+                        conversation.end_tool(at, json!({"content": result.content}), result.is_error);
                     }
                 }
             }
         }
     }
-    usage.into_values().for_each(|tokens| view.count(tokens));
-    Some(view)
+    usage.into_values().for_each(|tokens| conversation.count(tokens));
+    Some(conversation)
 }
 
 fn journal_path(handle: &Value, data_dir: &Path) -> Option<PathBuf> {
@@ -142,37 +144,43 @@ fn segment(name: &str) -> String {
     if segment.is_empty() { "default".into() } else { segment }
 }
 
-fn from_journal(path: &Path) -> Option<View> {
+fn from_journal(path: &Path) -> Option<Conversation> {
     let lines = BufReader::new(File::open(path).ok()?).split(b'\n').map_while(Result::ok);
     let mut rows: Vec<_> =
         lines.filter_map(|line| javascript::parse(&line).ok()).filter(|row| row["v"] == 1).collect();
     rows.sort_by_key(|row| row["seq"].as_u64());
-    let (mut view, mut open) = (View::default(), Vec::new());
+    let (mut conversation, mut open) = (Conversation::default(), Vec::new());
     for event in rows.iter().map(|row| &row["event"]) {
         let name = text(&event["toolName"]);
         match event["type"].as_str().unwrap_or_default() {
-            "text_delta" => view.turn().text += &text(&event["delta"]),
-            "thinking_delta" => view.turn().thinking += &text(&event["delta"]),
-            "tool_start" => open.push((view.start_tool(&name, &event["args"]), name, &event["args"])),
+            "text_delta" => conversation.turn().text += &text(&event["delta"]),
+            "thinking_delta" => conversation.turn().thinking += &text(&event["delta"]),
+            "tool_start" => open.push((conversation.start_tool(&name, &event["args"]), name, &event["args"])),
             "tool_end" => {
                 // Calls have no ids here, so of two with one name it is the one with these arguments.
                 let named = open.iter().enumerate().filter(|(_, (_, other, _))| *other == name);
                 if let Some((index, _)) = named.min_by_key(|(_, (_, _, args))| **args != event["args"]) {
-                    view.end_tool(open.remove(index).0, event["result"].clone(), event["isError"] == true);
+                    conversation.end_tool(
+                        open.remove(index).0,
+                        event["result"].clone(),
+                        event["isError"] == true,
+                    );
                 }
             }
             "message_end" => {
-                Tokens::deserialize(&event["usage"]).into_iter().for_each(|tokens| view.count(tokens));
-                view.cost += event["usage"]["cost"].as_f64().unwrap_or(0.0);
+                Tokens::deserialize(&event["usage"])
+                    .into_iter()
+                    .for_each(|tokens| conversation.count(tokens));
+                conversation.cost += event["usage"]["cost"].as_f64().unwrap_or(0.0);
             }
             "turn_end" => {
-                view.close_turn();
+                conversation.close_turn();
                 open.clear();
             }
             _ => {}
         }
     }
-    Some(view)
+    Some(conversation)
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const VERSION_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub struct About {
+pub struct CliInfo {
     pub version: String,
     pub models: Vec<Model>,
     /// Whether it has credentials. Only a request would show whether they are good.
@@ -43,13 +43,13 @@ pub async fn version(setup: &Setup) -> String {
     String::from_utf8_lossy(&line).split_whitespace().next().unwrap_or_default().into()
 }
 
-pub async fn ask(setup: &Setup) -> Result<About> {
+pub async fn ask(setup: &Setup) -> Result<CliInfo> {
     // No hook or MCP server should run for this.
     let mut cli = start(setup, |args| args.push("--safe-mode".into())).await?;
     let reply = timeout(TIMEOUT, cli.request("initialize", json!({}))).await;
     let ended = cli.stop(Stop::Gently).await;
     match reply {
-        Ok(Some(Ok(reply))) => Ok(About::read(&reply)),
+        Ok(Some(Ok(reply))) => Ok(CliInfo::read(&reply)),
         Ok(None) => Err(ended.fault()),
         Ok(Some(Err(_))) | Err(_) => Err(Code::StartFailed
             .fault("the Claude CLI does not answer `initialize`", "Update it with `claude update`.")
@@ -66,7 +66,7 @@ async fn start(setup: &Setup, adjust: impl FnOnce(&mut Vec<String>)) -> Result<C
     Cli::spawn(program, Lock::take(&setup.folder, session).await?, options).await
 }
 
-impl About {
+impl CliInfo {
     fn read(reply: &Value) -> Self {
         let model = |model: &Value| Model {
             id: text(&model["value"]),

@@ -7,46 +7,46 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::shown::{Shown, Subject};
-use crate::builtin::claude::driver::message::Voice;
+use super::results::{Brief, RunResult};
+use crate::builtin::claude::driver::message::TextKind;
 use crate::builtin::claude::runs::event::{Event, Outcome};
 use crate::builtin::claude::runs::question::{Answer, Question};
-use crate::builtin::claude::runs::{Remote, Run};
+use crate::builtin::claude::runs::{Run, RunHandle};
 use crate::builtin::claude::session::SessionId;
 use crate::fault::{Code, Result};
 
 const MAX_ENDED: usize = 256;
 /// How much of the latest text is kept of a run that is not done.
-const TAIL: usize = 4 << 10;
+const TAIL_LEN: usize = 4 << 10;
 /// How long a question waits for a call to take it to the person, and for the answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Default)]
-pub struct View {
+pub struct RunState {
     pub tail: String,
     /// What it is doing when it is not writing.
     pub activity: Option<String>,
     pub questions: Vec<Question>,
     /// Whether the first of them has gone to a client.
-    pub is_posed: bool,
+    pub is_question_sent: bool,
     pub outcome: Option<Outcome>,
     pub pid: Option<u32>,
     pub is_resumed: Option<bool>,
 }
 
-impl View {
+impl RunState {
     /// Says whether anything has changed.
-    fn fold(&mut self, event: Event) -> bool {
+    fn apply(&mut self, event: Event) -> bool {
         match event {
             Event::Began { pid, is_resumed } => {
                 (self.pid, self.is_resumed) = (Some(pid), Some(is_resumed));
             }
-            Event::Delta(Voice::Text, words) => {
+            Event::Delta(TextKind::Text, words) => {
                 self.tail += &words;
-                self.tail.drain(..self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL)));
+                self.tail.drain(..self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_LEN)));
                 self.activity = None;
             }
-            Event::Delta(Voice::Thinking, _) => self.activity = Some("thinking".into()),
+            Event::Delta(TextKind::Thinking, _) => self.activity = Some("thinking".into()),
             Event::ToolStart(call) => self.activity = Some(format!("using {}", call.name)),
             Event::Retrying(why) => self.activity = Some(why),
             Event::Asked(question) => self.questions.push(question),
@@ -61,45 +61,45 @@ impl View {
     }
 
     fn forget(&mut self, question: &str) {
-        self.is_posed &= self.questions.first().is_some_and(|first| first.id != question);
+        self.is_question_sent &= self.questions.first().is_some_and(|first| first.id != question);
         self.questions.retain(|open| open.id != question);
     }
 }
 
 #[derive(Clone)]
-pub struct Tracked {
+pub struct TrackedRun {
     pub id: String,
     pub session: SessionId,
     pub name: Option<String>,
     /// The start of the prompt.
-    pub subject: String,
-    pub view: watch::Sender<View>,
-    pub remote: Remote,
+    pub prompt_start: String,
+    pub state: watch::Sender<RunState>,
+    pub handle: RunHandle,
 }
 
-impl Tracked {
+impl TrackedRun {
     pub fn has_ended(&self) -> bool {
-        self.view.borrow().outcome.is_some()
+        self.state.borrow().outcome.is_some()
     }
 
     /// The question is gone from the view at once, so that nobody is asked it again.
     pub fn answer(&self, question: String, answer: Answer) {
-        self.view.send_modify(|view| view.forget(&question));
-        self.remote.answer(question, answer);
+        self.state.send_modify(|state| state.forget(&question));
+        self.handle.answer(question, answer);
     }
 
     async fn track(self, mut run: Run, can_ask: bool) {
         while !self.has_ended() {
-            let first_question = self.view.borrow().questions.first().map(|question| question.id.clone());
+            let first_question = self.state.borrow().questions.first().map(|question| question.id.clone());
             let event = match first_question {
                 Some(question) => timeout(ANSWER_TIMEOUT, run.next()).await.map_err(|_| question),
                 None => Ok(run.next().await),
             };
             match event {
                 Ok(Event::Asked(question)) if !can_ask => self.answer(question.id, Answer::NobodyToAsk),
-                Ok(event) => drop(self.view.send_if_modified(|view| view.fold(event))),
+                Ok(event) => drop(self.state.send_if_modified(|state| state.apply(event))),
                 // A call that is cancelled while its client is being asked just never comes back.
-                Err(_) if self.view.borrow().is_posed => self.remote.cancel(),
+                Err(_) if self.state.borrow().is_question_sent => self.handle.cancel(),
                 Err(question) => self.answer(question, Answer::NobodyToAsk),
             }
         }
@@ -108,33 +108,33 @@ impl Tracked {
 
 /// The oldest first.
 #[derive(Default)]
-pub struct Board(VecDeque<Tracked>);
+pub struct RunTable(VecDeque<TrackedRun>);
 
-impl Board {
+impl RunTable {
     /// `can_ask` is whether the client that began the run can put a question to its person.
     pub fn add(
         &mut self,
         run: Run,
         session: SessionId,
         name: Option<String>,
-        subject: String,
+        prompt_start: String,
         can_ask: bool,
-    ) -> Tracked {
-        let view = watch::Sender::new(View::default());
+    ) -> TrackedRun {
+        let state = watch::Sender::new(RunState::default());
         let id = format!("run-{:012x}", fastrand::u64(..1 << 48));
-        let tracked = Tracked { id, session, name, subject, view, remote: run.remote.clone() };
+        let tracked = TrackedRun { id, session, name, prompt_start, state, handle: run.handle.clone() };
         tokio::spawn(tracked.clone().track(run, can_ask));
         let mut excess = self.0.iter().filter(|run| run.has_ended()).count().saturating_sub(MAX_ENDED);
         self.0.retain(|run| {
-            let goes = excess > 0 && run.has_ended();
-            excess -= usize::from(goes);
-            !goes
+            let is_evicted = excess > 0 && run.has_ended();
+            excess -= usize::from(is_evicted);
+            !is_evicted
         });
         self.0.push_back(tracked.clone());
         tracked
     }
 
-    pub fn get(&self, id: &str) -> Result<Tracked> {
+    pub fn get(&self, id: &str) -> Result<TrackedRun> {
         self.0.iter().find(|run| run.id == id).cloned().ok_or_else(|| {
             let hint =
                 "`list` shows the runs. A restart forgets them, but their conversations can be continued.";
@@ -143,8 +143,8 @@ impl Board {
     }
 
     /// All that are open and the last `ended` others, the newest first.
-    pub fn listed(&self, ended: usize) -> Vec<Shown<Subject>> {
+    pub fn listed(&self, ended: usize) -> Vec<RunResult<Brief>> {
         let (over, open): (Vec<_>, Vec<_>) = self.0.iter().rev().partition(|run| run.has_ended());
-        open.into_iter().chain(over.into_iter().take(ended)).map(Tracked::listed).collect()
+        open.into_iter().chain(over.into_iter().take(ended)).map(TrackedRun::listed).collect()
     }
 }

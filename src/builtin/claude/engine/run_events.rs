@@ -13,19 +13,19 @@ use super::error::Error;
 use super::host::Host;
 use super::identity::{ADAPTER_VERSION, ENGINE_ID};
 use super::task::Params;
-use crate::builtin::claude::driver::message::Voice;
+use crate::builtin::claude::driver::message::TextKind;
 use crate::builtin::claude::driver::transcript;
 use crate::builtin::claude::runs::event::{Event, Outcome, Status};
-use crate::builtin::claude::runs::{Run, causes};
+use crate::builtin::claude::runs::{Run, faults};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
 use crate::builtin::javascript::without_nulls;
 use crate::process::Exit;
 
 /// `activity` is sent only when nothing else has been for this long.
-const QUIET: Duration = Duration::from_secs(1);
+const ACTIVITY_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Relay {
+pub struct RunEvents {
     pub run: Run,
     pub run_id: String,
     /// The host's name for the task, under which it keeps children and the journal.
@@ -36,7 +36,7 @@ pub struct Relay {
     session: SessionId,
     is_streaming: bool,
     /// Members of the outcome that are known from the start.
-    known: Value,
+    fixed_members: Value,
     submitted: Instant,
     seq: u64,
     last_event: Instant,
@@ -46,14 +46,14 @@ pub struct Relay {
     dialogs: Vec<Dialog>,
 }
 
-impl Relay {
+impl RunEvents {
     pub fn new(request: Value, params: Params, session: SessionId, run: Run) -> Self {
         Self {
             run,
             request,
             session,
             is_streaming: params.ctx.stream_mode.as_deref() != Some("coarse"),
-            known: json!({"worktreePath": params.worktree(), "engineFallback": params.ctx.engine_fallback}),
+            fixed_members: json!({"worktreePath": params.worktree(), "engineFallback": params.ctx.engine_fallback}),
             record_id: params.resume.map_or(params.run_id.clone(), |resume| resume.record_id),
             run_id: params.run_id,
             cancel_reason: None,
@@ -77,13 +77,13 @@ impl Relay {
     }
 
     /// Any event but the last.
-    pub fn relay(&mut self, event: Event, host: &mut Host) {
+    pub fn on_event(&mut self, event: Event, host: &mut Host) {
         match event {
             Event::Began { .. } => {
                 host.request("handleReady", json!({"runId": self.run_id, "sessionRef": self.session_ref()}));
             }
-            Event::Delta(Voice::Text, delta) => self.say(delta, host),
-            Event::Delta(Voice::Thinking, delta) if self.is_streaming => {
+            Event::Delta(TextKind::Text, delta) => self.send_text(delta, host),
+            Event::Delta(TextKind::Thinking, delta) if self.is_streaming => {
                 self.emit(json!({"type": "thinking_delta", "delta": delta}), host);
             }
             Event::ToolStart(call) => {
@@ -108,12 +108,14 @@ impl Relay {
                 host.warn(&why);
                 self.emit(json!({"type": "activity"}), host);
             }
-            _ if self.last_event.elapsed() >= QUIET => self.emit(json!({"type": "activity"}), host),
+            _ if self.last_event.elapsed() >= ACTIVITY_INTERVAL => {
+                self.emit(json!({"type": "activity"}), host)
+            }
             _ => {}
         }
     }
 
-    fn say(&mut self, delta: String, host: &mut Host) {
+    fn send_text(&mut self, delta: String, host: &mut Host) {
         self.content += &delta;
         if self.is_streaming {
             self.emit(json!({"type": "text_delta", "delta": delta}), host);
@@ -122,14 +124,14 @@ impl Relay {
     }
 
     /// A response of the host's, which may be to one of this run's questions.
-    pub fn hear(&mut self, request: u64, result: &Value, host: &mut Host) {
+    pub fn on_response(&mut self, request: u64, result: &Value, host: &mut Host) {
         let Some(at) = self.dialogs.iter().position(|dialog| dialog.request == request) else { return };
-        if let Some(answer) = self.dialogs[at].hear(result, &self.run_id, host) {
-            self.run.remote.answer(self.dialogs.remove(at).question.id, answer);
+        if let Some(answer) = self.dialogs[at].on_response(result, &self.run_id, host) {
+            self.run.handle.answer(self.dialogs.remove(at).question.id, answer);
         }
     }
 
-    pub fn conclude(mut self, outcome: Outcome, setup: &Setup, host: &mut Host) {
+    pub fn finish(mut self, outcome: Outcome, setup: &Setup, host: &mut Host) {
         let error = match outcome.status.clone() {
             Status::Done => None,
             // Failing before any work is an error response, and failing in it an outcome.
@@ -140,7 +142,7 @@ impl Relay {
             Status::Cancelled => {
                 let reason = self.cancel_reason.as_deref().unwrap_or("the engine is shutting down");
                 let message = format!("the run was cancelled ({reason:.200})");
-                Some(causes::cancelled(message, outcome.was_sent, self.session).into())
+                Some(faults::cancelled(message, outcome.was_sent, self.session).into())
             }
         };
         for call in &outcome.denied {
@@ -148,7 +150,7 @@ impl Relay {
         }
         if self.content.is_empty() && !outcome.text.is_empty() {
             // A structured answer comes in no words of its own.
-            self.say(outcome.text.clone(), host);
+            self.send_text(outcome.text.clone(), host);
         }
         let message = error.as_ref().map(Error::with_recovery);
         if message.is_some() || !self.has_ended_message {
@@ -170,7 +172,7 @@ impl Relay {
 
     fn outcome(&self, outcome: Outcome, error: Option<Error>, setup: &Setup) -> Value {
         let transcript = transcript::find(setup, self.session);
-        let mut shown = without_nulls(json!({
+        let mut members = without_nulls(json!({
             "content": self.content,
             "engineId": ENGINE_ID,
             "error": error.as_ref().map(Error::with_recovery),
@@ -181,16 +183,16 @@ impl Relay {
             "sessionFile": transcript.as_deref().map(Path::to_string_lossy),
             "toolCalls": self.tool_calls,
             "usage": outcome.usage,
-            "worktreePath": self.known["worktreePath"],
-            "engineFallback": self.known["engineFallback"],
+            "worktreePath": self.fixed_members["worktreePath"],
+            "engineFallback": self.fixed_members["engineFallback"],
         }));
         // It speaks of the run, since the process usually lives on. Null tells a host that the run was ended.
-        shown["exitCode"] = match (outcome.status, outcome.exit) {
+        members["exitCode"] = match (outcome.status, outcome.exit) {
             (Status::Done, _) => json!(0),
             (Status::Cancelled, _) | (_, Some(Exit::Signal(_))) => Value::Null,
             (_, Some(Exit::Status(status))) if status != 0 => json!(status),
             (Status::Failed(_), _) => json!(1),
         };
-        shown
+        members
     }
 }

@@ -6,16 +6,16 @@
 const BREAK: &str = "\n\n";
 
 #[derive(Default)]
-pub struct Prose {
+pub struct TextStream {
     /// What has gone out of the current block.
     sent: String,
     /// How much of that the current attempt has reached.
     reached: usize,
-    has_spoken: bool,
+    has_sent_text: bool,
     is_break_due: bool,
 }
 
-impl Prose {
+impl TextStream {
     /// What is to go out for the next piece of the block. It may be empty.
     pub fn piece(&mut self, piece: &str) -> String {
         let ahead = &self.sent[self.reached..];
@@ -32,8 +32,8 @@ impl Prose {
         };
         self.sent.replace_range(self.reached.., piece);
         self.reached = self.sent.len();
-        let is_paragraph = std::mem::take(&mut self.is_break_due) && self.has_spoken;
-        self.has_spoken = true;
+        let is_paragraph = std::mem::take(&mut self.is_break_due) && self.has_sent_text;
+        self.has_sent_text = true;
         if is_paragraph { [BREAK, &fresh].concat() } else { fresh }
     }
 
@@ -59,7 +59,7 @@ impl Prose {
 mod tests {
     use proptest::prelude::*;
 
-    use super::Prose;
+    use super::TextStream;
 
     proptest! {
         #[test]
@@ -67,12 +67,12 @@ mod tests {
             pieces in prop::collection::vec("[aé ]{0,3}", 0..6),
             attempts in prop::collection::vec(0..7_usize, 0..4),
         ) {
-            let (mut prose, mut out) = (Prose::default(), String::new());
+            let (mut text_stream, mut out) = (TextStream::default(), String::new());
             for reach in attempts {
-                prose.start_over();
-                out.extend(pieces.iter().take(reach).map(|piece| prose.piece(piece)));
+                text_stream.start_over();
+                out.extend(pieces.iter().take(reach).map(|piece| text_stream.piece(piece)));
             }
-            out += &prose.whole(&pieces.concat());
+            out += &text_stream.whole(&pieces.concat());
             prop_assert_eq!(out, pieces.concat());
         }
 
@@ -81,11 +81,11 @@ mod tests {
             first in "[abé]{0,4}",
             again in prop::collection::vec("[abé]{1,2}", 1..4),
         ) {
-            let mut prose = Prose::default();
-            let mut out = prose.piece(&first);
-            prose.start_over();
-            out.extend(again.iter().map(|piece| prose.piece(piece)));
-            out += &prose.whole(&again.concat());
+            let mut text_stream = TextStream::default();
+            let mut out = text_stream.piece(&first);
+            text_stream.start_over();
+            out.extend(again.iter().map(|piece| text_stream.piece(piece)));
+            out += &text_stream.whole(&again.concat());
             prop_assert!(out.starts_with(&first));
             prop_assert!(out.rsplit("\n\n").next().unwrap().starts_with(&again.concat()));
         }

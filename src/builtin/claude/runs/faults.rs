@@ -87,6 +87,6 @@ pub fn of_turn(report: &Report, error: Option<&ApiError>) -> Fault {
     };
     match report.text.trim().trim_end_matches('.') {
         "" => fault,
-        said => Fault { message: format!("{}: {said:.1000}", fault.message), ..fault },
+        detail => Fault { message: format!("{}: {detail:.1000}", fault.message), ..fault },
     }
 }

@@ -3,19 +3,19 @@
 use serde_json::Value;
 
 use super::event::Event;
-use super::prose::Prose;
-use crate::builtin::claude::driver::message::{Message, Tokens, Voice};
+use super::text_stream::TextStream;
+use crate::builtin::claude::driver::message::{Message, TextKind, Tokens};
 
 #[derive(Default)]
-pub struct Speech {
-    text: Prose,
-    thinking: Prose,
+pub struct Messages {
+    text: TextStream,
+    thinking: TextStream,
     /// The id and the tokens of the message that the model is writing.
     current: Option<(String, Tokens)>,
     last: (String, Tokens),
 }
 
-impl Speech {
+impl Messages {
     /// Ends the message before it. One that was not streamed has no line for its end.
     pub fn open(&mut self, message: &Message) -> Option<Event> {
         if self.current.as_ref().unwrap_or(&self.last).0 == message.id {
@@ -28,24 +28,24 @@ impl Speech {
 
     pub fn close(&mut self) -> Option<Event> {
         self.last = self.current.take()?;
-        [&mut self.text, &mut self.thinking].into_iter().for_each(Prose::end_message);
+        [&mut self.text, &mut self.thinking].into_iter().for_each(TextStream::end_message);
         Some(Event::MessageEnd(self.last.1))
     }
 
     /// The message will come again from its start.
     pub fn abandon(&mut self) {
         self.current = None;
-        [&mut self.text, &mut self.thinking].into_iter().for_each(Prose::start_over);
+        [&mut self.text, &mut self.thinking].into_iter().for_each(TextStream::start_over);
     }
 
-    pub fn piece(&mut self, voice: Voice, piece: &str) -> Option<Event> {
-        delta(voice, self.prose(voice).piece(piece))
+    pub fn piece(&mut self, kind: TextKind, piece: &str) -> Option<Event> {
+        delta(kind, self.text_stream(kind).piece(piece))
     }
 
     /// A block that is complete, of which some or all may have come in pieces.
-    pub fn whole(&mut self, voice: Voice, words: String) -> impl Iterator<Item = Event> + use<> {
-        let rest = delta(voice, self.prose(voice).whole(&words));
-        rest.into_iter().chain((!words.is_empty()).then_some(Event::Block(voice, words)))
+    pub fn whole(&mut self, kind: TextKind, text: String) -> impl Iterator<Item = Event> + use<> {
+        let rest = delta(kind, self.text_stream(kind).whole(&text));
+        rest.into_iter().chain((!text.is_empty()).then_some(Event::Block(kind, text)))
     }
 
     pub fn count(&mut self, usage: &Value) {
@@ -59,14 +59,14 @@ impl Speech {
         self.last.1.total()
     }
 
-    fn prose(&mut self, voice: Voice) -> &mut Prose {
-        match voice {
-            Voice::Text => &mut self.text,
-            Voice::Thinking => &mut self.thinking,
+    fn text_stream(&mut self, kind: TextKind) -> &mut TextStream {
+        match kind {
+            TextKind::Text => &mut self.text,
+            TextKind::Thinking => &mut self.thinking,
         }
     }
 }
 
-fn delta(voice: Voice, fresh: String) -> Option<Event> {
-    (!fresh.is_empty()).then_some(Event::Delta(voice, fresh))
+fn delta(kind: TextKind, fresh: String) -> Option<Event> {
+    (!fresh.is_empty()).then_some(Event::Delta(kind, fresh))
 }

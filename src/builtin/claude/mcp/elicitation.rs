@@ -13,14 +13,14 @@ const KEY: &str = "claude";
 
 /// The `requestState`: where a repeated call takes up its run.
 #[derive(Serialize, Deserialize)]
-pub struct Bookmark {
+pub struct RequestState {
     pub run: String,
     pub question: String,
     /// How many questions this call has asked.
     pub round: u32,
 }
 
-impl Bookmark {
+impl RequestState {
     pub fn read(state: &str) -> Result<Self> {
         serde_json::from_str(state).map_err(|_| {
             Code::InvalidArgument.fault("`requestState` is not one of ours", "Send it back unchanged.")
@@ -38,7 +38,7 @@ fn field(index: usize) -> String {
     format!("answer{}", index + 1)
 }
 
-pub fn pose(question: &Question, bookmark: &Bookmark) -> InputRequiredResult {
+pub fn request(question: &Question, request_state: &RequestState) -> InputRequiredResult {
     let mut fields = Map::new();
     for (index, choice) in question.choices().into_iter().enumerate() {
         fields.insert(
@@ -55,7 +55,7 @@ pub fn pose(question: &Question, bookmark: &Bookmark) -> InputRequiredResult {
     let request =
         json!({"method": "elicitation/create", "params": {"message": message, "requestedSchema": schema}});
     let requests = serde_json::from_value(json!({KEY: request})).expect("it has an elicitation's shape");
-    InputRequiredResult::new(Some(requests), Some(json::text(bookmark)))
+    InputRequiredResult::new(Some(requests), Some(json::text(request_state)))
 }
 
 /// Anything but a clear yes is a no.
