@@ -1,53 +1,63 @@
-//! The front that speaks version 1 of the subagent engine protocol: a JSON object on each line, in
-//! requests, responses, events and reverse requests. One task owns all of its state.
+//! The front end that speaks version 1 of the subagent engine protocol: one JSON object on each line, as
+//! requests, responses, events and reverse requests.
+//!
+//! One task owns all state. This file has its loop and the host's nine methods.
 
+mod children;
+mod deferred;
 mod dialog;
 mod environment;
 mod error;
+mod frames;
 mod host;
 mod identity;
 pub mod package;
 mod read;
-mod requests;
 mod run_events;
 mod task;
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::task::Poll;
 use std::time::Duration;
 
-use rustix::process::Signal;
+use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::watch;
-use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
+use self::children::Children;
+use self::deferred::DeferredRequests;
 use self::error::Error;
+use self::frames::Frame;
 use self::host::Host;
+use self::identity::PROTOCOL;
 use self::run_events::RunEvents;
+use self::task::Params;
 use super::runs::Runs;
 use super::runs::event::Event;
 use super::setup::{Flags, MAX_TIME, Setup};
 use super::streams::Streams;
+use crate::builtin::javascript::text;
 use crate::fault::{Code, Result};
 use crate::mcp::MAX_MESSAGE;
-use crate::process::Exit;
 use crate::process::signals::Signals;
+use crate::stream::Chunk;
 
 const HOST_TIMEOUT: Duration = Duration::from_secs(30);
-/// For the requests that are open when the input ends.
-const CHORE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A request's result, or `None` if its response is sent later.
+type Reply = Result<Option<Value>, Error>;
 
 struct Engine {
     host: Host,
-    /// As the person has set it up, before the host's `engineConfig`.
+    /// The user's setup, before the host's `engineConfig` is applied.
     setup: Setup,
     /// `None` before `initialize`.
     runs: Option<Runs>,
-    relays: Vec<RunEvents>,
-    /// Requests other than `run` that take a while, each with its id.
-    chores: JoinSet<(Value, Result<Value, Error>)>,
-    /// For each process that the host was told of, the params that will say how it ended.
-    children: JoinSet<Value>,
+    /// The runs that have not ended.
+    active: Vec<RunEvents>,
+    deferred: DeferredRequests,
+    children: Children,
 }
 
 pub async fn serve(flags: Flags) -> Result<()> {
@@ -62,25 +72,26 @@ pub async fn serve(flags: Flags) -> Result<()> {
         host,
         setup,
         runs: None,
-        relays: Vec::new(),
-        chores: JoinSet::new(),
-        children: JoinSet::new(),
+        active: Vec::new(),
+        deferred: DeferredRequests::default(),
+        children: Children::default(),
     };
     let served = engine.serve(signals).await;
     engine.dispose().await;
-    engine.finish_chores().await;
+    engine.deferred.drain(&mut engine.host).await;
     engine.host.streams.close().await;
     served
 }
 
-/// The next event of any run, and where that run is.
-async fn next_event(relays: &mut [RunEvents]) -> (usize, Event) {
+/// The next event of any run, with the index of that run.
+async fn next_event(active: &mut [RunEvents]) -> (usize, Event) {
     std::future::poll_fn(|context| {
-        let mut polled = relays
-            .iter_mut()
-            .enumerate()
-            .map(|(at, relay)| relay.run.poll_next(context).map(|event| (at, event)));
-        polled.find(Poll::is_ready).unwrap_or(Poll::Pending)
+        for (index, events) in active.iter_mut().enumerate() {
+            if let Poll::Ready(event) = events.run.poll_next(context) {
+                return Poll::Ready((index, event));
+            }
+        }
+        Poll::Pending
     })
     .await
 }
@@ -92,13 +103,13 @@ impl Engine {
             tokio::select! {
                 biased;
                 () = signals.next() => return Ok(()),
-                (at, event) = next_event(&mut self.relays) => self.relay(at, event),
-                batch = self.host.streams.input.lines() => match batch {
-                    Some(batch) => self.read(batch).await,
+                (index, event) = next_event(&mut self.active) => self.on_event(index, event),
+                chunk = self.host.streams.input.lines() => match chunk {
+                    Some(chunk) => self.on_input(chunk).await,
                     None => return Ok(()),
                 },
-                Some(Ok((id, outcome))) = self.chores.join_next() => self.host.respond(&id, outcome),
-                Some(Ok(state)) = self.children.join_next() => {
+                Some((id, outcome)) = self.deferred.next() => self.host.respond(&id, outcome),
+                Some(state) = self.children.next_exit() => {
                     self.host.request("childStateChanged", state);
                 }
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
@@ -111,52 +122,147 @@ impl Engine {
         }
     }
 
-    fn relay(&mut self, at: usize, event: Event) {
+    fn on_event(&mut self, index: usize, event: Event) {
         match event {
             Event::Spawned { pid, exit } => {
-                let child = json!({"pid": pid, "recordId": self.relays[at].record_id});
-                self.host.request("childSpawned", child.clone());
-                self.children.spawn(final_state(child, exit));
+                self.children.add(pid, &self.active[index].record_id, exit, &mut self.host)
             }
-            Event::Ended(outcome) => self.relays.remove(at).finish(*outcome, &self.setup, &mut self.host),
-            event => self.relays[at].on_event(event, &mut self.host),
+            Event::Ended(outcome) => self.active.remove(index).finish(*outcome, &self.setup, &mut self.host),
+            event => self.active[index].on_event(event, &mut self.host),
         }
+    }
+
+    async fn on_input(&mut self, chunk: Chunk) {
+        for frame in frames::parse(chunk) {
+            match frame {
+                Frame::Request { id, method, params } => {
+                    if let Some(outcome) = self.on_request(&id, &method, params).await.transpose() {
+                        self.host.respond(&id, outcome);
+                    }
+                }
+                Frame::Response { id, result } => {
+                    let Some(request) = self.host.on_response(&id) else { continue };
+                    for events in &mut self.active {
+                        events.on_response(request, &result, &mut self.host);
+                    }
+                }
+                Frame::Invalid { id, error } => self.host.respond(&id, Err(error)),
+            }
+        }
+    }
+
+    async fn on_request(&mut self, id: &Value, method: &str, params: Value) -> Reply {
+        let setup = self.runs.as_ref().map(|runs| runs.setup.clone()).ok_or_else(|| {
+            let message = format!("`{method:.80}` has come before `initialize`");
+            Error::new("engine_protocol_not_initialized", message, "Send `initialize` first.")
+        });
+        match method {
+            "initialize" => self.initialize(id, &params),
+            "ping" => Ok(Some(json!({"pong": true}))),
+            "dispose" => {
+                self.dispose().await;
+                Ok(Some(json!({"ok": true})))
+            }
+            "cancel" => {
+                for events in self.active.iter_mut().filter(|events| params["runId"] == events.run_id) {
+                    events.cancel_reason.get_or_insert(text(&params["reason"]));
+                    events.run.handle.cancel();
+                }
+                Ok(Some(json!({"ok": true})))
+            }
+            "run" => {
+                setup?;
+                self.run(id, serde_json::from_value(params).map_err(Error::bad_params)?).await
+            }
+            "probe" => {
+                setup.and_then(|setup| self.defer(id, async move { Ok(identity::probe(&setup).await) }))
+            }
+            "listModels" => {
+                setup.and_then(|setup| self.defer(id, async move { identity::list_models(&setup).await }))
+            }
+            "validateModel" => setup.and_then(|setup| {
+                self.defer(
+                    id,
+                    async move { identity::validate_model(&setup, params["modelRef"].as_str()).await },
+                )
+            }),
+            "read" if !params["handle"].is_object() => Err(Error::bad_params("`handle` is missing")),
+            "read" => setup.and_then(|setup| {
+                let data_dir = params["dataDir"].as_str().map(PathBuf::from);
+                // A long transcript would hold up the runs.
+                let read = move || read::conversation(&setup, &params["handle"], data_dir.as_deref());
+                self.defer(id, async {
+                    Ok(tokio::task::spawn_blocking(read).await.expect("a panic ends the process"))
+                })
+            }),
+            _ => Err(Error::new(
+                "engine_protocol_unknown_method",
+                format!("version {PROTOCOL} of the protocol has no method `{method:.80}`"),
+                "Use a host that speaks the protocol of subagent-engine-sdk 0.4.",
+            )),
+        }
+    }
+
+    fn defer(
+        &mut self,
+        id: &Value,
+        work: impl Future<Output = Result<Value, Error>> + Send + 'static,
+    ) -> Reply {
+        self.deferred.spawn(id.clone(), work)?;
+        Ok(None)
+    }
+
+    fn initialize(&mut self, id: &Value, params: &Value) -> Reply {
+        let version = &params["protocolVersion"];
+        if version.as_f64().is_none_or(|version| version as u64 != PROTOCOL) {
+            let message =
+                format!("the host speaks version {:.20}, and this engine {PROTOCOL}", version.to_string());
+            return Err(Error::new(
+                "engine_protocol_mismatch",
+                message,
+                "Update whichever of the two is older.",
+            ));
+        }
+        // The error would quote a value, which may be the very credential that must not be here.
+        let config = Option::<BTreeMap<_, _>>::deserialize(&params["engineConfig"]);
+        let config = config.map_err(|_| Error::bad_params("`engineConfig` is not an object of strings"))?;
+        let mut setup = self.setup.clone();
+        for key in environment::configure(&mut setup, config.unwrap_or_default())? {
+            self.host
+                .warn(&format!("`{key:.80}` in engineConfig is ignored; the keys are claudePath and model"));
+        }
+        let setup = self.runs.get_or_insert_with(|| Runs::new(setup)).setup.clone();
+        self.defer(id, async move { Ok(identity::handshake(&setup).await) })
+    }
+
+    async fn run(&mut self, id: &Value, params: Params) -> Reply {
+        if self.active.iter().any(|events| events.run_id == params.run_id) {
+            let message = format!("the run `{:.80}` has not ended", params.run_id);
+            return Err(Error::new(
+                "engine_run_failed",
+                message,
+                "Wait for its response, or use another `runId`.",
+            ));
+        }
+        let (runs, mut warnings) = (self.runs.as_ref().expect("it is initialized"), Vec::new());
+        let job = params.job(&runs.setup, &mut warnings)?;
+        let (session, run) = (job.session, runs.submit(job).await?);
+        warnings.iter().for_each(|warning| self.host.warn(warning));
+        self.active.push(RunEvents::new(id.clone(), params, session, run));
+        Ok(None)
     }
 
     /// Ends every run and process, and tells the host of each.
     async fn dispose(&mut self) {
         let Some(runs) = self.runs.take() else { return };
         runs.close().await;
-        while !self.relays.is_empty() {
-            let (at, event) = next_event(&mut self.relays).await;
-            self.relay(at, event);
+        while !self.active.is_empty() {
+            let (index, event) = next_event(&mut self.active).await;
+            self.on_event(index, event);
         }
-        while let Some(Ok(state)) = self.children.join_next().await {
+        while let Some(state) = self.children.next_exit().await {
             self.host.request("childStateChanged", state);
         }
         self.runs = Some(Runs::new(Setup::clone(&runs.setup)));
     }
-
-    /// What was asked before the input ended is still answered, if that is quick.
-    async fn finish_chores(&mut self) {
-        let deadline = Instant::now() + CHORE_TIMEOUT;
-        while let Ok(Some(Ok((id, outcome)))) = timeout_at(deadline, self.chores.join_next()).await {
-            self.host.respond(&id, outcome);
-        }
-    }
-}
-
-async fn final_state(mut child: Value, mut exit: watch::Receiver<Option<Exit>>) -> Value {
-    let exit = exit.wait_for(Option::is_some).await.ok().and_then(|exit| *exit);
-    // The CLI turns TERM into the exit code that a shell would report.
-    let is_killed = matches!(exit, Some(Exit::Signal(_) | Exit::Status(143)));
-    (child["state"], child["killed"]) = ("exited".into(), is_killed.into());
-    match exit {
-        Some(Exit::Status(status)) => child["exitCode"] = status.into(),
-        Some(Exit::Signal(number)) if number == Signal::KILL.as_raw() => child["signal"] = "SIGKILL".into(),
-        Some(Exit::Signal(number)) if number == Signal::TERM.as_raw() => child["signal"] = "SIGTERM".into(),
-        Some(Exit::Signal(number)) => child["signal"] = number.to_string().into(),
-        None => {}
-    }
-    child
 }

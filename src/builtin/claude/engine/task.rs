@@ -87,7 +87,7 @@ impl Params {
     pub fn job(&self, setup: &Setup, warnings: &mut Vec<String>) -> Result<Job, Error> {
         let task = &self.task;
         let is_fork = task.fork == Some(true) || task.fork_source.is_some();
-        let (session, history) = runs::conversation(self.earlier(setup)?, is_fork)?;
+        let (session, history) = runs::choose_conversation(self.earlier(setup)?, is_fork)?;
         let written = self.ctx.schema_env.as_deref().map(Schema::parse);
         let usual = Options::new(setup, self.directory()?);
         let options = Options {

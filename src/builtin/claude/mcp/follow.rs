@@ -7,7 +7,7 @@ use rmcp::service::{RequestContext, RoleServer};
 use tokio::time::{Instant, sleep_until};
 
 use super::elicitation::{self, RequestState};
-use super::results::RunStatus;
+use super::results::{self, RunStatus};
 use super::run_table::{RunState, TrackedRun};
 use crate::builtin::claude::runs::question::Answer;
 use crate::builtin::rmcp::structured;
@@ -18,9 +18,9 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 const PROGRESS_LEN: usize = 200;
 
 pub fn result(run: &TrackedRun) -> CallToolResponse {
-    let shown = run.whole();
-    let mut result = structured(&shown);
-    result.is_error = Some(shown.status == RunStatus::Failed);
+    let full = results::full(run);
+    let mut result = structured(&full);
+    result.is_error = Some(full.status == RunStatus::Failed);
     result.into()
 }
 

@@ -156,7 +156,7 @@ impl Server {
 
     fn conversation(&self, query: &Query, named: Option<&NamedConversation>) -> Result<(SessionId, History)> {
         let resume = query.resume.as_deref().map(str::parse).transpose()?;
-        let (session, history) = runs::conversation(resume, query.fork == Some(true))?;
+        let (session, history) = runs::choose_conversation(resume, query.fork == Some(true))?;
         match named {
             Some(named) if resume.is_none() => Ok((named.session_id, History::IfAny)),
             Some(NamedConversation { name, session_id, .. })
@@ -183,7 +183,9 @@ impl Server {
             json!({"name": named.name, "sessionId": named.session_id, "cwd": cwd, "model": model})
         };
         let conversations: Vec<_> = self.names.all().take(MAX_LISTED).map(conversation).collect();
-        json!({"runs": self.table.lock().await.listed(MAX_LISTED), "conversations": conversations})
+        let table = self.table.lock().await;
+        let runs: Vec<_> = table.listed(MAX_LISTED).into_iter().map(results::brief).collect();
+        json!({"runs": runs, "conversations": conversations})
     }
 
     async fn models(&self) -> Result<Value> {

@@ -55,39 +55,37 @@ pub struct Full {
     error: Option<Fault>,
 }
 
-impl TrackedRun {
-    fn shown<Detail>(&self, detail: Detail) -> RunResult<Detail> {
-        let state = self.state.borrow();
-        let asking = state
-            .questions
-            .first()
-            .map(|question| format!("waiting for permission to use {}", question.call.name));
-        let queued = (state.pid.is_none() && state.outcome.is_none()).then(|| "queued".into());
-        RunResult {
-            status: match state.outcome.as_ref().map(|outcome| &outcome.status) {
-                None => RunStatus::Running,
-                Some(Status::Done) => RunStatus::Done,
-                Some(Status::Failed(_)) => RunStatus::Failed,
-                Some(Status::Cancelled) => RunStatus::Cancelled,
-            },
-            run_id: self.id.clone(),
-            session_id: self.session,
-            name: self.name.clone(),
-            pid: state.pid,
-            activity: asking.or(queued).or(state.activity.clone()),
-            detail,
-        }
+fn describe<Detail>(run: &TrackedRun, detail: Detail) -> RunResult<Detail> {
+    let state = run.state.borrow();
+    let asking = state
+        .questions
+        .first()
+        .map(|question| format!("waiting for permission to use {}", question.call.name));
+    let queued = (state.pid.is_none() && state.outcome.is_none()).then(|| "queued".into());
+    RunResult {
+        status: match state.outcome.as_ref().map(|outcome| &outcome.status) {
+            None => RunStatus::Running,
+            Some(Status::Done) => RunStatus::Done,
+            Some(Status::Failed(_)) => RunStatus::Failed,
+            Some(Status::Cancelled) => RunStatus::Cancelled,
+        },
+        run_id: run.id.clone(),
+        session_id: run.session,
+        name: run.name.clone(),
+        pid: state.pid,
+        activity: asking.or(queued).or(state.activity.clone()),
+        detail,
     }
+}
 
-    pub fn listed(&self) -> RunResult<Brief> {
-        self.shown(Brief { prompt: self.prompt_start.clone() })
-    }
+pub fn brief(run: &TrackedRun) -> RunResult<Brief> {
+    describe(run, Brief { prompt: run.prompt_start.clone() })
+}
 
-    pub fn whole(&self) -> RunResult<Full> {
-        let state = self.state.borrow();
-        let Outcome { status, text, output, usage, denied, .. } = state.outcome.clone().unwrap_or_default();
-        let text = if text.is_empty() { state.tail.clone() } else { text };
-        let error = if let Status::Failed(fault) = status { Some(fault) } else { None };
-        self.shown(Full { text, resumed: state.is_resumed, parsed_output: output, usage, denied, error })
-    }
+pub fn full(run: &TrackedRun) -> RunResult<Full> {
+    let state = run.state.borrow();
+    let Outcome { status, text, output, usage, denied, .. } = state.outcome.clone().unwrap_or_default();
+    let text = if text.is_empty() { state.tail.clone() } else { text };
+    let error = if let Status::Failed(fault) = status { Some(fault) } else { None };
+    describe(run, Full { text, resumed: state.is_resumed, parsed_output: output, usage, denied, error })
 }

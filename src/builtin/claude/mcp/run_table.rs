@@ -7,7 +7,6 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::results::{Brief, RunResult};
 use crate::builtin::claude::driver::message::TextKind;
 use crate::builtin::claude::runs::event::{Event, Outcome};
 use crate::builtin::claude::runs::question::{Answer, Question};
@@ -143,8 +142,8 @@ impl RunTable {
     }
 
     /// All that are open and the last `ended` others, the newest first.
-    pub fn listed(&self, ended: usize) -> Vec<RunResult<Brief>> {
-        let (over, open): (Vec<_>, Vec<_>) = self.0.iter().rev().partition(|run| run.has_ended());
-        open.into_iter().chain(over.into_iter().take(ended)).map(TrackedRun::listed).collect()
+    pub fn listed(&self, ended: usize) -> Vec<&TrackedRun> {
+        let (ended_runs, open): (Vec<_>, Vec<_>) = self.0.iter().rev().partition(|run| run.has_ended());
+        open.into_iter().chain(ended_runs.into_iter().take(ended)).collect()
     }
 }

@@ -72,7 +72,7 @@ impl Query {
             None => return Err(Code::InvalidArgument.fault("there is no prompt", "Write `query 'PROMPT'`.")),
         };
         let (session, history) =
-            runs::conversation(self.resume.map(|id| id.parse()).transpose()?, self.fork)?;
+            runs::choose_conversation(self.resume.map(|id| id.parse()).transpose()?, self.fork)?;
         let (setup, mut options) = self.choices.resolve()?;
         options.is_ephemeral = self.no_persist == Some(true);
         let (runs, signals) = (Runs::new(setup), Signals::listen());

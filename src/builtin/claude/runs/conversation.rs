@@ -8,8 +8,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
 
 use super::event::{Event, Outcome, RunCommand, Status};
+use super::job::Job;
 use super::turn::Turn;
-use super::{Job, faults, question};
+use super::{faults, question};
 use crate::builtin::claude::driver::wire::Report;
 use crate::builtin::claude::driver::{Cli, Lock};
 use crate::builtin::claude::setup::Setup;

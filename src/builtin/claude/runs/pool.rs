@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::conversation::{self, PendingRun};
 use super::event::{Event, RunCommand, Status};
+use super::job::Job;
+use super::question::Answer;
 use super::queue::{Queue, RunKey};
-use super::{Job, Run, RunHandle};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
 use crate::fault::Result;
@@ -109,5 +111,46 @@ impl Pool {
         self.idle.retain(|(_, next_run)| !next_run.is_closed());
         self.idle.drain(..self.idle.len().saturating_sub(self.setup.flags.max_runs.get() as usize));
         while self.tasks.try_join_next().is_some() {}
+    }
+}
+
+/// Dropping it cancels the run.
+pub struct Run {
+    events: mpsc::UnboundedReceiver<Event>,
+    pub handle: RunHandle,
+}
+
+impl Run {
+    /// Cancel safe.
+    pub async fn next(&mut self) -> Event {
+        std::future::poll_fn(|context| self.poll_next(context)).await
+    }
+
+    pub fn poll_next(&mut self, context: &mut Context) -> Poll<Event> {
+        let ended = || Event::Ended(Box::new(Status::Cancelled.into()));
+        self.events.poll_recv(context).map(|event| event.unwrap_or_else(ended))
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.handle.cancel();
+    }
+}
+
+/// Gives a run orders. One that has ended ignores them.
+#[derive(Clone)]
+pub struct RunHandle {
+    run: u64,
+    pool: mpsc::UnboundedSender<PoolMessage>,
+}
+
+impl RunHandle {
+    pub fn cancel(&self) {
+        let _ = self.pool.send(PoolMessage::Command(self.run, RunCommand::Cancel));
+    }
+
+    pub fn answer(&self, question: String, answer: Answer) {
+        let _ = self.pool.send(PoolMessage::Command(self.run, RunCommand::Answer { question, answer }));
     }
 }
