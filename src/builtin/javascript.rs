@@ -25,7 +25,9 @@ pub fn is_truthy(value: &Value) -> bool {
 
 /// For a reader that wants what is absent left out.
 pub fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|members| members.retain(|_, value| !value.is_null()));
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|_, value| !value.is_null());
+    }
     object
 }
 
@@ -34,7 +36,8 @@ fn replace_lone_surrogates(text: &[u8]) -> Vec<u8> {
         let digits = text.get(at..at + 6)?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    let (mut replaced, mut at) = (text.to_vec(), 0);
+    let mut replaced = text.to_vec();
+    let mut at = 0;
     while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += found;
         at += match (unit_at(at), unit_at(at + 6)) {

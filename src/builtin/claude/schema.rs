@@ -83,7 +83,8 @@ impl Schema {
         let output = output.map(unwrap).or_else(|| serde_json::from_str(bare).ok());
         let output = output.ok_or_else(|| mismatch("Claude's answer has no structured output".to_owned()))?;
         self.validator.validate(&output).map_err(|error| {
-            let (at, why) = (error.instance_path().to_string(), error.to_string());
+            let at = error.instance_path().to_string();
+            let why = error.to_string();
             mismatch(format!("Claude's answer does not fit the schema at `{at}`: {why:.300}"))
         })?;
         Ok(output)
@@ -93,18 +94,25 @@ impl Schema {
 /// Removes the keywords that draft 7 lacks, and says whether that may have lost anything.
 fn keep_known(schema: &mut Value) -> bool {
     if let Value::Array(schemas) = schema {
-        return schemas.iter_mut().map(keep_known).filter(|has_lost| *has_lost).count() > 0;
+        let mut has_lost = false;
+        for schema in schemas {
+            has_lost |= keep_known(schema);
+        }
+        return has_lost;
     }
     let Value::Object(members) = schema else { return false };
     let is_in = |keywords: &str, key: &str| keywords.split(' ').any(|keyword| keyword == key);
     // Beside `prefixItems`, `items` is only about those that follow them.
-    let (is_tuple, mut has_lost) = (members.contains_key("prefixItems"), false);
+    let is_tuple = members.contains_key("prefixItems");
+    let mut has_lost = false;
     members.retain(|key, value| {
         if is_in(OF_SCHEMAS, key) && !(is_tuple && key == "items") {
             has_lost |= keep_known(value);
         } else if is_in(OF_NAMED_SCHEMAS, key) {
             let named = value.as_object_mut().into_iter().flat_map(|named| named.values_mut());
-            named.for_each(|schema| has_lost |= keep_known(schema));
+            for schema in named {
+                has_lost |= keep_known(schema);
+            }
         } else if !is_in(OF_VALUES, key) {
             has_lost |= !is_in("$schema $id", key);
             return false;

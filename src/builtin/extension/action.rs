@@ -109,7 +109,13 @@ impl Action {
         let mut words: Vec<_> =
             ["extension"].into_iter().chain(self.name().split('_')).map(String::from).collect();
         let checked = match self {
-            Self::Clean => tab(&arguments).map(|tab| words.push(tab.to_string())).map(|()| String::new()),
+            Self::Clean => match tab(&arguments) {
+                Ok(tab) => {
+                    words.push(tab.to_string());
+                    Ok(String::new())
+                }
+                Err(why) => Err(why),
+            },
             Self::Continue | Self::Handoff => {
                 self.check_intent(&arguments).map(|()| json!(arguments).to_string())
             }

@@ -87,10 +87,12 @@ async fn communicate(pipes: Pipes, input: &str) -> Result<Vec<u8>, Failure> {
     let mut stderr = Receiver::from_owned_fd(pipes.stderr).map_err(unusable)?;
     tokio::spawn(async move { tokio::io::copy(&mut stderr, &mut tokio::io::stderr()).await });
     // A command that reads none of it says why in its receipt.
-    let (stdin, input) = (Sender::from_owned_fd(pipes.stdin), input.to_owned());
+    let stdin = Sender::from_owned_fd(pipes.stdin);
+    let input = input.to_owned();
     tokio::spawn(async move { stdin?.write_all(input.as_bytes()).await });
 
-    let (mut bytes, mut units) = (Vec::new(), 0);
+    let mut bytes = Vec::new();
+    let mut units = 0;
     while let len @ 1.. = stdout.read_buf(&mut bytes).await.map_err(unusable)? {
         units += utf16_len(&bytes[bytes.len() - len..]);
         // The second holds for text that has passed the first. It bounds what is no UTF-8.

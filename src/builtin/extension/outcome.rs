@@ -25,7 +25,8 @@ const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 const MAX_FILE: usize = 32 << 20;
 
 pub fn content(invocation: &Invocation, output: &Output) -> Result<Vec<ContentBlock>, Failure> {
-    let (value, name) = (value(invocation, output)?, invocation.action.name());
+    let value = value(invocation, output)?;
+    let name = invocation.action.name();
     let text = |text: String| Ok(vec![ContentBlock::text(text)]);
     if value["status"] == "ACCEPTED_UNVERIFIED" {
         return text(format!(
@@ -109,8 +110,8 @@ fn invalid_result(what: String) -> Failure {
 fn read(path: &str) -> Result<Vec<u8>, Failure> {
     // The command ran there. Opening a named pipe would wait for a writer.
     let file = Some(std::env::temp_dir().join(path)).filter(|file| Path::is_file(file));
-    let (file, mut bytes) =
-        (file.ok_or_else(|| invalid_result(format!("{path:.500} is no file")))?, Vec::new());
+    let file = file.ok_or_else(|| invalid_result(format!("{path:.500} is no file")))?;
+    let mut bytes = Vec::new();
     let read = File::open(file).and_then(|file| file.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| invalid_result(format!("{path} cannot be read: {error}")))? > MAX_FILE {
         return Err(Failure::after_run(

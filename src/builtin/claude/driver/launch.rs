@@ -54,7 +54,8 @@ pub struct Options {
 impl Options {
     /// What the person has chosen, and nothing else.
     pub fn new(setup: &Setup, cwd: PathBuf) -> Self {
-        let (model, mode) = (setup.flags.model.clone(), setup.flags.permission_mode);
+        let model = setup.flags.model.clone();
+        let mode = setup.flags.permission_mode;
         Self { cwd, model, mode, depth: setup.depth, ..Self::default() }
     }
 
@@ -109,17 +110,25 @@ pub(super) fn program(
         args.push(r#"--settings={"useAutoModeDuringPlan":false}"#.into());
     }
     // Without a terminal, the CLI runs a directory's hooks and MCP servers without asking.
-    args.extend((!setup.trusts(&options.cwd)).then(|| "--setting-sources=user".into()));
-    args.extend(source.map(|source| format!("--resume={source}")));
+    if !setup.trusts(&options.cwd) {
+        args.push("--setting-sources=user".into());
+    }
+    if let Some(source) = source {
+        args.push(format!("--resume={source}"));
+        if source != session {
+            args.push("--fork-session".into());
+        }
+    }
     if source != Some(session) {
-        args.extend(source.map(|_| "--fork-session".into()));
         args.push(format!("--session-id={session}"));
     }
     if source.is_some() && (options.system_prompt.is_some() || options.appended_prompt.is_some()) {
         // Or the CLI would keep to the system prompt of the first turn.
         args.push("--system-prompt-snapshot=off".into());
     }
-    args.extend(options.is_ephemeral.then(|| "--no-session-persistence".into()));
+    if options.is_ephemeral {
+        args.push("--no-session-persistence".into());
+    }
     args.extend(options.model.iter().map(|model| format!("--model={model}")));
     args.extend(options.effort.map(|effort| format!("--effort={effort}")));
     let max_turns = options.max_turns.into_iter().chain(setup.flags.max_turns).min();

@@ -26,7 +26,8 @@ pub struct Lock {
 impl Lock {
     /// Waits for the turn of whoever holds it. Cancel safe.
     pub async fn take(folder: &Path, session: SessionId) -> Result<Self> {
-        let (path, deadline) = (folder.join(format!("locks/{session}")), Instant::now() + TIMEOUT);
+        let path = folder.join(format!("locks/{session}"));
+        let deadline = Instant::now() + TIMEOUT;
         while Instant::now() < deadline {
             match try_take(&path)? {
                 Some(file) => return Ok(Self { file, path }),

@@ -64,8 +64,11 @@ impl Cli {
     ) -> Result<Self> {
         let source = launch::source(setup, session, history);
         let program = launch::program(setup, options, session, source);
-        let program = program.inspect_err(|_| drop(std::fs::remove_file(&lock.path)))?;
-        let mut cli = Self::spawn(program, lock, options.clone()).await?;
+        if program.is_err() {
+            // No keeper will delete the lock's file.
+            let _ = std::fs::remove_file(&lock.path);
+        }
+        let mut cli = Self::spawn(program?, lock, options.clone()).await?;
         cli.is_resumed = source.is_some();
         if let Some(initialize_request) = options.initialize_request() {
             cli.send(&wire::request("initialize", initialize_request));
@@ -187,10 +190,10 @@ impl Ended {
 async fn tail(pipe: OwnedFd, secrets: Vec<String>) -> String {
     let Ok(mut pipe) = Receiver::from_owned_fd(pipe) else { return String::new() };
     // Twice as much is read as is shown, so that what is shown has no secret that was cut in two.
-    let mut kept = Vec::with_capacity(4 * STDERR_TAIL_LEN);
-    while pipe.read_buf(&mut kept).await.is_ok_and(|len| len > 0) {
-        kept.drain(..kept.len().saturating_sub(2 * STDERR_TAIL_LEN));
+    let mut bytes = Vec::with_capacity(4 * STDERR_TAIL_LEN);
+    while pipe.read_buf(&mut bytes).await.is_ok_and(|len| len > 0) {
+        bytes.drain(..bytes.len().saturating_sub(2 * STDERR_TAIL_LEN));
     }
-    let text = Secrets::new(&secrets).redact(&String::from_utf8_lossy(&kept));
+    let text = Secrets::new(&secrets).redact(&String::from_utf8_lossy(&bytes));
     text[text.ceil_char_boundary(text.len().saturating_sub(STDERR_TAIL_LEN))..].trim().to_owned()
 }

@@ -104,7 +104,8 @@ impl Line {
     pub fn read(bytes: &[u8]) -> Self {
         let line = javascript::parse(bytes).unwrap_or_default();
         let error = |status: &str| ApiError { kind: text(&line["error"]), status: line[status].as_u64() };
-        let (request, response) = (text(&line["request_id"]), &line["response"]);
+        let request = text(&line["request_id"]);
+        let response = &line["response"];
         match (line["type"].as_str().unwrap_or_default(), line["subtype"].as_str().unwrap_or_default()) {
             ("control_request", _) if line["request"]["subtype"] == "can_use_tool" => Self::CanUseTool {
                 request,

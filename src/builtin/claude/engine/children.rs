@@ -30,7 +30,8 @@ async fn final_state(mut child: Value, mut exit: watch::Receiver<Option<Exit>>) 
     let exit = exit.wait_for(Option::is_some).await.ok().and_then(|exit| *exit);
     // The CLI turns TERM into the exit code that a shell would report.
     let is_killed = matches!(exit, Some(Exit::Signal(_) | Exit::Status(143)));
-    (child["state"], child["killed"]) = ("exited".into(), is_killed.into());
+    child["state"] = "exited".into();
+    child["killed"] = is_killed.into();
     match exit {
         Some(Exit::Status(status)) => child["exitCode"] = status.into(),
         Some(Exit::Signal(number)) if number == Signal::KILL.as_raw() => child["signal"] = "SIGKILL".into(),

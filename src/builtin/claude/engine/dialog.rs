@@ -22,14 +22,16 @@ impl Dialog {
     }
 
     fn ask(&mut self, run_id: &str, host: &mut Host) {
-        let (question, step) = (&self.question, self.chosen.len());
+        let question = &self.question;
+        let step = self.chosen.len();
         let id = format!("{}-{step}", question.id);
         let request = match question.choices().get(step) {
             Some(choice) => {
                 json!({"id": id, "method": "select", "title": choice.question, "options": choice.options})
             }
             None => {
-                let (title, message) = (question.title(), question.details());
+                let title = question.title();
+                let message = question.details();
                 json!({"id": id, "method": "confirm", "title": title, "message": message})
             }
         };

@@ -45,8 +45,12 @@ pub fn configure(setup: &mut Setup, config: BTreeMap<String, String>) -> Result<
     let mut unknown = Vec::new();
     for (key, value) in config {
         match key.as_str() {
-            "claudePath" => drop(setup.flags.claude_path.get_or_insert(value.into())),
-            "model" => drop(setup.flags.model.get_or_insert(value)),
+            "claudePath" => {
+                setup.flags.claude_path.get_or_insert(value.into());
+            }
+            "model" => {
+                setup.flags.model.get_or_insert(value);
+            }
             _ => unknown.push(key),
         }
     }

@@ -45,7 +45,8 @@ impl Host {
         self.last_request += 1;
         let number = self.last_request;
         self.unanswered.insert(number, Instant::now());
-        let (id, method) = (format!("{ID_PREFIX}{number}"), format!("host/{channel}"));
+        let id = format!("{ID_PREFIX}{number}");
+        let method = format!("host/{channel}");
         self.send(&json!({"id": id, "method": method, "params": params}));
         number
     }

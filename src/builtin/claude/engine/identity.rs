@@ -48,7 +48,8 @@ pub async fn probe(setup: &Setup) -> Value {
         let detail = outcome.clone().unwrap_or_else(|fault| fault.message.clone());
         checks.push(json!({"name": name, "ok": outcome.is_ok(), "detail": detail}));
     };
-    let (executable, info) = (setup.executable(), info::ask(setup).await);
+    let executable = setup.executable();
+    let info = info::ask(setup).await;
     check("executable", executable.as_ref().map(|path| path.display().to_string()));
     check("handshake", info.as_ref().map(|info| format!("version {}", info.version)));
     let version = info.as_ref().map_or(String::new(), |info| info.version.clone());

@@ -244,10 +244,14 @@ impl Engine {
                 "Wait for its response, or use another `runId`.",
             ));
         }
-        let (runs, mut warnings) = (self.runs.as_ref().expect("it is initialized"), Vec::new());
+        let runs = self.runs.as_ref().expect("it is initialized");
+        let mut warnings = Vec::new();
         let job = params.job(&runs.setup, &mut warnings)?;
-        let (session, run) = (job.session, runs.submit(job).await?);
-        warnings.iter().for_each(|warning| self.host.warn(warning));
+        let session = job.session;
+        let run = runs.submit(job).await?;
+        for warning in &warnings {
+            self.host.warn(warning);
+        }
         self.active.push(RunEvents::new(id.clone(), params, session, run));
         Ok(None)
     }

@@ -57,7 +57,8 @@ impl Package {
         let setup = Setup::new(line.flags)?;
         let directory = std::path::absolute(&self.directory)
             .map_err(|error| Fault::io("find", &self.directory, error))?;
-        let (manifest_path, entry) = (directory.join("package.json"), directory.join(NAME));
+        let manifest_path = directory.join("package.json");
+        let entry = directory.join(NAME);
         check_is_ours(&manifest_path)?;
         // Without the CLI there is no catalog, and a host then lets any model through.
         let models = info::ask(&setup).await.ok().map(|info| identity::catalog(&info.models));

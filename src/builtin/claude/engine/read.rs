@@ -43,7 +43,9 @@ impl Conversation {
     }
 
     fn close_turn(&mut self) {
-        self.turns.last_mut().into_iter().for_each(|turn| turn.closed = true);
+        if let Some(turn) = self.turns.last_mut() {
+            turn.closed = true;
+        }
     }
 
     fn count(&mut self, tokens: Tokens) {
@@ -57,9 +59,10 @@ impl Conversation {
         calls.len() - 1
     }
 
-    fn end_tool(&mut self, at: usize, result: Value, is_error: bool) {
-        if let Some(call) = self.turns.last_mut().and_then(|turn| turn.tool_calls.get_mut(at)) {
-            (call["result"], call["isError"]) = (result, is_error.into());
+    fn end_tool(&mut self, index: usize, result: Value, is_error: bool) {
+        if let Some(call) = self.turns.last_mut().and_then(|turn| turn.tool_calls.get_mut(index)) {
+            call["result"] = result;
+            call["isError"] = is_error.into();
             *call = without_nulls(call.take());
         }
     }
@@ -75,7 +78,8 @@ pub fn conversation(setup: &Setup, handle: &Value, data_dir: Option<&Path>) -> V
     conversation.close_turn();
     let usage = conversation.tokens.map(|tokens| {
         let mut usage = json!(tokens);
-        (usage["total"], usage["cost"]) = (tokens.total().into(), conversation.cost.into());
+        usage["total"] = tokens.total().into();
+        usage["cost"] = conversation.cost.into();
         usage
     });
     without_nulls(json!({
@@ -84,7 +88,9 @@ pub fn conversation(setup: &Setup, handle: &Value, data_dir: Option<&Path>) -> V
 }
 
 fn from_transcript(path: &Path) -> Option<Conversation> {
-    let (mut conversation, mut tools, mut usage) = (Conversation::default(), HashMap::new(), HashMap::new());
+    let mut conversation = Conversation::default();
+    let mut tools = HashMap::new();
+    let mut usage = HashMap::new();
     for row in transcript::rows(path).ok()? {
         let (message, is_assistant) = match row {
             Row::Cost(cost) => {
@@ -104,23 +110,26 @@ fn from_transcript(path: &Path) -> Option<Conversation> {
                 Block::Text(kind, words) => {
                     let turn = conversation.turn();
                     let all = if kind == TextKind::Text { &mut turn.text } else { &mut turn.thinking };
-                    all.extend([
-                        if std::mem::take(&mut is_paragraph) && !all.is_empty() { "\n\n" } else { "" },
-                        &words,
-                    ]);
+                    if is_paragraph && !all.is_empty() {
+                        all.push_str("\n\n");
+                    }
+                    is_paragraph = false;
+                    all.push_str(&words);
                 }
                 Block::ToolUse(call) => {
                     tools.insert(call.id, conversation.start_tool(&call.name, &call.input));
                 }
                 Block::ToolResult { id, result } => {
-                    if let Some(at) = tools.remove(&id) {
-                        conversation.end_tool(at, json!({"content": result.content}), result.is_error);
+                    if let Some(index) = tools.remove(&id) {
+                        conversation.end_tool(index, json!({"content": result.content}), result.is_error);
                     }
                 }
             }
         }
     }
-    usage.into_values().for_each(|tokens| conversation.count(tokens));
+    for tokens in usage.into_values() {
+        conversation.count(tokens);
+    }
     Some(conversation)
 }
 
@@ -149,7 +158,8 @@ fn from_journal(path: &Path) -> Option<Conversation> {
     let mut rows: Vec<_> =
         lines.filter_map(|line| javascript::parse(&line).ok()).filter(|row| row["v"] == 1).collect();
     rows.sort_by_key(|row| row["seq"].as_u64());
-    let (mut conversation, mut open) = (Conversation::default(), Vec::new());
+    let mut conversation = Conversation::default();
+    let mut open = Vec::new();
     for event in rows.iter().map(|row| &row["event"]) {
         let name = text(&event["toolName"]);
         match event["type"].as_str().unwrap_or_default() {
@@ -168,9 +178,9 @@ fn from_journal(path: &Path) -> Option<Conversation> {
                 }
             }
             "message_end" => {
-                Tokens::deserialize(&event["usage"])
-                    .into_iter()
-                    .for_each(|tokens| conversation.count(tokens));
+                if let Ok(tokens) = Tokens::deserialize(&event["usage"]) {
+                    conversation.count(tokens);
+                }
                 conversation.cost += event["usage"]["cost"].as_f64().unwrap_or(0.0);
             }
             "turn_end" => {

@@ -15,7 +15,7 @@ use super::identity::{ADAPTER_VERSION, ENGINE_ID};
 use super::task::Params;
 use crate::builtin::claude::driver::message::TextKind;
 use crate::builtin::claude::driver::transcript;
-use crate::builtin::claude::runs::event::{Event, Outcome, Status};
+use crate::builtin::claude::runs::event::{Delivery, Event, Outcome, Status};
 use crate::builtin::claude::runs::{Run, faults};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
@@ -68,7 +68,8 @@ impl RunEvents {
     }
 
     fn emit(&mut self, event: Value, host: &mut Host) {
-        (self.seq, self.last_event) = (self.seq + 1, Instant::now());
+        self.seq = self.seq + 1;
+        self.last_event = Instant::now();
         host.event(&self.run_id, self.seq, without_nulls(event));
     }
 
@@ -135,14 +136,14 @@ impl RunEvents {
         let error = match outcome.status.clone() {
             Status::Done => None,
             // Failing before any work is an error response, and failing in it an outcome.
-            Status::Failed(fault) if !outcome.was_sent => {
+            Status::Failed(fault) if outcome.delivery == Delivery::NotSent => {
                 return host.respond(&self.request, Err(fault.into()));
             }
             Status::Failed(fault) => Some(Error::from(fault)),
             Status::Cancelled => {
                 let reason = self.cancel_reason.as_deref().unwrap_or("the engine is shutting down");
                 let message = format!("the run was cancelled ({reason:.200})");
-                Some(faults::cancelled(message, outcome.was_sent, self.session).into())
+                Some(faults::cancelled(message, outcome.delivery, self.session).into())
             }
         };
         for call in &outcome.denied {

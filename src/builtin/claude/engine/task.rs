@@ -87,7 +87,7 @@ impl Params {
     pub fn job(&self, setup: &Setup, warnings: &mut Vec<String>) -> Result<Job, Error> {
         let task = &self.task;
         let is_fork = task.fork == Some(true) || task.fork_source.is_some();
-        let (session, history) = runs::choose_conversation(self.earlier(setup)?, is_fork)?;
+        let (session, history) = runs::choose_conversation(self.earlier_session(setup)?, is_fork)?;
         let written = self.ctx.schema_env.as_deref().map(Schema::parse);
         let usual = Options::new(setup, self.directory()?);
         let options = Options {
@@ -133,7 +133,7 @@ impl Params {
     }
 
     /// The conversation to continue or fork. Only its id is taken from the host, never a path.
-    fn earlier(&self, setup: &Setup) -> Result<Option<SessionId>, Error> {
+    fn earlier_session(&self, setup: &Setup) -> Result<Option<SessionId>, Error> {
         let anchor = self.resume.as_ref().and_then(|resume| resume.resume.as_ref());
         let id = match (&self.task.fork_source, anchor) {
             (Some(file), _) => file.file_stem().unwrap_or_default().to_string_lossy(),
@@ -169,8 +169,9 @@ impl Task {
         let level = self.thinking_level.as_deref()?;
         let wanted = if matches!(level, "off" | "minimal") { "low" } else { level };
         let effort = ["low", "medium", "high", "xhigh", "max"].into_iter().find(|effort| *effort == wanted);
-        warnings
-            .extend(effort.is_none().then(|| format!("thinkingLevel `{level:.40}` is unknown, and ignored")));
+        if effort.is_none() {
+            warnings.push(format!("thinkingLevel `{level:.40}` is unknown, and ignored"));
+        }
         effort
     }
 

@@ -31,7 +31,8 @@ pub async fn follow(
     round: u32,
     context: &RequestContext<RoleServer>,
 ) -> CallToolResponse {
-    let (mut state, deadline) = (run.state.subscribe(), Instant::now() + time_limit);
+    let mut state = run.state.subscribe();
+    let deadline = Instant::now() + time_limit;
     let mut progress = Progress { count: 0.0, last: String::new(), next_at: Instant::now() };
     while !run.has_ended() {
         let (question, message) = {
@@ -87,6 +88,7 @@ impl Progress {
             let progress = ProgressNotificationParam::new(token, self.count).with_message(message.clone());
             let _ = context.peer.notify_progress(progress).await;
         }
-        (self.last, self.next_at) = (message, Instant::now() + PROGRESS_INTERVAL);
+        self.last = message;
+        self.next_at = Instant::now() + PROGRESS_INTERVAL;
     }
 }

@@ -24,6 +24,7 @@ use self::run_table::{RunTable, TrackedRun};
 use self::tools::{Query, RunArguments};
 use super::driver::launch::{self, History, Options};
 use super::driver::{info, transcript};
+use super::runs::event::Delivery;
 use super::runs::{self, Job, Runs, faults};
 use super::schema::Schema;
 use super::session::SessionId;
@@ -47,7 +48,9 @@ struct Server {
 }
 
 pub async fn serve(setup: Setup) -> Result<()> {
-    let (names, runs, mut signals) = (NameStore::new(&setup.folder), Runs::new(setup), Signals::listen());
+    let names = NameStore::new(&setup.folder);
+    let runs = Runs::new(setup);
+    let mut signals = Signals::listen();
     let server = Server { runs: runs.clone(), names, table: Mutex::default(), info_lock: Mutex::default() };
     let served = tokio::select! {
         served = server::serve(server) => served,
@@ -117,7 +120,8 @@ impl Server {
     }
 
     async fn begin(&self, query: Query, context: &Context) -> Result<TrackedRun> {
-        let (setup, origin) = (&self.runs.setup, server::origin(&context.meta));
+        let setup = &self.runs.setup;
+        let origin = server::origin(&context.meta);
         let mut table = self.table.lock().await;
         let named = query.name.as_deref().map(|name| self.names.get(name)).transpose()?.flatten();
         let (session, history) = self.conversation(&query, named.as_ref())?;
@@ -148,7 +152,7 @@ impl Server {
             stored.map_err(|fault| {
                 let message =
                     format!("the run was cancelled, since its name is not stored: {}", fault.message);
-                faults::cancelled(message, true, session)
+                faults::cancelled(message, Delivery::Sent, session)
             })?;
         }
         Ok(table.add(run, session, query.name, prompt_start, elicitation::can_ask(&context.meta)))

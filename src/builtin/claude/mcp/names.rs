@@ -80,7 +80,8 @@ impl NameStore {
 
     /// Stores it if it is new or has changed, and marks it as used.
     pub async fn put(&self, named: NamedConversation) -> Result<()> {
-        let (path, folder) = (self.path(&named.name), self.0.clone());
+        let path = self.path(&named.name);
+        let folder = self.0.clone();
         if read(&path)?.is_some_and(|stored| stored == named) {
             let touched = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
             return touched.map_err(|error| Fault::io("write", &path, error));

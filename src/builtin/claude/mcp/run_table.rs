@@ -38,7 +38,8 @@ impl RunState {
     fn apply(&mut self, event: Event) -> bool {
         match event {
             Event::Began { pid, is_resumed } => {
-                (self.pid, self.is_resumed) = (Some(pid), Some(is_resumed));
+                self.pid = Some(pid);
+                self.is_resumed = Some(is_resumed);
             }
             Event::Delta(TextKind::Text, words) => {
                 self.tail += &words;
@@ -51,7 +52,8 @@ impl RunState {
             Event::Asked(question) => self.questions.push(question),
             Event::Withdrawn(id) => self.forget(&id),
             Event::Ended(outcome) => {
-                (self.outcome, self.activity) = (Some(*outcome), None);
+                self.outcome = Some(*outcome);
+                self.activity = None;
                 self.questions.clear();
             }
             _ => return false,
@@ -96,7 +98,9 @@ impl TrackedRun {
             };
             match event {
                 Ok(Event::Asked(question)) if !can_ask => self.answer(question.id, Answer::NobodyToAsk),
-                Ok(event) => drop(self.state.send_if_modified(|state| state.apply(event))),
+                Ok(event) => {
+                    self.state.send_if_modified(|state| state.apply(event));
+                }
                 // A call that is cancelled while its client is being asked just never comes back.
                 Err(_) if self.state.borrow().is_question_sent => self.handle.cancel(),
                 Err(question) => self.answer(question, Answer::NobodyToAsk),

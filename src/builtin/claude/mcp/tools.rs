@@ -17,6 +17,12 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(50);
 /// Within the gateway's own limit for a silent call.
 const MAX_WAIT: Duration = Duration::from_secs(9 * 60);
 
+#[derive(PartialEq)]
+enum Access {
+    ReadOnly,
+    ReadWrite,
+}
+
 pub fn listing() -> Vec<Tool> {
     let text = |description: &str| json!({"type": "string", "description": description});
     let run_id = json!({"type": "string"});
@@ -38,7 +44,7 @@ pub fn listing() -> Vec<Tool> {
         },
         "waitMs": wait_ms,
     });
-    let tool = |name, description, properties: Value, required: Option<&str>, is_read_only| {
+    let tool = |name, description, properties: Value, required: Option<&str>, access| {
         let mut tool = json!({
             "name": name, "description": description,
             "inputSchema": {"type": "object", "properties": properties},
@@ -46,7 +52,7 @@ pub fn listing() -> Vec<Tool> {
         if let Some(required) = required {
             tool["inputSchema"]["required"] = json!([required]);
         }
-        if is_read_only {
+        if access == Access::ReadOnly {
             tool["annotations"] = json!({"readOnlyHint": true});
         }
         Tool::deserialize(tool).expect("it has a tool's shape")
@@ -54,23 +60,23 @@ pub fn listing() -> Vec<Tool> {
     let about_query = "Hand a task to Claude Code, an agent that reads, edits and runs commands. Returns \
         status (done, running, failed, cancelled), text, sessionId and runId. If running, call wait.";
     vec![
-        tool("query", about_query, query, Some("prompt"), false),
+        tool("query", about_query, query, Some("prompt"), Access::ReadWrite),
         tool(
             "wait",
             "Wait for a run. Returns as query does.",
             json!({"runId": run_id, "waitMs": wait_ms}),
             Some("runId"),
-            true,
+            Access::ReadOnly,
         ),
         tool(
             "cancel",
             "End a run and its commands. The conversation stays usable.",
             json!({"runId": run_id}),
             Some("runId"),
-            false,
+            Access::ReadWrite,
         ),
-        tool("list", "List recent runs and named conversations.", json!({}), None, true),
-        tool("models", "List the models that query takes.", json!({}), None, true),
+        tool("list", "List recent runs and named conversations.", json!({}), None, Access::ReadOnly),
+        tool("models", "List the models that query takes.", json!({}), None, Access::ReadOnly),
     ]
 }
 

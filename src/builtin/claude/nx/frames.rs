@@ -63,8 +63,12 @@ mod tests {
             payloads in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..16), 0..8),
             step in 1..20_usize,
         ) {
-            let (mut stream, mut decoder, mut frames) = (Vec::new(), Decoder::new(8), Vec::new());
-            payloads.iter().for_each(|payload| encode(payload, &mut stream));
+            let mut stream = Vec::new();
+            let mut decoder = Decoder::new(8);
+            let mut frames = Vec::new();
+            for payload in &payloads {
+                encode(payload, &mut stream);
+            }
             for bytes in stream.chunks(step) {
                 decoder.feed(bytes);
                 frames.extend(std::iter::from_fn(|| decoder.next_frame()));

@@ -64,12 +64,12 @@ impl Instance {
         state_dir::create_private(&instances)?;
         let path = instances.join(file_name(name));
         let lock = lock::try_file(&folder("locks")?.join(file_name(name)).with_extension("lock"))?;
-        let left = read(&path).unwrap_or_default();
+        let previous = read(&path).unwrap_or_default();
         let Some(lock) = lock else {
-            let message = format!("the instance `{name}` is already being served (pid {})", left["pid"]);
+            let message = format!("the instance `{name}` is already being served (pid {})", previous["pid"]);
             return Err(Code::Busy.fault(message, "End that process, or give another `--name`."));
         };
-        if left["version"].as_u64().is_some_and(|version| version > VERSION) {
+        if previous["version"].as_u64().is_some_and(|version| version > VERSION) {
             let message = format!("{} was written by a later version", path.display());
             return Err(Code::IncompatibleVersion.fault(message, "Use that version, or delete the file."));
         }
@@ -77,7 +77,7 @@ impl Instance {
             name: name.into(),
             pid: std::process::id(),
             started_at: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
-            session_id: left["sessionId"].as_str().and_then(|id| id.parse().ok()),
+            session_id: previous["sessionId"].as_str().and_then(|id| id.parse().ok()),
             model: model.unwrap_or("default").into(),
             version: VERSION,
         };
@@ -123,7 +123,9 @@ pub fn print(name: Option<&str>) -> Result<()> {
         }
     };
     match status {
-        Some(status) => drop(writeln!(io::stdout(), "{status}")),
+        Some(status) => {
+            let _ = writeln!(io::stdout(), "{status}");
+        }
         None => log(format!("No instance of that name has a state in {}.", folder.display())),
     }
     Ok(())

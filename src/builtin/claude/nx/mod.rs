@@ -33,7 +33,8 @@ struct Choices {
 
 impl Choices {
     fn resolve(self) -> Result<(Setup, Options)> {
-        let (setup, here) = (Setup::new(self.flags)?, std::env::current_dir().unwrap_or_default());
+        let setup = Setup::new(self.flags)?;
+        let here = std::env::current_dir().unwrap_or_default();
         let options = Options {
             system_prompt: self.system_prompt,
             skills: self.skill.and_then(launch::skills),

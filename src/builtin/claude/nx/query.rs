@@ -61,7 +61,8 @@ impl Query {
             words.remove(at);
         }
         let mut prompts = self.prompt.into_iter().chain(words);
-        let (prompt, surplus) = (prompts.next(), prompts.next());
+        let prompt = prompts.next();
+        let surplus = prompts.next();
         if let Some(surplus) = surplus {
             let message = format!("there is a prompt, and `{surplus:.100}` besides");
             return Err(Code::InvalidArgument.fault(message, "Give one prompt, in quotes."));
@@ -75,7 +76,8 @@ impl Query {
             runs::choose_conversation(self.resume.map(|id| id.parse()).transpose()?, self.fork)?;
         let (setup, mut options) = self.choices.resolve()?;
         options.is_ephemeral = self.no_persist == Some(true);
-        let (runs, signals) = (Runs::new(setup), Signals::listen());
+        let runs = Runs::new(setup);
+        let signals = Signals::listen();
         let run = runs.submit(Job { session, history, prompt, options, keep_warm: Duration::ZERO }).await?;
         let (text, outcome) = follow(run, signals).await;
         let printed = print(session, text, outcome);
@@ -106,7 +108,9 @@ fn read_prompt() -> Result<String> {
 /// Returns all of the run's text, which is what nx-ce prints, and not only its last message.
 async fn follow(mut run: Run, mut signals: Signals) -> (String, Outcome) {
     let has_user = io::stdin().is_terminal() && io::stderr().is_terminal();
-    let (mut text, mut questions, mut asking) = (String::new(), VecDeque::<Question>::new(), None);
+    let mut text = String::new();
+    let mut questions = VecDeque::<Question>::new();
+    let mut asking = None;
     loop {
         if asking.is_none() {
             let ask = |question: Question| move || (ask(&question).unwrap_or(Answer::Declined), question.id);
@@ -154,7 +158,7 @@ fn print(session_id: SessionId, text: String, outcome: Outcome) -> Result<()> {
         Status::Done => {}
         Status::Failed(fault) => return Err(fault),
         Status::Cancelled => {
-            return Err(faults::cancelled("the run was cancelled", outcome.was_sent, session_id));
+            return Err(faults::cancelled("the run was cancelled", outcome.delivery, session_id));
         }
     }
     let printed = QueryOutput { text, session_id, parsed_output: outcome.output, denied: outcome.denied };

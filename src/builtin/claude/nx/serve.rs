@@ -65,7 +65,8 @@ enum End {
 impl Serve {
     pub async fn run(self) -> Result<()> {
         let (setup, options) = self.choices.resolve()?;
-        let (signals, streams) = (Signals::listen(), Streams::open(MAX_FRAME)?);
+        let signals = Signals::listen();
+        let streams = Streams::open(MAX_FRAME)?;
         let instance = Instance::claim(&self.name, options.model.as_deref())?;
         let session = instance.session().unwrap_or_else(SessionId::random);
         let mut server =
@@ -123,7 +124,8 @@ impl Server {
         match (message["type"].as_str(), prompt) {
             (Some("ping"), _) => self.send(id, json!({"type": "pong", "sessionId": self.instance.session()})),
             (Some("query"), Some(Value::String(prompt))) => {
-                let (options, keep_warm) = (self.options.clone(), self.runs.setup.flags.keep_warm);
+                let options = self.options.clone();
+                let keep_warm = self.runs.setup.flags.keep_warm;
                 let job = Job { session: self.session, history: History::IfAny, prompt, options, keep_warm };
                 self.open.push_back((id.clone(), self.runs.submit(job).await?));
             }
@@ -185,7 +187,7 @@ impl Server {
             Status::Failed(fault) => self.fail(id, &fault),
             Status::Cancelled => {
                 let message = "the query was cancelled, since `serve` is ending";
-                self.fail(id, &faults::cancelled(message, outcome.was_sent, self.session));
+                self.fail(id, &faults::cancelled(message, outcome.delivery, self.session));
             }
         }
     }
@@ -200,7 +202,9 @@ impl Server {
         if text.len() > MAX_FRAME {
             // The reader would lose its place. Only what the model has written can be so large.
             for key in ["input", "parsedOutput", "denied"] {
-                outgoing.body.get_mut(key).map(Value::take);
+                if let Some(value) = outgoing.body.get_mut(key) {
+                    *value = Value::Null;
+                }
             }
             outgoing.body["truncated"] = true.into();
             text = json::text(&outgoing);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval, sleep, sleep_until, timeout};
 
-use super::event::{Event, Outcome, RunCommand, Status};
+use super::event::{Delivery, Event, Outcome, RunCommand, Status};
 use super::job::Job;
 use super::turn::Turn;
 use super::{faults, question};
@@ -50,18 +50,19 @@ async fn unless_cancelled<T>(
 
 /// `finished` is called after each run, with the way to hand this task the next.
 pub async fn serve(setup: Arc<Setup>, first: PendingRun, finished: impl Fn(oneshot::Sender<PendingRun>)) {
-    let (mut conversation, mut next) = (Conversation { setup, cli: None }, Some(first));
+    let mut conversation = Conversation { setup, cli: None };
+    let mut next = Some(first);
     while let Some(mut run) = next {
         let outcome = match conversation.ready_process(&mut run).await {
             Ok(cli) => conversation.run_turn(cli, &mut run).await,
             Err(status) => status.into(),
         };
-        let (next_run, successor) = oneshot::channel();
-        finished(next_run);
+        let (sender, receiver) = oneshot::channel();
+        finished(sender);
         run.emit(Event::Ended(outcome.into()));
         let keep_warm = run.job.keep_warm;
         drop(run);
-        next = conversation.wait_for_next_run(successor, keep_warm).await;
+        next = conversation.wait_for_next_run(receiver, keep_warm).await;
     }
 }
 
@@ -126,17 +127,23 @@ impl Conversation {
             }
         };
         let outcome = turn.finish(report);
-        turn.events.into_iter().for_each(|event| run.emit(event));
-        Outcome { was_sent: true, exit, ..outcome }
+        for event in turn.events {
+            run.emit(event);
+        }
+        Outcome { delivery: Delivery::Sent, exit, ..outcome }
     }
 
     async fn drive(&self, cli: &mut Cli, turn: &mut Turn, run: &mut PendingRun) -> TurnEnd {
         let mut deadline = None;
         loop {
-            turn.lines.drain(..).for_each(|line| cli.send(&line));
-            turn.events.drain(..).for_each(|event| run.emit(event));
-            if turn.stopping.is_some() {
-                deadline.get_or_insert(Instant::now() + INTERRUPT_TIMEOUT);
+            for line in turn.lines.drain(..) {
+                cli.send(&line);
+            }
+            for event in turn.events.drain(..) {
+                run.emit(event);
+            }
+            if turn.stopping.is_some() && deadline.is_none() {
+                deadline = Some(Instant::now() + INTERRUPT_TIMEOUT);
             }
             let time_limit = turn.time_limit(self.setup.flags.idle_timeout).filter(|_| deadline.is_none());
             tokio::select! {
@@ -163,19 +170,24 @@ impl Conversation {
     /// conversation, and when the pool lets go of it.
     async fn wait_for_next_run(
         &mut self,
-        mut successor: oneshot::Receiver<PendingRun>,
+        mut receiver: oneshot::Receiver<PendingRun>,
         keep_warm: Duration,
     ) -> Option<PendingRun> {
         if let Some(cli) = &mut self.cli {
-            let (retire_at, mut lock_check) = (Instant::now() + keep_warm, interval(LOCK_CHECK_INTERVAL));
+            let retire_at = Instant::now() + keep_warm;
+            let mut lock_check = interval(LOCK_CHECK_INTERVAL);
             loop {
                 tokio::select! {
                     biased;
                     line = cli.next() => match line {
-                        Some(line) => question::refusal(line).iter().for_each(|reply| cli.send(reply)),
+                        Some(line) => {
+                            if let Some(reply) = question::refusal(line) {
+                                cli.send(&reply);
+                            }
+                        }
                         None => break,
                     },
-                    run = &mut successor => match run {
+                    run = &mut receiver => match run {
                         Ok(run) => return Some(run),
                         Err(_) => break,
                     },
@@ -184,10 +196,10 @@ impl Conversation {
                 }
             }
         }
-        successor.close();
+        receiver.close();
         if let Some(cli) = self.cli.take() {
             cli.stop(Stop::Gently).await;
         }
-        successor.try_recv().ok()
+        receiver.try_recv().ok()
     }
 }

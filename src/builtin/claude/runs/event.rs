@@ -56,11 +56,18 @@ pub enum Status {
     Failed(Fault),
 }
 
+/// Whether a run's prompt went to a process. If it did not, nothing was done.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Delivery {
+    #[default]
+    NotSent,
+    Sent,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub status: Status,
-    /// Whether the prompt went to a process. If not, nothing was done.
-    pub was_sent: bool,
+    pub delivery: Delivery,
     /// The last message, if the run is done.
     pub text: String,
     /// It fits the run's schema.

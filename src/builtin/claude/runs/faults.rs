@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use humantime::format_duration;
 
+use super::event::Delivery;
 use crate::builtin::claude::driver::wire::{ApiError, Report};
 use crate::builtin::claude::session::{self, SessionId};
 use crate::fault::{Code, Fault};
@@ -21,12 +22,14 @@ pub fn stalled(silence: Duration) -> Fault {
 }
 
 /// For a front whose protocol has no word for it but an error.
-pub fn cancelled(message: impl Into<String>, was_sent: bool, session: SessionId) -> Fault {
-    match was_sent {
-        true => {
+pub fn cancelled(message: impl Into<String>, delivery: Delivery, session: SessionId) -> Fault {
+    match delivery {
+        Delivery::Sent => {
             Code::UnknownResult.fault(message, format!("It may have acted. Its conversation is {session}."))
         }
-        false => Code::ToolUnavailable.fault(message, "Its prompt was not sent, so it is safe to repeat."),
+        Delivery::NotSent => {
+            Code::ToolUnavailable.fault(message, "Its prompt was not sent, so it is safe to repeat.")
+        }
     }
 }
 

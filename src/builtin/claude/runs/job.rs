@@ -22,7 +22,8 @@ impl Job {
     /// Refuses a job that is empty, too large, or beyond what the user allows.
     pub(super) fn check(&self, flags: &Flags) -> Result<()> {
         let Self { prompt, options, .. } = self;
-        let (ceiling, max_depth) = (flags.permission_mode, flags.max_depth);
+        let ceiling = flags.permission_mode;
+        let max_depth = flags.max_depth;
         if prompt.trim().is_empty() {
             return Err(Code::InvalidArgument.fault("the prompt is empty", "Say what Claude is to do."));
         }

@@ -28,14 +28,16 @@ impl Messages {
 
     pub fn close(&mut self) -> Option<Event> {
         self.last = self.current.take()?;
-        [&mut self.text, &mut self.thinking].into_iter().for_each(TextStream::end_message);
+        self.text.end_message();
+        self.thinking.end_message();
         Some(Event::MessageEnd(self.last.1))
     }
 
     /// The message will come again from its start.
     pub fn abandon(&mut self) {
         self.current = None;
-        [&mut self.text, &mut self.thinking].into_iter().for_each(TextStream::start_over);
+        self.text.start_over();
+        self.thinking.start_over();
     }
 
     pub fn piece(&mut self, kind: TextKind, piece: &str) -> Option<Event> {

@@ -55,8 +55,10 @@ pub fn spawn(setup: Arc<Setup>) -> mpsc::UnboundedSender<PoolMessage> {
 impl Pool {
     async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<PoolMessage>) {
         let _closer = loop {
-            match inbox.recv().await.expect("it has its own address") {
-                PoolMessage::Submit(job, reply) => drop(reply.send(self.admit(*job))),
+            match inbox.recv().await.expect("the pool holds a sender of its own") {
+                PoolMessage::Submit(job, reply) => {
+                    let _ = reply.send(self.admit(*job));
+                }
                 PoolMessage::Command(run, command) => self.forward(run, command),
                 PoolMessage::Finished(session, next_run) => {
                     self.queue.finish(session);
@@ -70,15 +72,16 @@ impl Pool {
             self.forward(run, RunCommand::Cancel);
         }
         // A task that cannot be handed another run retires its process.
-        drop((inbox, self.idle));
+        drop(inbox);
+        drop(self.idle);
         self.tasks.join_all().await;
     }
 
     fn admit(&mut self, job: Job) -> Result<Run> {
         self.last_run += 1;
         let key = RunKey { run: self.last_run, session: job.session, depth: job.options.depth };
-        let ((events, event_receiver), (command_sender, commands)) =
-            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (events, event_receiver) = mpsc::unbounded_channel();
+        let (command_sender, commands) = mpsc::unbounded_channel();
         self.queue.push(key, PendingRun { job, events, commands })?;
         self.commands.insert(key.run, command_sender);
         Ok(Run { events: event_receiver, handle: RunHandle { run: key.run, pool: self.sender.clone() } })
@@ -103,7 +106,9 @@ impl Pool {
             };
             if let Some(run) = unclaimed {
                 let pool = self.sender.clone();
-                let finished = move |next_run| drop(pool.send(PoolMessage::Finished(session, next_run)));
+                let finished = move |next_run| {
+                    let _ = pool.send(PoolMessage::Finished(session, next_run));
+                };
                 self.tasks.spawn(conversation::serve(self.setup.clone(), run, finished));
             }
         }

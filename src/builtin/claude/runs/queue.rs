@@ -87,7 +87,9 @@ mod tests {
             steps in prop::collection::vec((0..4_usize, any::<bool>()), 0..60),
         ) {
             let sessions = [(); 4].map(|()| SessionId::random());
-            let (mut queue, mut pushed, mut started) = (Queue::new(cap), Vec::new(), Vec::new());
+            let mut queue = Queue::new(cap);
+            let mut pushed = Vec::new();
+            let mut started = Vec::new();
             let draining = (0..240).map(|step| (step % 4, false));
             for (run, (which, is_push)) in (0..).zip(steps.into_iter().chain(draining)) {
                 let key = RunKey { run, session: sessions[which], depth: 0 };

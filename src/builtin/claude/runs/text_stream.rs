@@ -67,7 +67,8 @@ mod tests {
             pieces in prop::collection::vec("[aé ]{0,3}", 0..6),
             attempts in prop::collection::vec(0..7_usize, 0..4),
         ) {
-            let (mut text_stream, mut out) = (TextStream::default(), String::new());
+            let mut text_stream = TextStream::default();
+            let mut out = String::new();
             for reach in attempts {
                 text_stream.start_over();
                 out.extend(pieces.iter().take(reach).map(|piece| text_stream.piece(piece)));

@@ -139,7 +139,9 @@ impl Turn {
         let stopping = self.stopping.take();
         let Some(report) = report else { return stopping.unwrap_or_default().into() };
         let report = *report;
-        let (tokens, cost, turns) = (report.tokens, report.cost, report.turns);
+        let tokens = report.tokens;
+        let cost = report.cost;
+        let turns = report.turns;
         let usage = Some(Usage { tokens, cost, turns, context_tokens: self.messages.context_tokens() });
         if report.is_error {
             let failed = || Status::Failed(faults::of_turn(&report, self.retries.last_error.as_ref()));
