@@ -1,20 +1,20 @@
-//! JSON as JavaScript programs write and read it. A string that was cut inside an emoji has half of a
+//! Reads JSON as JavaScript programs write it. A JavaScript string that was cut inside an emoji has half of a
 //! surrogate pair, for which `serde_json` would refuse the whole message.
 
 use serde_json::Value;
 
-/// Half a pair is read as U+FFFD, and a byte order mark is passed over.
+/// Parses `text`. Half of a surrogate pair is read as U+FFFD, and a byte order mark is skipped.
 pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     serde_json::from_slice(text).or_else(|_| serde_json::from_slice(&replace_lone_surrogates(text)))
 }
 
-/// Empty if it is no string.
+/// The string in `value`; empty if `value` is no string.
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-/// Empty if it is no array.
+/// The items of `value`; empty if `value` is no array.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -23,7 +23,7 @@ pub fn is_truthy(value: &Value) -> bool {
     !(value.is_null() || *value == false || *value == "" || value.as_f64() == Some(0.0))
 }
 
-/// For a reader that wants what is absent left out.
+/// Removes the null members of `object`, for a reader that expects an absent value to be left out.
 pub fn without_nulls(mut object: Value) -> Value {
     if let Some(members) = object.as_object_mut() {
         members.retain(|_, value| !value.is_null());

@@ -1,4 +1,5 @@
-//! What the built-in MCP servers have in common.
+//! The use of `rmcp` that the built-in MCP servers share: the transport, the server's info, and the shape of
+//! results.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -14,7 +15,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::mcp::MAX_MESSAGE;
 use crate::mcp::origin::{self, Origin};
 
-/// Serves on the pipes that the supervisor has made our standard streams, until the input ends.
+/// Serves MCP until the input ends. The standard streams must be pipes, as the supervisor makes them.
 pub async fn serve(handler: impl ServerHandler) -> Result<()> {
     let pipes = || -> io::Result<_> {
         let input = Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
@@ -30,13 +31,13 @@ pub async fn serve(handler: impl ServerHandler) -> Result<()> {
     service.waiting().await.map(drop).map_err(|error| unusable(error.to_string()))
 }
 
-/// Of a server that has only tools.
+/// The configuration of a server that offers only tools.
 pub fn info(name: &str) -> ServerConfig {
     ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
         .with_server_info(Implementation::new(name, env!("CARGO_PKG_VERSION")))
 }
 
-/// Where a call comes from. One that does not say so comes from where we run.
+/// Where a call comes from. A call that does not say so is taken to come from this process's directory.
 pub fn origin(meta: &RequestMetaObject) -> Origin {
     meta.get(origin::KEY).and_then(|told| Origin::deserialize(told).ok()).unwrap_or_else(|| Origin {
         cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into(),
@@ -44,7 +45,7 @@ pub fn origin(meta: &RequestMetaObject) -> Origin {
     })
 }
 
-/// A result that stands alone as `structuredContent`, and is the same as text.
+/// A result that has all of `value` as `structuredContent`, and the same JSON as text.
 pub fn structured(value: &impl Serialize) -> CallToolResult {
     CallToolResult::structured(json!(value))
 }

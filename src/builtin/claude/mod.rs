@@ -1,12 +1,12 @@
-//! The built-in `claude`: it hands work to the user's own Claude Code, and gets it back.
+//! The built-in server `claude`: hands work to the user's own Claude Code, and returns the result.
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | three fronts, each only a protocol | [`mcp`], [`nx`], [`engine`] |
-//! | the core: queue, conversations, events | [`runs`] |
-//! | one process of the CLI | [`driver`] |
+//! | three front ends, each for one protocol | [`mcp`], [`nx`], [`engine`] |
+//! | the queue, conversations and events that they share | [`runs`] |
+//! | one process of the Claude CLI | [`driver`] |
 //!
-//! The fronts do not know each other, and none of them touches a process.
+//! The front ends do not import each other, and none of them touches a process.
 
 mod driver;
 mod engine;
@@ -56,7 +56,7 @@ pub enum Command {
     Mcp(Box<Flags>),
 }
 
-/// `receipt` is this command's, with nothing observed yet.
+/// `receipt` is this command's receipt, with no results yet.
 pub async fn run(command: Command, receipt: Receipt) -> Result<Finish> {
     let outcome = match command {
         Command::Mcp(flags) => return mcp::serve(Setup::new(*flags)?).await.map(|()| Finish::Exit(0)),
@@ -66,7 +66,7 @@ pub async fn run(command: Command, receipt: Receipt) -> Result<Finish> {
         Command::Status { name } => nx::instance::print(name.as_deref()),
         Command::Engine(flags) => engine::serve(*flags).await,
     };
-    // Their standard output belongs to another protocol, which has no place for a receipt.
+    // The standard output of these commands belongs to another protocol, which has no place for a receipt.
     if let Err(fault) = &outcome {
         log(format!("{}: {fault}", fault.code));
     }

@@ -1,4 +1,5 @@
-//! The CLI's permission modes, and which of them a caller may choose under the person's.
+//! The Claude CLI's permission modes, and which of them a caller may choose under the mode that the user has
+//! set.
 
 use std::fmt;
 
@@ -24,7 +25,7 @@ impl Mode {
         clap::ValueEnum::from_str(name, false).ok()
     }
 
-    /// Whether it lets Claude do nothing that `ceiling` would not.
+    /// Whether this mode allows nothing that `ceiling` would not allow.
     pub fn is_within(self, ceiling: Self) -> bool {
         self == ceiling || self.rank() < ceiling.rank()
     }

@@ -1,6 +1,6 @@
-//! A caller's JSON Schema: the form in which the CLI takes it, and the check of what comes back.
+//! A caller's JSON Schema: converts it to the form that the CLI accepts, and validates the answer against it.
 //!
-//! The CLI reports success when the model has ignored a schema, so its word is never taken.
+//! The CLI reports success even when the model has ignored a schema, so every answer is validated here.
 
 use std::sync::Arc;
 
@@ -45,13 +45,14 @@ impl Schema {
         })?)
     }
 
-    /// The model answers with the arguments of a tool, and those are always an object.
+    /// Whether the schema must be wrapped in an object. The model answers with the arguments of a tool, and
+    /// those are always an object.
     fn is_wrapped(&self) -> bool {
         self.written["type"] != "object"
     }
 
-    /// The CLI silently drops a whole schema for one keyword that it does not know. So it gets what it can
-    /// enforce, and the model gets the rest to read.
+    /// The schema for the CLI, which silently drops a whole schema that has one unknown keyword. So the CLI
+    /// gets only the keywords that it can enforce, and the model gets the full schema as a description.
     pub fn for_cli(&self) -> Value {
         let mut schema = self.written.clone();
         if keep_known(&mut schema) {
@@ -70,7 +71,7 @@ impl Schema {
         wrapper
     }
 
-    /// The run's structured output, or else JSON that the model wrote as its text.
+    /// Validates and returns the run's structured output, or else the JSON that the model wrote as its text.
     pub fn check(&self, output: Option<Value>, text: &str) -> Result<Value> {
         let mismatch = |why| {
             Code::SchemaMismatch.fault(why, "Ask for the schema's fields in the prompt, or simplify it.")
@@ -102,7 +103,7 @@ fn keep_known(schema: &mut Value) -> bool {
     }
     let Value::Object(members) = schema else { return false };
     let is_in = |keywords: &str, key: &str| keywords.split(' ').any(|keyword| keyword == key);
-    // Beside `prefixItems`, `items` is only about those that follow them.
+    // Beside `prefixItems`, `items` applies only to the items after the prefix.
     let is_tuple = members.contains_key("prefixItems");
     let mut has_lost = false;
     members.retain(|key, value| {

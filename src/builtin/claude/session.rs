@@ -1,4 +1,4 @@
-//! The id of a conversation. It ends up in file names and arguments, so it is a UUID or nothing.
+//! The id of a conversation. The id ends up in file names and arguments, so only a UUID is accepted.
 
 use std::fmt;
 use std::str::FromStr;

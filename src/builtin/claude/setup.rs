@@ -1,4 +1,4 @@
-//! What the person has chosen, by flag or in the registry entry. No caller can change any of it.
+//! The settings that the user has chosen, by flag or in the registry entry. No caller can change them.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -13,7 +13,8 @@ use crate::fault::{Code, Fault, Result};
 use crate::mcp::origin::DEPTH_VARIABLE;
 use crate::state_dir::StateDir;
 
-/// They describe a Claude that may have started us, and would mislead the one that we start.
+/// Variables that describe a Claude process above this one. They would mislead the CLI that this process
+/// starts.
 const INHERITED_FROM_CLAUDE: [&str; 5] = [
     "CLAUDECODE",
     "CLAUDE_CODE_ENTRYPOINT",
@@ -74,15 +75,15 @@ fn positive_time(text: &str) -> Result<Duration, String> {
     Some(time(text)?).filter(|time| !time.is_zero()).ok_or("it must be more than zero".into())
 }
 
-/// It holds the environment, and so has no `Debug`.
+/// The flags, and what is derived from them. The environment may hold secrets, so this type has no `Debug`.
 #[derive(Clone)]
 pub struct Setup {
     pub flags: Flags,
-    /// For the CLI.
+    /// The environment of the CLI.
     pub env: BTreeMap<String, String>,
     /// How many agents stand above this process.
     pub depth: u32,
-    /// Where locks and names are kept.
+    /// The folder for locks and named conversations.
     pub folder: PathBuf,
 }
 
@@ -95,7 +96,7 @@ impl Setup {
         let mut env = Caller::this_process().env;
         let depth = env.get(DEPTH_VARIABLE).and_then(|depth| depth.parse().ok()).unwrap_or(0);
         env.retain(|name, _| !INHERITED_FROM_CLAUDE.contains(&name.as_str()));
-        // A background command that ends starts a turn that nobody has asked for or listens to.
+        // When a background command ends, the CLI starts a turn that no caller has asked for or listens to.
         env.entry("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS".into()).or_insert("1".into());
         for list in &flags.env {
             env.extend(variables(list)?);
@@ -123,20 +124,21 @@ impl Setup {
         })
     }
 
-    /// Whether the person lets this directory's own settings run commands. Its links are resolved.
+    /// Whether the user lets the settings of `directory` run commands. `directory` must have its links
+    /// resolved.
     pub fn trusts(&self, directory: &Path) -> bool {
         let mut trusted = self.flags.trust.iter().filter_map(|path| with_home(path).canonicalize().ok());
         trusted.any(|trusted| directory.starts_with(trusted))
     }
 }
 
-/// No shell has expanded a `~` that comes from a registry entry or a call.
+/// Expands a leading `~`, which no shell has done for a path from a registry entry or a call.
 pub fn with_home(path: &Path) -> PathBuf {
     let expanded = path.strip_prefix("~").ok().zip(std::env::home_dir());
     expanded.map_or(path.to_owned(), |(rest, home)| home.join(rest))
 }
 
-/// A directory to work in, with its links resolved. A relative one starts at `base`.
+/// The directory to work in, with its links resolved. A relative `chosen` starts at `base`.
 pub fn working_directory(base: &Path, chosen: Option<&Path>) -> Result<PathBuf> {
     let path = chosen.map_or(base.to_owned(), |chosen| base.join(with_home(chosen)));
     path.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| {

@@ -1,4 +1,4 @@
-//! A front's standard streams.
+//! The standard input and output of a front end.
 
 use std::io;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::io::stdio::{self, Loan};
 use crate::io::{Reader, Writer};
 
-/// How long the peer has to read our last words.
+/// How long the peer has to read the remaining output.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 fn unusable(error: io::Error) -> Fault {
@@ -29,7 +29,7 @@ impl Streams {
         Ok(Self { input, output: Writer::new(output).map_err(unusable)?, loan })
     }
 
-    /// Sends what has been written. It is an error if the peer has gone, or no longer reads.
+    /// Sends the buffered output. Fails if the peer has gone, or no longer reads.
     pub fn flush(&mut self) -> Result<()> {
         self.output.flush();
         match self.output.should_disconnect() {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::failure::Failure;
 use crate::fault::Code;
 
-/// In UTF-16 units, as the extension counts.
+/// Lengths are in UTF-16 units, as the extension counts them.
 const MAX_PROMPT: usize = 4000;
 const MAX_REASON: usize = 400;
 /// The largest whole number that JavaScript holds exactly.
@@ -27,9 +27,9 @@ pub enum Action {
 #[derive(Debug)]
 pub struct Invocation {
     pub action: Action,
-    /// What follows the extension's command.
+    /// The arguments that follow the extension's command.
     pub words: Vec<String>,
-    /// Its standard input. A prompt or a token is never an argument, which other users could read.
+    /// The command's standard input. A prompt or a token is never an argument, which other users could read.
     pub input: String,
 }
 
@@ -165,7 +165,7 @@ pub fn is_hex_id(text: &str) -> bool {
     text.len() == 32 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-/// What JavaScript's `trim` removes.
+/// Whether JavaScript's `trim` removes `c`.
 fn is_blank(c: char) -> bool {
     c == '\u{feff}' || c.is_whitespace() && c != '\u{85}'
 }

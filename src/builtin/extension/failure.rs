@@ -1,4 +1,4 @@
-//! Why an action failed. The codes are the npm package's, or else the extension's own.
+//! Why an action failed. The codes are those of the npm package, or else the extension's own.
 
 use std::fmt::Display;
 
@@ -11,12 +11,12 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// Nothing has been run.
+    /// A failure before the extension's command was run.
     pub fn not_run(code: impl Display, what: impl Display) -> Self {
         Self { code: code.to_string(), explanation: format!("{what}. Nothing was done.") }
     }
 
-    /// The extension's command has run.
+    /// A failure after the extension's command was started, so the action may have taken effect.
     pub fn after_run(code: impl Display, what: impl Display) -> Self {
         Self {
             code: code.to_string(),
@@ -24,7 +24,7 @@ impl Failure {
         }
     }
 
-    /// The bare code comes first, which is what callers of the npm package compare.
+    /// The first block is the bare code, which callers of the npm package compare.
     pub fn into_result(self) -> CallToolResult {
         CallToolResult::error([self.code, self.explanation].map(ContentBlock::text).into())
     }

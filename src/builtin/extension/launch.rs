@@ -1,4 +1,5 @@
-//! Runs the extension's command for one action. However that ends, nothing of its process tree is left.
+//! Runs the extension's command for one action. However the command ends, nothing is left of its process
+//! tree.
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use crate::config::caller::Caller;
 use crate::fault::Code;
 use crate::process::{Exit, KeeperHandle, LaunchSpec, Pipes, Stop};
 
-/// In UTF-16 units, as the npm package counts.
+/// The limit is in UTF-16 units, as the npm package counts it.
 const MAX_OUTPUT: usize = 9 << 20;
 const MAX_CONCURRENT: usize = 32;
 
@@ -48,7 +49,7 @@ impl Launcher {
                 );
                 Failure::not_run(Code::ToolUnavailable, what)
             })?;
-        // Its keeper ends whatever it leaves behind, so its output does end.
+        // The keeper ends whatever the command leaves behind, so the output does reach its end.
         let finish = async {
             Ok(Output {
                 stdout: communicate(pipes, &invocation.input).await?,
@@ -79,14 +80,15 @@ impl Launcher {
     }
 }
 
-/// Gives the command its input, and returns its output. Its standard error goes to the tool's log.
+/// Gives the command its input, and returns its output. The command's standard error goes to this server's
+/// log.
 async fn communicate(pipes: Pipes, input: &str) -> Result<Vec<u8>, Failure> {
     let unusable =
         |error| Failure::after_run(Code::IoError, format!("The command's output cannot be read: {error}"));
     let mut stdout = Receiver::from_owned_fd(pipes.stdout).map_err(unusable)?;
     let mut stderr = Receiver::from_owned_fd(pipes.stderr).map_err(unusable)?;
     tokio::spawn(async move { tokio::io::copy(&mut stderr, &mut tokio::io::stderr()).await });
-    // A command that reads none of it says why in its receipt.
+    // A failed write is ignored: a command that reads no input says why in its receipt.
     let stdin = Sender::from_owned_fd(pipes.stdin);
     let input = input.to_owned();
     tokio::spawn(async move { stdin?.write_all(input.as_bytes()).await });
@@ -95,7 +97,8 @@ async fn communicate(pipes: Pipes, input: &str) -> Result<Vec<u8>, Failure> {
     let mut units = 0;
     while let len @ 1.. = stdout.read_buf(&mut bytes).await.map_err(unusable)? {
         units += utf16_len(&bytes[bytes.len() - len..]);
-        // The second holds for text that has passed the first. It bounds what is no UTF-8.
+        // Valid UTF-8 within the limit of units is also within the limit of bytes, which bounds invalid
+        // output.
         if units > MAX_OUTPUT || bytes.len() > 3 * MAX_OUTPUT {
             let what = format!("The extension's command printed more than {MAX_OUTPUT} characters");
             return Err(Failure::after_run(Code::ResultTooLarge, what));
@@ -104,7 +107,7 @@ async fn communicate(pipes: Pipes, input: &str) -> Result<Vec<u8>, Failure> {
     Ok(bytes)
 }
 
-/// Each character is counted at its first byte, so the text may be cut anywhere.
+/// The length in UTF-16 units. Each character is counted at its first byte, so the text may be cut anywhere.
 fn utf16_len(utf8: &[u8]) -> usize {
     utf8.iter().map(|&byte| usize::from(!matches!(byte, 0x80..0xc0)) + usize::from(byte >= 0xf0)).sum()
 }

@@ -1,7 +1,8 @@
-//! The built-in `chat-loop-extension`: seven actions on the Chat Loop browser extension.
+//! The built-in server `chat-loop-extension`: seven actions on the Chat Loop browser extension.
 //!
-//! Each call is checked (`action`), runs the extension's own command once (`launch`), and has that
-//! command's receipt checked in turn (`outcome`). Nothing is ever repeated: the effect may have happened.
+//! For each call, [`action`] checks the arguments, [`launch`] runs the extension's own command once, and
+//! [`outcome`] checks that command's receipt. No command is ever repeated, since its effect may have
+//! happened.
 
 mod action;
 mod failure;

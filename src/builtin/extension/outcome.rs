@@ -1,5 +1,5 @@
-//! From the receipt of the extension's command to the content of a result. The order of the checks is the
-//! npm package's, so one receipt gives one code in both.
+//! Turns the receipt of the extension's command into the content of a result. The checks are in the same
+//! order as in the npm package, so one receipt gives the same code in both.
 
 use std::fs::File;
 use std::io::Read;
@@ -21,7 +21,7 @@ const CONTRACT: &str = "chat-loop.extension-cli.v1";
 const QUEUED_NOTE: &str =
     "It is only queued, and nothing has been sent yet. Call again with `intentId` to see what became of it.";
 const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
-/// In base64 it still fits a message.
+/// A file of this size still fits into a message in base64.
 const MAX_FILE: usize = 32 << 20;
 
 pub fn content(invocation: &Invocation, output: &Output) -> Result<Vec<ContentBlock>, Failure> {
@@ -54,7 +54,7 @@ pub fn content(invocation: &Invocation, output: &Output) -> Result<Vec<ContentBl
     }
 }
 
-/// The `value` of a receipt that is for this order and tells of a success.
+/// The `value` of the receipt, if the receipt is for this invocation and reports a success.
 fn value(invocation: &Invocation, Output { exit, stdout }: &Output) -> Result<Value, Failure> {
     let stdout = String::from_utf8_lossy(stdout);
     let last_line = stdout.lines().map(str::trim).rfind(|line| !line.is_empty());
@@ -108,7 +108,8 @@ fn invalid_result(what: String) -> Failure {
 }
 
 fn read(path: &str) -> Result<Vec<u8>, Failure> {
-    // The command ran there. Opening a named pipe would wait for a writer.
+    // A relative path starts at the temporary directory, where the command ran. Only a regular file is
+    // opened: a named pipe would wait for a writer.
     let file = Some(std::env::temp_dir().join(path)).filter(|file| Path::is_file(file));
     let file = file.ok_or_else(|| invalid_result(format!("{path:.500} is no file")))?;
     let mut bytes = Vec::new();

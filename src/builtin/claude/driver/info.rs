@@ -1,4 +1,5 @@
-//! What the CLI says of itself. Asking costs a process for a moment, and no request to the API.
+//! Asks the CLI for its version, its models and whether it is logged in. Asking costs a short-lived process,
+//! and no request to the API.
 
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ const VERSION_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct CliInfo {
     pub version: String,
     pub models: Vec<Model>,
-    /// Whether it has credentials. Only a request would show whether they are good.
+    /// Whether the CLI has credentials. Only a request to the API would show whether they are valid.
     pub is_logged_in: bool,
 }
 
@@ -33,7 +34,7 @@ pub struct Model {
     pub description: String,
 }
 
-/// Far quicker than [`ask`]. Empty if it cannot be told.
+/// The CLI's version, or an empty string if it cannot be found. This is far quicker than [`ask`].
 pub async fn version(setup: &Setup) -> String {
     let Ok(mut cli) = start(setup, |args| *args = vec!["--version".into()]).await else {
         return String::new();
@@ -44,7 +45,7 @@ pub async fn version(setup: &Setup) -> String {
 }
 
 pub async fn ask(setup: &Setup) -> Result<CliInfo> {
-    // No hook or MCP server should run for this.
+    // `--safe-mode` keeps hooks and MCP servers from running for this question.
     let mut cli = start(setup, |args| args.push("--safe-mode".into())).await?;
     let reply = timeout(TIMEOUT, cli.request("initialize", json!({}))).await;
     let ended = cli.stop(Stop::Gently).await;
@@ -57,7 +58,7 @@ pub async fn ask(setup: &Setup) -> Result<CliInfo> {
     }
 }
 
-/// Under a keeper like any other, since `claude` may be a script that starts more than the CLI.
+/// Starts the CLI under a keeper, as for a run, since `claude` may be a script that starts more than the CLI.
 async fn start(setup: &Setup, adjust: impl FnOnce(&mut Vec<String>)) -> Result<Cli> {
     let session = SessionId::random();
     let options = Options { cwd: "/".into(), is_ephemeral: true, ..Options::default() };

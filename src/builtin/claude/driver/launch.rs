@@ -1,5 +1,5 @@
-//! From a run's options to the CLI's command line. Prompts and schemas go over its input instead,
-//! where other users cannot read them and no length limit applies.
+//! Builds the CLI's command line from a run's options. Prompts and schemas go over the CLI's standard input
+//! instead, where other users cannot read them and no length limit applies.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -22,9 +22,9 @@ const STREAMING: &str = "--print --input-format=stream-json --output-format=stre
 /// What a conversation holds before the run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum History {
-    /// Its earlier turns, if there have been any.
+    /// The conversation's earlier turns, if there have been any.
     IfAny,
-    /// Its earlier turns; it is an error if there are none.
+    /// The conversation's earlier turns; it is an error if there are none.
     Required,
     /// The turns of another conversation, which stays as it is.
     CopyOf(SessionId),
@@ -32,19 +32,19 @@ pub enum History {
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Options {
-    /// With its links resolved.
+    /// The working directory, with its links resolved.
     pub cwd: PathBuf,
     pub model: Option<String>,
     pub mode: Mode,
     pub effort: Option<&'static str>,
-    /// In place of the CLI's own.
+    /// Replaces the CLI's own system prompt.
     pub system_prompt: Option<String>,
     pub appended_prompt: Option<String>,
     /// The only skills that Claude may use; `None` for all.
     pub skills: Option<Vec<String>>,
     pub schema: Option<Schema>,
     pub max_turns: Option<NonZeroU32>,
-    /// Besides those that the person denies.
+    /// The tools that this run may not use, besides those that the user denies.
     pub denied_tools: Vec<String>,
     pub is_ephemeral: bool,
     /// How many agents stand above the caller.
@@ -52,22 +52,22 @@ pub struct Options {
 }
 
 impl Options {
-    /// What the person has chosen, and nothing else.
+    /// The options that the user has chosen, with nothing from a caller.
     pub fn new(setup: &Setup, cwd: PathBuf) -> Self {
         let model = setup.flags.model.clone();
         let mode = setup.flags.permission_mode;
         Self { cwd, model, mode, depth: setup.depth, ..Self::default() }
     }
 
-    /// Whether a process that was started with these can take a run with `other`. It can change its
-    /// model, and its mode except to or from a bypass.
+    /// Whether a process that was started with these options can take a run with `other`. A process can
+    /// change its model, and its mode except to or from `bypassPermissions`.
     pub fn can_become(&self, other: &Self) -> bool {
         let bypasses = |options: &Self| options.mode == Mode::BypassPermissions;
         bypasses(self) == bypasses(other)
             && *other == Self { model: other.model.clone(), mode: other.mode, ..self.clone() }
     }
 
-    /// The `initialize` request, if there is anything to say in it.
+    /// The `initialize` request, if any option has to be sent in it.
     pub(super) fn initialize_request(&self) -> Option<Value> {
         let request = without_nulls(json!({
             "systemPrompt": self.system_prompt.as_ref().map(|prompt| [prompt]),
@@ -79,14 +79,14 @@ impl Options {
     }
 }
 
-/// The skills that a list of names stands for.
+/// The skills that a list of names allows; `None` for the list `all`.
 pub fn skills(names: Vec<String>) -> Option<Vec<String>> {
     let names: Vec<_> =
         names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
     (names != ["all"]).then_some(names)
 }
 
-/// Where a new process takes its history from. The conversation's lock must be held.
+/// The conversation from which a new process takes its history. The lock of `session` must be held.
 pub(super) fn source(setup: &Setup, session: SessionId, history: History) -> Option<SessionId> {
     match history {
         History::Required => Some(session),
@@ -103,10 +103,11 @@ pub(super) fn program(
     source: Option<SessionId>,
 ) -> Result<LaunchSpec> {
     let mut args: Vec<_> = STREAMING.split(' ').map(String::from).collect();
-    // Given always: a settings file may name a bolder default.
+    // The mode is always given, since a settings file may name a more permissive default.
     args.push(format!("--permission-mode={}", options.mode));
     if !Mode::Auto.is_within(setup.flags.permission_mode) {
-        // Or `plan`, which any caller and Claude itself may choose, would let a classifier grant permissions.
+        // Without this setting, `plan` would let a classifier grant permissions, and any caller and Claude
+        // itself may choose `plan`.
         args.push(r#"--settings={"useAutoModeDuringPlan":false}"#.into());
     }
     // Without a terminal, the CLI runs a directory's hooks and MCP servers without asking.
@@ -123,7 +124,7 @@ pub(super) fn program(
         args.push(format!("--session-id={session}"));
     }
     if source.is_some() && (options.system_prompt.is_some() || options.appended_prompt.is_some()) {
-        // Or the CLI would keep to the system prompt of the first turn.
+        // Without this flag, the CLI would keep the system prompt of the first turn.
         args.push("--system-prompt-snapshot=off".into());
     }
     if options.is_ephemeral {

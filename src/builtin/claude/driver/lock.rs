@@ -1,8 +1,8 @@
-//! One process for each conversation, across all fronts and processes. The CLI has no lock of its own,
-//! and of two that resume one conversation, one's turns are lost.
+//! The lock that allows one CLI process for each conversation, across all front ends and processes. The CLI
+//! has no lock of its own, and if two processes resume one conversation, the turns of one are lost.
 //!
-//! The keeper shares the lock, and deletes the file once the whole tree has gone. A waiter makes the
-//! file one byte long, which asks an idle holder to let go.
+//! The keeper shares the lock, and deletes the file once the whole process tree has gone. A waiter makes the
+//! file one byte long, which asks an idle holder to release the lock.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -15,7 +15,7 @@ use crate::builtin::claude::session::SessionId;
 use crate::fault::{Code, Fault, Result};
 use crate::lock;
 
-const RETRY: Duration = Duration::from_millis(20);
+const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 const TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub struct Lock {
@@ -24,14 +24,14 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// Waits for the turn of whoever holds it. Cancel safe.
+    /// Takes the lock, waiting for the holder's turn to end. Cancel safe.
     pub async fn take(folder: &Path, session: SessionId) -> Result<Self> {
         let path = folder.join(format!("locks/{session}"));
         let deadline = Instant::now() + TIMEOUT;
         while Instant::now() < deadline {
             match try_take(&path)? {
                 Some(file) => return Ok(Self { file, path }),
-                None => sleep(RETRY).await,
+                None => sleep(RETRY_INTERVAL).await,
             }
         }
         let message = format!("another process has been working in the conversation {session} for an hour");
@@ -45,12 +45,12 @@ impl Lock {
 
 fn try_take(path: &Path) -> Result<Option<File>> {
     let Some(file) = lock::try_file(path)? else {
-        // It fails if the holder has just gone.
+        // A failure is ignored: it means that the holder has just gone.
         let _ = File::options().write(true).open(path).and_then(|held| held.set_len(1));
         return Ok(None);
     };
     let ours =
         file.set_len(0).and_then(|()| file.metadata()).map_err(|error| Fault::io("lock", path, error))?;
-    // The last holder may have deleted the file between our opening and our locking it.
+    // The last holder may have deleted the file after this process opened it and before it got the lock.
     Ok(fs::metadata(path).is_ok_and(|named| named.ino() == ours.ino()).then_some(file))
 }

@@ -1,5 +1,5 @@
-//! A message of the model's or to it, as the CLI's lines and its transcripts both hold it. What is unknown is
-//! passed over.
+//! A message from or to the model, as both the CLI's lines and its transcripts hold it. Unknown members are
+//! ignored.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    /// These counts, with those replaced that the API's `usage` has.
+    /// These counts, with each replaced by the value in the API's `usage`, if that has one.
     pub fn updated(self, usage: &Value) -> Self {
         let count = |key: &str, old| usage[key].as_u64().unwrap_or(old);
         Self {
@@ -65,7 +65,7 @@ impl ToolCall {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolResult {
-    /// Content blocks.
+    /// The result's content blocks, as the CLI wrote them.
     pub content: Vec<Value>,
     pub is_error: bool,
 }
@@ -77,7 +77,7 @@ pub enum Block {
     ToolResult { id: String, result: ToolResult },
 }
 
-/// A whole one, or some of its blocks.
+/// A whole message, or some of its blocks.
 #[derive(Debug)]
 pub struct Message {
     pub id: String,

@@ -1,6 +1,6 @@
-//! One live process of the Claude CLI: starting it, trading lines with it, and ending it.
+//! One running process of the Claude CLI: starts it, exchanges lines with it, and stops it.
 //!
-//! It knows nothing of runs or fronts.
+//! This module knows nothing of runs or front ends.
 
 pub mod info;
 pub mod launch;
@@ -31,7 +31,7 @@ use crate::secrets::{Secrets, is_named_as_secret};
 
 const MAX_LINE: usize = 128 << 20;
 const STDERR_TAIL_LEN: usize = 2 << 10;
-/// How long the pipes of a process that has ended are read, in case that others hold them open.
+/// How long the pipes of a process are read after it has ended, since other processes may hold them open.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Cli {
@@ -42,9 +42,9 @@ pub struct Cli {
     stderr: JoinHandle<String>,
     lock: Lock,
     exit: watch::Sender<Option<Exit>>,
-    /// As they are now: Claude can change its own mode.
+    /// The current options, which may differ from the first: Claude can change its own mode.
     options: Options,
-    /// Whether it started with earlier turns.
+    /// Whether the conversation had earlier turns when the current run began.
     pub is_resumed: bool,
 }
 
@@ -103,7 +103,7 @@ impl Cli {
         self.pid
     }
 
-    /// It is set once the whole tree has gone.
+    /// How the process ended. The value is set once the whole process tree has gone.
     pub fn exit(&self) -> watch::Receiver<Option<Exit>> {
         self.exit.subscribe()
     }
@@ -118,7 +118,7 @@ impl Cli {
         self.input.flush();
     }
 
-    /// `None` once the process has ended. Cancel safe.
+    /// The next line of the CLI; `None` once the process has ended. Cancel safe.
     pub async fn next(&mut self) -> Option<Line> {
         let bytes = tokio::select! {
             biased;
@@ -132,7 +132,7 @@ impl Cli {
         Some(line)
     }
 
-    /// Asks between turns; `None` if the process ends first.
+    /// Sends a control request between turns, and waits for the reply; `None` if the process ends first.
     async fn request(&mut self, subtype: &str, request: Value) -> Option<Result<Value, String>> {
         self.send(&wire::request(subtype, request));
         loop {
@@ -157,11 +157,12 @@ impl Cli {
                 return false;
             }
         }
-        (self.options.model, self.options.mode) = (options.model.clone(), options.mode);
+        self.options.model = options.model.clone();
+        self.options.mode = options.mode;
         true
     }
 
-    /// Returns when nothing is left of its tree.
+    /// Stops the process, and returns when nothing is left of its process tree.
     pub async fn stop(self, how: Stop) -> Ended {
         self.input.abandon();
         let exit = self.keeper.stop(how).await;
@@ -172,7 +173,7 @@ impl Cli {
 }
 
 impl Ended {
-    /// For an end that we had not asked for.
+    /// The fault for a process that has ended without being asked to.
     pub fn fault(self) -> Fault {
         let hint = match self.exit {
             _ if self.stderr.contains("root/sudo") => {
@@ -186,10 +187,10 @@ impl Ended {
     }
 }
 
-/// Drains a pipe, and returns the end of what came, without secrets.
+/// Reads a pipe to its end, and returns the last of its text, with `secrets` redacted.
 async fn tail(pipe: OwnedFd, secrets: Vec<String>) -> String {
     let Ok(mut pipe) = Receiver::from_owned_fd(pipe) else { return String::new() };
-    // Twice as much is read as is shown, so that what is shown has no secret that was cut in two.
+    // Twice as much is kept as is returned, so that the returned text has no secret that was cut in two.
     let mut bytes = Vec::with_capacity(4 * STDERR_TAIL_LEN);
     while pipe.read_buf(&mut bytes).await.is_ok_and(|len| len > 0) {
         bytes.drain(..bytes.len().saturating_sub(2 * STDERR_TAIL_LEN));

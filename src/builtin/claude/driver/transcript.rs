@@ -1,4 +1,4 @@
-//! The CLI's own record of a conversation. It is only ever read.
+//! Reads the CLI's own record of a conversation. This program never writes to it.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -13,11 +13,12 @@ use crate::state_dir::names_in;
 pub enum Row {
     User(Message),
     Assistant(Message),
-    /// In US dollars, of the conversation so far. It is written when a process ends.
+    /// The cost of the conversation so far, in US dollars. The CLI writes this row when a process ends.
     Cost(f64),
 }
 
-/// It is filed under the directory of the first turn, and written only once there has been one.
+/// Finds a conversation's transcript. The CLI files it under the directory of the first turn, and writes it
+/// only once there has been a turn.
 pub fn find(setup: &Setup, session: SessionId) -> Option<PathBuf> {
     let in_home = || Some(Path::new(setup.variable("HOME")?).join(".claude"));
     let projects = setup.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(in_home)?.join("projects");
@@ -26,7 +27,7 @@ pub fn find(setup: &Setup, session: SessionId) -> Option<PathBuf> {
     candidates.find(|path| path.is_file())
 }
 
-/// What was said in the conversation itself, without broken rows and the CLI's own bookkeeping.
+/// The rows of the conversation itself, without broken rows and the CLI's own bookkeeping.
 pub fn rows(path: &Path) -> io::Result<impl Iterator<Item = Row> + use<>> {
     let lines = BufReader::new(File::open(path)?).split(b'\n').map_while(Result::ok);
     Ok(lines.filter_map(|line| {

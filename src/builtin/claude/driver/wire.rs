@@ -1,5 +1,5 @@
-//! The CLI's stream-json lines, in both directions. Its output grows with every release, so whatever is
-//! unknown or of another type than expected is passed over and never an error.
+//! Reads and writes the CLI's stream-json lines. The CLI's output grows with every release, so a member that
+//! is unknown or of an unexpected type is ignored, and is never an error.
 
 use std::time::Duration;
 
@@ -16,26 +16,26 @@ pub struct ApiError {
     pub status: Option<u64>,
 }
 
-/// The end of a turn.
+/// The `result` line, which ends a turn.
 #[derive(Debug)]
 pub struct Report {
     pub is_error: bool,
     /// The answer, or what went wrong.
     pub text: String,
-    /// The most specific of the CLI's words for how it ended.
+    /// The most specific of the CLI's reasons for the end of the turn.
     pub reason: String,
     pub output: Option<Value>,
     pub tokens: Tokens,
     pub cost: f64,
     pub turns: u64,
     pub denied: Vec<ToolCall>,
-    /// The prompts that it answers; `None` if it does not say.
+    /// The ids of the prompts that the report answers; `None` if the CLI does not say.
     pub prompts: Option<Vec<String>>,
 }
 
 #[derive(Debug)]
 pub enum Line {
-    /// A turn begins, or its mode or its occupation changes.
+    /// A turn begins, its mode changes, or a compaction begins or ends.
     Status {
         mode: Option<Mode>,
         is_compacting: bool,
@@ -61,7 +61,7 @@ pub enum Line {
         request: String,
         call: ToolCall,
     },
-    /// A request that we have not offered to answer.
+    /// A control request that this program has not offered to answer.
     Unsupported {
         request: String,
     },
@@ -73,7 +73,7 @@ pub enum Line {
         outcome: Result<Value, String>,
     },
     Result(Box<Report>),
-    /// Only a sign of life, as is all that a subagent does.
+    /// A line that only shows that the CLI is alive. Every line of a subagent is one.
     Other,
 }
 
@@ -81,7 +81,7 @@ impl Report {
     fn read(line: &Value) -> Self {
         let errors = || items(&line["errors"]).iter().map(text).collect::<Vec<_>>().join("; ");
         let reasons = ["startup_failure_reason", "api_error", "terminal_reason", "subtype"];
-        // The other costs add up over the whole conversation.
+        // The line's other costs are totals for the whole conversation.
         let models = line["model_usage_since_last_result"].as_object().into_iter().flatten();
         let denial = |denial| ToolCall::read(denial, ["tool_use_id", "tool_name", "tool_input"]);
         let prompts = &line["user_message_uuids"];
@@ -157,13 +157,13 @@ impl Line {
     }
 }
 
-/// `client_composed` keeps it text. Otherwise `/clear` would run, and `@file` would attach any file
-/// without asking.
+/// The line that sends a prompt. `client_composed` makes the CLI take the prompt as plain text. Otherwise
+/// `/clear` would run, and `@file` would attach any file without asking.
 pub fn prompt(id: &str, text: &str) -> Value {
     json!({"type": "user", "uuid": id, "client_composed": true, "message": {"role": "user", "content": text}})
 }
 
-/// The subtype serves as the id, since no two of a kind are ever open.
+/// A control request. The subtype serves as the id, since no two requests of one subtype are ever open.
 pub fn request(subtype: &str, mut request: Value) -> Value {
     request["subtype"] = subtype.into();
     json!({"type": "control_request", "request_id": subtype, "request": request})

@@ -1,6 +1,8 @@
-//! A question as `host/askUser`: one `confirm` for a permission, or a `select` for each choice in turn.
+//! Puts a question to the user through `host/askUser`: one `confirm` for a permission, or a `select` for each
+//! choice in turn.
 //!
-//! The host answers twice under one id: an acknowledgement, and then, with no deadline, the person.
+//! The host answers twice under one id: first with an acknowledgement, and then, with no deadline, with the
+//! user's answer.
 
 use serde_json::{Value, json};
 
@@ -38,7 +40,8 @@ impl Dialog {
         self.request = host.request("askUser", json!({"runId": run_id, "request": request}));
     }
 
-    /// `result` is null for an error. Returns the answer once it is complete.
+    /// Handles a response to the open request; `result` is null for an error. Returns the answer once it is
+    /// complete.
     pub fn on_response(&mut self, result: &Value, run_id: &str, host: &mut Host) -> Option<Answer> {
         let choices = self.question.choices().len();
         match result["value"].as_str() {

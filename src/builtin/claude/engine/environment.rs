@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::error::Error;
 use crate::builtin::claude::setup::Setup;
 
-/// Later hosts have renamed their variables.
+/// The prefixes of the host's variables. Later hosts have changed the prefix.
 const PREFIXES: [&str; 2] = ["XYZ_", "TAIJI_"];
-/// After a prefix: the host's secrets, and its way to reach its own relay.
+/// The variables, less their prefix, that hold the host's secrets and its way to reach its own relay.
 const HOST_PRIVATE: [&str; 4] = ["AGENT_PACKAGED", "RUNTIME_TOKEN", "AGENT_API_KEY", "SUBAGENT_RELAY_"];
 const OTHER_AGENTS: [&str; 3] = ["ZSW_NESTED", "PI_SUBAGENT_", "ELECTRON_RUN_AS_NODE"];
 const CREDENTIAL_WORDS: [&str; 6] = ["apikey", "api_key", "token", "credential", "password", "secret"];
@@ -16,7 +16,8 @@ pub fn host_variable<'a>(setup: &'a Setup, name: &str) -> Option<&'a str> {
     PREFIXES.iter().find_map(|prefix| setup.variable(&format!("{prefix}{name}")))
 }
 
-/// Marks the CLI as a subagent, which may not delegate further.
+/// Removes the variables of the host and of other agents, and marks the CLI as a subagent, which may not
+/// delegate further.
 pub fn prepare(setup: &mut Setup) {
     setup.env.retain(|name, _| {
         let name = name.to_uppercase();
@@ -25,11 +26,12 @@ pub fn prepare(setup: &mut Setup) {
         !is_any(&name, &OTHER_AGENTS) && !unprefixed.is_some_and(|name| is_any(name, &HOST_PRIVATE))
     });
     setup.env.extend(PREFIXES.map(|prefix| (format!("{prefix}AGENT_SUBAGENT"), "1".into())));
-    // The host gives us that mark too, so it is the depth by which our own fronts know to refuse.
+    // The host puts that mark on this process too, so the front ends cannot go by it. They refuse further
+    // delegation by the depth.
     setup.depth = setup.depth.max(setup.flags.max_depth.get() - 1);
 }
 
-/// Applies `engineConfig`, and returns the keys that mean nothing to us.
+/// Applies `engineConfig`, and returns its unknown keys.
 pub fn configure(setup: &mut Setup, config: BTreeMap<String, String>) -> Result<Vec<String>, Error> {
     let is_credential = |key: &&String| {
         let key = key.to_lowercase().replace('-', "_");

@@ -1,4 +1,4 @@
-//! Our faults in the protocol's words.
+//! Translates faults into the error codes and messages of the engine protocol.
 
 use serde_json::{Value, json};
 
@@ -19,19 +19,19 @@ impl Error {
         Self::new("engine_protocol_bad_frame", message, "Send them as version 1 of the protocol has them.")
     }
 
-    /// As `code: detail`, which is how a host expects a message and an outcome's error.
+    /// The error as `code: detail`, the form that a host expects in a message and in an outcome.
     pub fn message(&self) -> String {
         let stderr = self.fault.stderr.iter().filter(|stderr| !stderr.is_empty());
         let stderr: String = stderr.map(|stderr| format!("; its last output: {stderr}")).collect();
         format!("{}: {}{stderr}", self.code, self.fault.message)
     }
 
-    /// For an outcome, which has no other place for the recovery.
+    /// The message followed by the recovery, for an outcome, which has no member for the recovery.
     pub fn with_recovery(&self) -> String {
         format!("{}. {}", self.message(), self.fault.hint)
     }
 
-    /// It tells the host whether another attempt can help.
+    /// The `failureKind`, which tells the host whether another attempt can help.
     pub fn failure_kind(&self) -> &'static str {
         match self.fault.code {
             Code::PromptTooLarge | Code::UnknownConversation => "stale_context",
@@ -40,7 +40,8 @@ impl Error {
         }
     }
 
-    /// A frame's code must begin with `engine_`, so the host's own words for a cause go in the message.
+    /// The `error` of a response. Its code must begin with `engine_`, so any other code of the host's appears
+    /// only in the message.
     pub fn frame(&self) -> Value {
         let code = if self.code.starts_with("engine_") { self.code } else { "engine_run_failed" };
         json!({"code": code, "message": self.message(), "recovery": self.fault.hint})

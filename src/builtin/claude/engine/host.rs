@@ -1,4 +1,5 @@
-//! The frames that go to the host, and the books on which of our requests it has yet to answer.
+//! Writes the frames that go to the host, and tracks which of the engine's requests the host has yet to
+//! answer.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,7 +17,7 @@ pub struct Host {
     /// How long a request may go without an answer or an acknowledgement.
     pub time_limit: Duration,
     last_request: u64,
-    /// When each was sent.
+    /// When each unanswered request was sent, by its number.
     unanswered: BTreeMap<u64, Instant>,
 }
 
@@ -40,7 +41,7 @@ impl Host {
         self.send(&json!({"method": "event", "params": {"runId": run_id, "seq": seq, "event": event}}));
     }
 
-    /// Returns the request's number.
+    /// Sends the request `host/CHANNEL`, and returns its number.
     pub fn request(&mut self, channel: &str, params: Value) -> u64 {
         self.last_request += 1;
         let number = self.last_request;
@@ -55,14 +56,14 @@ impl Host {
         self.request("log", json!({"level": "warn", "component": "claude-engine", "message": message}));
     }
 
-    /// Takes note of a response, and returns the number of its request.
+    /// Marks a request as answered, and returns its number.
     pub fn on_response(&mut self, id: &Value) -> Option<u64> {
         let number = id.as_str()?.strip_prefix(ID_PREFIX)?.parse().ok()?;
         self.unanswered.remove(&number);
         Some(number)
     }
 
-    /// When the host must be taken for dead.
+    /// When the oldest unanswered request times out, and the host is taken for dead.
     pub fn deadline(&self) -> Option<Instant> {
         self.unanswered.first_key_value().map(|(_, sent)| *sent + self.time_limit)
     }

@@ -1,4 +1,4 @@
-//! What the engine says of itself: its capabilities, its health and its models.
+//! Answers the host's questions about the engine: its capabilities, its health and its models.
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ pub const ENGINE_ID: &str = "claude";
 pub const PROTOCOL: u64 = 1;
 pub const ADAPTER_VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The same in the manifest and in the handshake.
+/// The capabilities, which the manifest and the handshake both state.
 pub fn capabilities() -> Value {
     json!({
         // With `native`, later hosts wait for an event that only their own extension can send.
@@ -21,7 +21,7 @@ pub fn capabilities() -> Value {
         "conversation": "native",
         "personaInjection": "flag",
         "eventGranularity": "stream",
-        // We work in the worktree that the host has made, and confine nothing.
+        // The engine works in the worktree that the host has made, and confines nothing.
         "sandbox": "emulated",
         "sessionRead": "full",
         "resume": "native",
@@ -72,7 +72,7 @@ pub fn catalog(models: &[Model]) -> Vec<Value> {
     models.iter().map(|model| json!({"id": model.id, "canonicalRef": model.resolves_to})).collect()
 }
 
-/// Hosts write a model as `provider/id`.
+/// Strips the provider from a model's name, which hosts write as `provider/id`.
 pub fn bare_model(reference: &str) -> &str {
     ["anthropic/", "claude/"]
         .iter()

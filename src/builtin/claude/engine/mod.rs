@@ -189,7 +189,7 @@ impl Engine {
             "read" if !params["handle"].is_object() => Err(Error::bad_params("`handle` is missing")),
             "read" => setup.and_then(|setup| {
                 let data_dir = params["dataDir"].as_str().map(PathBuf::from);
-                // A long transcript would hold up the runs.
+                // Reading a long transcript on this thread would hold up the runs.
                 let read = move || read::conversation(&setup, &params["handle"], data_dir.as_deref());
                 self.defer(id, async {
                     Ok(tokio::task::spawn_blocking(read).await.expect("a panic ends the process"))
@@ -223,7 +223,8 @@ impl Engine {
                 "Update whichever of the two is older.",
             ));
         }
-        // The error would quote a value, which may be the very credential that must not be here.
+        // serde's error is dropped: it would quote a value, which may be a credential that the host should
+        // not have sent.
         let config = Option::<BTreeMap<_, _>>::deserialize(&params["engineConfig"]);
         let config = config.map_err(|_| Error::bad_params("`engineConfig` is not an object of strings"))?;
         let mut setup = self.setup.clone();

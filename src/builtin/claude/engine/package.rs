@@ -1,5 +1,5 @@
-//! `package`: the directory by which a host discovers the engine. A host starts its entry with no
-//! arguments, so that is a script which has the person's flags.
+//! `package`: writes the directory by which a host discovers the engine. A host starts the package's entry
+//! with no arguments, so the entry is a script that holds the user's flags.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -19,7 +19,7 @@ use crate::receipt::{Answer, Receipt};
 use crate::state_dir;
 
 const NAME: &str = "chatloop-claude-engine";
-/// Of the variables that a host is to hand on.
+/// The prefixes of the variables that a host is to pass to the engine.
 const ENV_PREFIXES: [&str; 8] =
     ["ANTHROPIC_", "CLAUDE_", "CHAT_LOOP_", "AWS_", "AZURE_", "GOOGLE_", "CLOUD_ML_", "VERTEX_"];
 
@@ -74,7 +74,7 @@ impl Package {
         let program =
             std::env::current_exe().map_err(|error| Fault::io("find", "this program".as_ref(), error))?;
         let program = program.to_string_lossy();
-        // A copy that is named nx-ce has `claude` in its name.
+        // A copy of this program that is named `nx-ce` implies the command `claude`.
         let command = if program.ends_with("/nx-ce") { &["engine"][..] } else { &["claude", "engine"] };
         let words = [&[&*program], command].concat().into_iter().chain(self.flags.iter().map(String::as_str));
         Ok(format!("#!/bin/sh\nexec {} \"$@\"\n", shlex::try_join(words).expect("an argument has no NUL")))

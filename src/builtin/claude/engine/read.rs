@@ -1,7 +1,7 @@
-//! `read`: a conversation's turns from the CLI's transcript, or else from the host's journal.
+//! The method `read`: a conversation's turns, from the CLI's transcript or else from the host's journal.
 //!
-//! A turn is all that answers one prompt. No path is taken from a handle's `sessionRef`, and its
-//! `journalPath` only if it lies in this engine's part of the host's data.
+//! A turn is all that answers one prompt. No path is taken from a handle's `sessionRef`, and the handle's
+//! `journalPath` is used only if it lies in this engine's part of the host's data.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -52,7 +52,7 @@ impl Conversation {
         self.tokens = Some(self.tokens.unwrap_or_default().plus(tokens));
     }
 
-    /// Returns its place in the turn.
+    /// Returns the index of the call in its turn.
     fn start_tool(&mut self, name: &str, args: &Value) -> usize {
         let calls = &mut self.turn().tool_calls;
         calls.push(without_nulls(json!({"toolName": name, "args": args})));
@@ -100,7 +100,7 @@ fn from_transcript(path: &Path) -> Option<Conversation> {
             Row::User(message) => (message, false),
             Row::Assistant(message) => (message, true),
         };
-        // Each block of a message has a row, and the last has the final counts.
+        // Each block of a message has its own row, and the last row has the final token counts.
         let is_new =
             is_assistant && usage.insert(message.id, Tokens::default().updated(&message.usage)).is_none();
         let mut is_paragraph = is_new;
@@ -143,7 +143,7 @@ fn journal_path(handle: &Value, data_dir: &Path) -> Option<PathBuf> {
         .find(|path| path.starts_with(&ours) && path.is_file())
 }
 
-/// A name as the host puts it in a path.
+/// Turns a name into a path segment, in the same way as the host.
 fn segment(name: &str) -> String {
     let words: Vec<_> = name
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
@@ -167,7 +167,8 @@ fn from_journal(path: &Path) -> Option<Conversation> {
             "thinking_delta" => conversation.turn().thinking += &text(&event["delta"]),
             "tool_start" => open.push((conversation.start_tool(&name, &event["args"]), name, &event["args"])),
             "tool_end" => {
-                // Calls have no ids here, so of two with one name it is the one with these arguments.
+                // The journal has no ids for calls, so of two open calls with one name, the one with these
+                // arguments ends.
                 let named = open.iter().enumerate().filter(|(_, (_, other, _))| *other == name);
                 if let Some((index, _)) = named.min_by_key(|(_, (_, _, args))| **args != event["args"]) {
                     conversation.end_tool(

@@ -1,6 +1,6 @@
-//! One run as the host sees it: its events, in the order that the protocol demands, and then its response.
+//! Sends one run to the host: its events, in the order that the protocol demands, and then its response.
 //!
-//! The outcome's `content` is built from the very deltas that are sent, so the two cannot differ.
+//! The outcome's `content` is built from the deltas that are sent, so the two cannot differ.
 
 use std::path::Path;
 use std::time::Duration;
@@ -22,13 +22,13 @@ use crate::builtin::claude::setup::Setup;
 use crate::builtin::javascript::without_nulls;
 use crate::process::Exit;
 
-/// `activity` is sent only when nothing else has been for this long.
+/// An `activity` event is sent only when no other event has been sent for this long.
 const ACTIVITY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct RunEvents {
     pub run: Run,
     pub run_id: String,
-    /// The host's name for the task, under which it keeps children and the journal.
+    /// The host's name for the task, under which the host keeps child processes and the journal.
     pub record_id: String,
     pub cancel_reason: Option<String>,
     /// The id of the request that the outcome answers.
@@ -77,7 +77,7 @@ impl RunEvents {
         json!({"sessionId": self.session, "taskId": self.record_id})
     }
 
-    /// Any event but the last.
+    /// Handles any event but `Ended`, which goes to [`Self::finish`].
     pub fn on_event(&mut self, event: Event, host: &mut Host) {
         match event {
             Event::Began { .. } => {
@@ -124,7 +124,7 @@ impl RunEvents {
         }
     }
 
-    /// A response of the host's, which may be to one of this run's questions.
+    /// Handles a response of the host, if it answers one of this run's questions.
     pub fn on_response(&mut self, request: u64, result: &Value, host: &mut Host) {
         let Some(at) = self.dialogs.iter().position(|dialog| dialog.request == request) else { return };
         if let Some(answer) = self.dialogs[at].on_response(result, &self.run_id, host) {
@@ -135,7 +135,7 @@ impl RunEvents {
     pub fn finish(mut self, outcome: Outcome, setup: &Setup, host: &mut Host) {
         let error = match outcome.status.clone() {
             Status::Done => None,
-            // Failing before any work is an error response, and failing in it an outcome.
+            // A failure before the prompt was sent is an error response. A later failure is an outcome.
             Status::Failed(fault) if outcome.delivery == Delivery::NotSent => {
                 return host.respond(&self.request, Err(fault.into()));
             }
@@ -150,7 +150,7 @@ impl RunEvents {
             host.warn(&format!("Claude was denied a use of {} in the run {}", call.name, self.run_id));
         }
         if self.content.is_empty() && !outcome.text.is_empty() {
-            // A structured answer comes in no words of its own.
+            // A structured answer arrives without any text deltas.
             self.send_text(outcome.text.clone(), host);
         }
         let message = error.as_ref().map(Error::with_recovery);
@@ -187,7 +187,8 @@ impl RunEvents {
             "worktreePath": self.fixed_members["worktreePath"],
             "engineFallback": self.fixed_members["engineFallback"],
         }));
-        // It speaks of the run, since the process usually lives on. Null tells a host that the run was ended.
+        // `exitCode` describes the run, since the process usually lives on. Null tells the host that the run
+        // was cancelled or killed.
         members["exitCode"] = match (outcome.status, outcome.exit) {
             (Status::Done, _) => json!(0),
             (Status::Cancelled, _) | (_, Some(Exit::Signal(_))) => Value::Null,

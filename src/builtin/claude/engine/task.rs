@@ -1,4 +1,4 @@
-//! The params of `run`, and the job that they stand for. Keys that are not named here are ignored.
+//! Turns the params of `run` into a job. Keys that are not named here are ignored.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -21,7 +21,7 @@ use crate::config::text_file::read_text;
 use crate::fault::Fault;
 
 const MAX_PERSONA: usize = 1 << 20;
-/// The CLI's names are case-sensitive, and hosts write them in lower case.
+/// The CLI's tool names. They are case-sensitive, and hosts write them in lower case.
 const TOOLS: &str =
     "Agent AskUserQuestion Bash Edit Glob Grep NotebookEdit Read Skill Task WebFetch WebSearch Write";
 
@@ -83,7 +83,7 @@ struct Anchor {
 }
 
 impl Params {
-    /// What could not be done as it was asked goes into `warnings`.
+    /// Each option that cannot be applied as it was asked for adds a message to `warnings`.
     pub fn job(&self, setup: &Setup, warnings: &mut Vec<String>) -> Result<Job, Error> {
         let task = &self.task;
         let is_fork = task.fork == Some(true) || task.fork_source.is_some();
@@ -152,7 +152,7 @@ impl Params {
 }
 
 impl Task {
-    /// A host sends the same mode to every engine, so one that goes too far is lowered and not refused.
+    /// A host sends the same mode to every engine, so a mode above `ceiling` is lowered, not refused.
     fn mode(&self, ceiling: Mode, warnings: &mut Vec<String>) -> Mode {
         let Some(name) = &self.permission_mode else { return ceiling };
         let asked = Mode::named(name);
@@ -175,7 +175,8 @@ impl Task {
         effort
     }
 
-    /// The agent's file, the skill's, and the host's own additions to the system prompt.
+    /// The text to append to the system prompt: the agent's file, the skill's file, and the host's own
+    /// additions.
     fn persona(&self) -> Result<Option<String>, Fault> {
         let skill = self
             .skill_path
@@ -191,7 +192,7 @@ impl Task {
     }
 }
 
-/// A Markdown file without its front matter.
+/// Reads a Markdown file, without its front matter.
 fn instructions(path: &Path) -> Result<String, Fault> {
     let text =
         read_text(path, MAX_PERSONA)?.ok_or_else(|| Fault::io("read", path, "there is no such file"))?;

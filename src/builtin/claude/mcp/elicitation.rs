@@ -1,5 +1,5 @@
-//! A question as an elicitation. It is returned as `input_required`, so it reaches exactly the client
-//! whose call this is, and that client repeats the call with the answer.
+//! Puts a question to the user as an MCP elicitation. The question is returned as `input_required`, so it
+//! reaches exactly the client that made the call, and that client repeats the call with the answer.
 
 use rmcp::model::{InputRequiredResult, InputResponses, RequestMetaObject};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use crate::mcp::json;
 
 const KEY: &str = "claude";
 
-/// The `requestState`: where a repeated call takes up its run.
+/// The `requestState`, which tells a repeated call which run and question it continues.
 #[derive(Serialize, Deserialize)]
 pub struct RequestState {
     pub run: String,
@@ -58,7 +58,7 @@ pub fn request(question: &Question, request_state: &RequestState) -> InputRequir
     InputRequiredResult::new(Some(requests), Some(json::text(request_state)))
 }
 
-/// Anything but a clear yes is a no.
+/// Reads the client's answer. Anything but an acceptance with every choice made is a refusal.
 pub fn answer(question: &Question, responses: Option<&InputResponses>) -> Answer {
     let response = responses.and_then(|responses| responses.get(KEY)).unwrap_or(&Value::Null);
     let chosen =

@@ -1,4 +1,4 @@
-//! One call's watch over a run: until it ends, asks something, or outlasts the call's time_limit.
+//! Makes one call wait for a run: until the run ends, asks a question, or outlasts the call's time limit.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use super::run_table::{RunState, TrackedRun};
 use crate::builtin::claude::runs::question::Answer;
 use crate::builtin::rmcp::structured;
 
-/// Some clients give up on a call at its tenth question. Before that it returns, and `wait` goes on.
+/// Some clients give up on a call at its tenth question. So a call returns before that, and `wait` continues.
 const MAX_ROUNDS: u32 = 8;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 const PROGRESS_LEN: usize = 200;
@@ -68,7 +68,7 @@ pub async fn follow(
     result(run)
 }
 
-/// What it does, or else its latest words.
+/// The progress message: what Claude is doing, or else its latest text.
 fn message(state: &RunState) -> String {
     let latest =
         || state.tail[state.tail.ceil_char_boundary(state.tail.len().saturating_sub(PROGRESS_LEN))..].into();

@@ -1,4 +1,4 @@
-//! The front that serves the `claude__*` tools.
+//! The front end that serves the `claude__*` MCP tools.
 
 mod elicitation;
 mod follow;
@@ -41,9 +41,11 @@ type Context = RequestContext<RoleServer>;
 struct Server {
     runs: Runs,
     names: NameStore,
-    /// Held while a run is begun, so that two first queries of one name agree on its conversation.
+    /// The lock is held while a run is begun, so that two first queries under one name agree on its
+    /// conversation.
     table: Mutex<RunTable>,
-    /// Held while the CLI is asked about itself, so that no number of calls makes more than one process.
+    /// The lock is held while the CLI is asked about itself, so that concurrent calls start no more than one
+    /// process at a time.
     info_lock: Mutex<()>,
 }
 
@@ -112,7 +114,8 @@ impl Server {
             }
         };
         let response = follow::follow(&run, time_limit, round, context).await;
-        // Whoever gives up a `wait` has the run's id. Whoever gives up a `query` has not.
+        // A client that cancels a `wait` has the run's id and can come back. A client that cancels a `query`
+        // has not.
         if is_query && context.ct.is_cancelled() {
             run.handle.cancel();
         }
@@ -144,7 +147,7 @@ impl Server {
         let run =
             self.runs.submit(Job { session, history, prompt: query.prompt, options, keep_warm }).await?;
         if let Some(name) = query.name.clone() {
-            // Only now, so that the disk does not hold up the prompt.
+            // The name is stored after the submission, so that the disk does not hold up the prompt.
             let stored = self
                 .names
                 .put(NamedConversation::new(name, session, Settings { cwd: Some(cwd), ..settings }))

@@ -1,5 +1,5 @@
-//! Named conversations: a file for each, which says what the name stands for and how it was last run.
-//! The turns themselves are in the CLI's transcript.
+//! Stores named conversations. Each has one file, with the conversation's id and the settings of its last
+//! run. The turns themselves are in the CLI's transcript.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,7 +17,7 @@ use crate::state_dir;
 
 const VERSION: u32 = 1;
 const MAX_NAME: usize = 200;
-/// Beyond this, the name that was used longest ago is forgotten.
+/// Beyond this number of names, the least recently used is forgotten.
 const MAX_NAMES: usize = 1000;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub struct NamedConversation {
     pub settings: Settings,
 }
 
-/// What a later query need not say again. A schema and a permission mode hold for one run only.
+/// The settings that a later query need not repeat. A schema and a permission mode hold for one run only.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
@@ -65,7 +65,8 @@ impl NameStore {
         Self(folder.join("conversations"))
     }
 
-    /// A hash, so that any text can be a name and no two share a file where case is ignored.
+    /// The file's name is a hash, so that any text can be a name, and no two names share a file where the
+    /// file system ignores case.
     fn path(&self, name: &str) -> PathBuf {
         self.0.join(hex::encode(&Sha256::digest(name)[..16]) + ".json")
     }
@@ -78,7 +79,7 @@ impl NameStore {
         read(&self.path(name))
     }
 
-    /// Stores it if it is new or has changed, and marks it as used.
+    /// Stores `named` if it is new or has changed, and marks it as used.
     pub async fn put(&self, named: NamedConversation) -> Result<()> {
         let path = self.path(&named.name);
         let folder = self.0.clone();
@@ -86,7 +87,7 @@ impl NameStore {
             let touched = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
             return touched.map_err(|error| Fault::io("write", &path, error));
         }
-        // It waits for the disk, which no run should.
+        // The write waits for the disk, so it runs on another thread, where it holds up no run.
         let store = move || {
             state_dir::write_atomically(&path, &(json::text(&named) + "\n"))?;
             state_dir::all_but_newest(&folder, MAX_NAMES).iter().try_for_each(|old| state_dir::remove(old))
@@ -94,7 +95,7 @@ impl NameStore {
         tokio::task::spawn_blocking(store).await.expect("a panic ends the process")
     }
 
-    /// The last used first.
+    /// All named conversations, the most recently used first.
     pub fn all(&self) -> impl Iterator<Item = NamedConversation> + use<> {
         state_dir::all_but_newest(&self.0, 0).into_iter().rev().filter_map(|path| read(&path).ok()?)
     }

@@ -1,4 +1,4 @@
-//! A run as results show it: in a line for `list`, or whole.
+//! Describes a run in the result of a tool: briefly for `list`, or in full.
 
 use serde::Serialize;
 use serde_json::Value;

@@ -1,5 +1,5 @@
-//! The runs that calls can ask about. A run outlives the call that began it, so a task of its own folds
-//! its events into a view, which any number of calls can watch.
+//! The runs that calls can ask about. A run outlives the call that began it, so a task of its own applies the
+//! run's events to a [`RunState`], which any number of calls can watch.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -15,18 +15,18 @@ use crate::builtin::claude::session::SessionId;
 use crate::fault::{Code, Result};
 
 const MAX_ENDED: usize = 256;
-/// How much of the latest text is kept of a run that is not done.
+/// How many bytes of the latest text are kept for a run that is not done.
 const TAIL_LEN: usize = 4 << 10;
-/// How long a question waits for a call to take it to the person, and for the answer.
+/// How long a question waits for a call to take it to the user, and for the answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Default)]
 pub struct RunState {
     pub tail: String,
-    /// What it is doing when it is not writing.
+    /// What Claude is doing when it is not writing.
     pub activity: Option<String>,
     pub questions: Vec<Question>,
-    /// Whether the first of them has gone to a client.
+    /// Whether the first of `questions` has gone to a client.
     pub is_question_sent: bool,
     pub outcome: Option<Outcome>,
     pub pid: Option<u32>,
@@ -34,7 +34,7 @@ pub struct RunState {
 }
 
 impl RunState {
-    /// Says whether anything has changed.
+    /// Returns whether `event` has changed the state.
     fn apply(&mut self, event: Event) -> bool {
         match event {
             Event::Began { pid, is_resumed } => {
@@ -72,7 +72,6 @@ pub struct TrackedRun {
     pub id: String,
     pub session: SessionId,
     pub name: Option<String>,
-    /// The start of the prompt.
     pub prompt_start: String,
     pub state: watch::Sender<RunState>,
     pub handle: RunHandle,
@@ -83,7 +82,8 @@ impl TrackedRun {
         self.state.borrow().outcome.is_some()
     }
 
-    /// The question is gone from the view at once, so that nobody is asked it again.
+    /// Answers a question. The question leaves the state before the run confirms the answer, so that nobody
+    /// is asked it again.
     pub fn answer(&self, question: String, answer: Answer) {
         self.state.send_modify(|state| state.forget(&question));
         self.handle.answer(question, answer);
@@ -101,7 +101,8 @@ impl TrackedRun {
                 Ok(event) => {
                     self.state.send_if_modified(|state| state.apply(event));
                 }
-                // A call that is cancelled while its client is being asked just never comes back.
+                // A client that cancels its call while it is being asked never sends the call again, so the
+                // run is cancelled.
                 Err(_) if self.state.borrow().is_question_sent => self.handle.cancel(),
                 Err(question) => self.answer(question, Answer::NobodyToAsk),
             }
@@ -109,12 +110,12 @@ impl TrackedRun {
     }
 }
 
-/// The oldest first.
+/// The open runs and the latest ended ones, the oldest first.
 #[derive(Default)]
 pub struct RunTable(VecDeque<TrackedRun>);
 
 impl RunTable {
-    /// `can_ask` is whether the client that began the run can put a question to its person.
+    /// `can_ask` is whether the client that began the run can put a question to its user.
     pub fn add(
         &mut self,
         run: Run,
@@ -145,7 +146,7 @@ impl RunTable {
         })
     }
 
-    /// All that are open and the last `ended` others, the newest first.
+    /// All open runs and the last `ended` others, the newest first.
     pub fn listed(&self, ended: usize) -> Vec<&TrackedRun> {
         let (ended_runs, open): (Vec<_>, Vec<_>) = self.0.iter().rev().partition(|run| run.has_ended());
         open.into_iter().chain(ended_runs.into_iter().take(ended)).collect()

@@ -1,5 +1,5 @@
-//! The five tools as clients see them, and their arguments as we read them. Every word of a listing is
-//! paid for in each client's context, so the schemas are written by hand.
+//! The five tools as clients see them, and the parsing of their arguments. Every word of a listing takes up
+//! each client's context, so the schemas are written by hand.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::fault::{Code, Result};
 
 /// Many clients give up on a call after a minute, and would cancel the run with it.
 const DEFAULT_WAIT: Duration = Duration::from_secs(50);
-/// Within the gateway's own limit for a silent call.
+/// The longest wait is below the gateway's own limit for a silent call.
 const MAX_WAIT: Duration = Duration::from_secs(9 * 60);
 
 #[derive(PartialEq)]
@@ -101,7 +101,8 @@ pub struct RunArguments {
     pub run_id: String,
 }
 
-/// Models often send null or an empty string for what they mean to leave out.
+/// Parses a tool's arguments. Nulls and empty strings are dropped, since models often send them for what they
+/// mean to leave out.
 pub fn read<T: DeserializeOwned>(arguments: Option<JsonObject>) -> Result<T> {
     let mut arguments = arguments.unwrap_or_default();
     arguments.retain(|name, value| !value.is_null() && (value != "" || name == "prompt"));

@@ -8,7 +8,8 @@ const HEADER: usize = 4;
 #[derive(Debug, PartialEq)]
 pub enum Frame {
     Whole(Bytes),
-    /// Its length. Its bytes are skipped as they come, so the stream stays in step.
+    /// A frame over the limit, with its length. Its bytes are skipped as they come, so the stream stays in
+    /// step.
     Oversized(usize),
 }
 

@@ -1,4 +1,4 @@
-//! The state file of an instance of `serve`, in nx-ce's place and format. One that is left after a
+//! The state file of an instance of `serve`, in nx-ce's location and format. A file that is left after a
 //! crash names the conversation to resume.
 
 use std::fs::{self, File};
@@ -31,7 +31,7 @@ struct State {
     version: u64,
 }
 
-/// The right to a name, for as long as this process lives.
+/// The exclusive use of an instance's name, for as long as this process lives.
 pub struct Instance {
     path: PathBuf,
     state: State,
@@ -50,7 +50,7 @@ fn file_name(name: &str) -> String {
     name.encode_utf16().map(|unit| char::from(kept(unit).unwrap_or(b'_'))).chain(".json".chars()).collect()
 }
 
-/// `None` for a file that is missing or, with a warning, broken.
+/// Reads a state file. Returns `None` if the file is missing, and with a warning if it is broken.
 fn read(path: &Path) -> Option<Value> {
     let ignore = |why: String| log(format!("warning: {why}, and is ignored"));
     let text = read_text(path, MAX_LEN).map_err(|fault| ignore(fault.message)).ok()??;
@@ -85,7 +85,7 @@ impl Instance {
         instance.save().map(|()| instance)
     }
 
-    /// `None` before the first prompt.
+    /// The instance's conversation; `None` before the first prompt.
     pub fn session(&self) -> Option<SessionId> {
         self.state.session_id
     }
@@ -94,8 +94,8 @@ impl Instance {
         if self.state.session_id.replace(session).is_none() { self.save() } else { Ok(()) }
     }
 
-    /// In one step, but without waiting for the disk, which would take longer than all else that we add
-    /// to a first prompt. The file must outlive this process, and need not outlive the machine.
+    /// Writes the file atomically but does not sync it: a sync would take longer than all else that this
+    /// program adds to a first prompt. The file must survive a crash of this process, not of the machine.
     fn save(&self) -> Result<()> {
         let draft = self.path.with_extension("draft");
         let saved =
@@ -108,7 +108,7 @@ impl Instance {
     }
 }
 
-/// `status`. Like nx-ce, it prints nothing for a name that has no state.
+/// The command `status`. Like nx-ce, it prints nothing for a name that has no state.
 pub fn print(name: Option<&str>) -> Result<()> {
     let folder = folder("instances")?;
     let status = match name {

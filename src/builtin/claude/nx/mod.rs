@@ -1,4 +1,5 @@
-//! The front that replaces the npm package nx-ce 0.1: its commands, its frames and its state files.
+//! The front end that replaces the npm package nx-ce 0.1, with that package's commands, frames and state
+//! files.
 
 mod frames;
 pub mod instance;

@@ -1,4 +1,4 @@
-//! `query`: one prompt in, one line of JSON out.
+//! `query`: runs one prompt, and prints one line of JSON.
 
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal, Read, Write};
@@ -133,10 +133,10 @@ async fn follow(mut run: Run, mut signals: Signals) -> (String, Outcome) {
     }
 }
 
-/// Asks at the terminal; `None` is a no.
+/// Asks the user at the terminal. `None` is a refusal.
 fn ask(question: &Question) -> Option<Answer> {
     let reply = |prompt: String| {
-        // The words are the model's, and must not command the terminal.
+        // The text comes from the model, and must not command the terminal.
         write!(io::stderr(), "{}", prompt.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")).ok()?;
         Some(io::stdin().lines().next()?.ok()?.trim().to_owned()).filter(|reply| !reply.is_empty())
     };

@@ -1,4 +1,4 @@
-//! `serve`: one warm conversation behind nx-ce's frames. Every query ends in one `done` or one `error`.
+//! `serve`: serves one warm conversation in nx-ce's frames. Every query ends in one `done` or one `error`.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -23,7 +23,7 @@ use crate::mcp::json::{self, Object};
 use crate::process::signals::Signals;
 use crate::stderr::log;
 
-/// Of text in one frame. Escapes can make it six times as long.
+/// The most bytes of text in one frame. JSON escapes can make the text six times as long.
 const MAX_TEXT: usize = 1 << 20;
 const MAX_ID: usize = 1 << 10;
 
@@ -36,7 +36,7 @@ pub struct Serve {
     choices: Choices,
 }
 
-/// As its sender wrote it.
+/// The id of a frame, as its sender wrote it.
 type Id = Option<Box<RawValue>>;
 
 #[derive(Serialize)]
@@ -53,7 +53,7 @@ struct Server {
     runs: Runs,
     session: SessionId,
     options: Options,
-    /// In the order in which they run.
+    /// The queries that have not ended, in the order in which they run.
     open: VecDeque<(Id, Run)>,
 }
 
@@ -80,7 +80,7 @@ impl Serve {
         server.streams.close().await;
         match end? {
             End::Input => server.instance.remove(),
-            // As with nx-ce, the next `serve` then resumes.
+            // The state file stays, so that the next `serve` resumes the conversation, as with nx-ce.
             End::Signal => Ok(()),
         }
     }
@@ -140,7 +140,7 @@ impl Server {
         Ok(())
     }
 
-    /// An event of the first open run.
+    /// Handles an event of the first open run.
     fn on_event(&mut self, event: Event) {
         let Some((id, run)) = self.open.pop_front() else { return };
         match event {
@@ -166,9 +166,9 @@ impl Server {
     fn send_text(&mut self, id: &Id, kind: TextKind, mut words: &str) {
         let frame_type = if kind == TextKind::Text { "text" } else { "thinking" };
         while !words.is_empty() {
-            let content;
-            (content, words) = words.split_at(words.floor_char_boundary(MAX_TEXT));
+            let (content, rest) = words.split_at(words.floor_char_boundary(MAX_TEXT));
             self.send(id, json!({"type": frame_type, "content": content}));
+            words = rest;
         }
     }
 
@@ -200,7 +200,8 @@ impl Server {
         let mut outgoing = Outgoing { id, body };
         let mut text = json::text(&outgoing);
         if text.len() > MAX_FRAME {
-            // The reader would lose its place. Only what the model has written can be so large.
+            // A frame over the limit would put the reader out of step. Only the members that the model wrote
+            // can be so large.
             for key in ["input", "parsedOutput", "denied"] {
                 if let Some(value) = outgoing.body.get_mut(key) {
                     *value = Value::Null;
@@ -213,7 +214,8 @@ impl Server {
     }
 }
 
-/// A query must not run if its answers could not say which one they are for.
+/// Reads a frame's id. An overlong id is an error, since a query must not run if its answers could not name
+/// it.
 fn id_of(frame: &Frame) -> Result<Id> {
     let Frame::Whole(bytes) = frame else { return Ok(None) };
     let text = str::from_utf8(bytes).unwrap_or_default().trim_start_matches('\u{feff}');

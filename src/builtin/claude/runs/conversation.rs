@@ -1,5 +1,5 @@
-//! The task that owns one conversation's process. It takes runs one at a time, and between them keeps
-//! the process warm until that is no longer worth it.
+//! The task that owns one conversation's process. The task takes runs one at a time, and keeps the process
+//! warm between them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,13 +16,14 @@ use crate::builtin::claude::driver::{Cli, Lock};
 use crate::builtin::claude::setup::Setup;
 use crate::process::Stop;
 
-/// From the interrupt to TERM. With the second from there to KILL, a cancelled run ends within 3 s.
+/// The time from the interrupt to SIGTERM. SIGKILL follows a second later, so a cancelled run ends within 3
+/// s.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
-/// For a change of model or mode. A new process is the way out.
+/// How long a change of model or mode may take. After that, a new process is started instead.
 const ADAPT_TIMEOUT: Duration = Duration::from_secs(10);
 const LOCK_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
-/// A run, and the lines to its front.
+/// A run that has not ended, with the channels to its front end.
 pub struct PendingRun {
     pub job: Job,
     pub events: mpsc::UnboundedSender<Event>,
@@ -30,13 +31,14 @@ pub struct PendingRun {
 }
 
 impl PendingRun {
-    /// A front that has stopped listening has cancelled the run.
+    /// A failed send is ignored: a front end that has stopped listening has cancelled the run.
     pub fn emit(&self, event: Event) {
         let _ = self.events.send(event);
     }
 }
 
-/// `None` if the run is cancelled first, which is the only order that can come before its turn.
+/// Awaits `work`, or returns `None` if the run is cancelled first. `Cancel` is the only command that can come
+/// before the run's turn has begun.
 async fn unless_cancelled<T>(
     commands: &mut mpsc::UnboundedReceiver<RunCommand>,
     work: impl Future<Output = T>,
@@ -48,7 +50,8 @@ async fn unless_cancelled<T>(
     }
 }
 
-/// `finished` is called after each run, with the way to hand this task the next.
+/// Serves `first` and the runs that follow it. `finished` is called after each run, with the sender for the
+/// next one.
 pub async fn serve(setup: Arc<Setup>, first: PendingRun, finished: impl Fn(oneshot::Sender<PendingRun>)) {
     let mut conversation = Conversation { setup, cli: None };
     let mut next = Some(first);
@@ -79,7 +82,7 @@ enum TurnEnd {
 }
 
 impl Conversation {
-    /// The warm process if it will do, or else a new one that resumes the conversation.
+    /// Returns the warm process if it can take this run, or else a new process that resumes the conversation.
     async fn ready_process(&mut self, run: &mut PendingRun) -> Result<Cli, Status> {
         let job = &run.job;
         if let Some(mut cli) = self.cli.take() {
@@ -106,11 +109,12 @@ impl Conversation {
         let mut turn = Turn::new(&run.job.prompt, run.job.options.schema.clone(), self.setup.flags.retry_for);
         turn.events.push(Event::Began { pid: cli.pid(), is_resumed: cli.is_resumed });
         let (report, exit) = match self.drive(&mut cli, &mut turn, run).await {
-            // An interrupt spares a command that has left its shell, and only the end of the tree does not.
+            // An interrupt spares a command that has detached from its shell. Only stopping the process tree
+            // ends such a command.
             TurnEnd::Reported(report) if turn.stopping.is_some() && turn.has_used_tools => {
                 (Some(report), Some(cli.stop(Stop::AtOnce).await.exit))
             }
-            // It has failed to start, and is about to exit.
+            // The CLI has failed to start, and is about to exit.
             TurnEnd::Reported(report) if report.is_error && report.turns == 0 => {
                 (Some(report), Some(cli.stop(Stop::Gently).await.exit))
             }
@@ -166,8 +170,8 @@ impl Conversation {
         }
     }
 
-    /// Waits for the next run. The process is retired when its time is up, when another wants the
-    /// conversation, and when the pool lets go of it.
+    /// Waits for the next run. The process is stopped when `keep_warm` has passed, when another process waits
+    /// for the conversation, or when the pool drops its sender.
     async fn wait_for_next_run(
         &mut self,
         mut receiver: oneshot::Receiver<PendingRun>,

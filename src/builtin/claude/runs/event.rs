@@ -1,4 +1,4 @@
-//! What a run tells its front, and what the front can tell it.
+//! The events that a run sends to its front end, and the commands that the front end can send back.
 
 use serde_json::Value;
 use tokio::sync::watch;
@@ -8,10 +8,11 @@ use crate::builtin::claude::driver::message::{TextKind, Tokens, ToolCall, ToolRe
 use crate::fault::Fault;
 use crate::process::Exit;
 
-/// In the order of a run. Only `Ended` is certain to come, once and last.
+/// The variants are in the order in which a run sends them. Only `Ended` is certain to come; it comes once,
+/// and last.
 #[derive(Debug)]
 pub enum Event {
-    /// A process was started for this run. It may outlive it.
+    /// A process was started for this run. The process may outlive the run.
     Spawned {
         pid: u32,
         exit: watch::Receiver<Option<Exit>>,
@@ -21,12 +22,12 @@ pub enum Event {
         pid: u32,
         is_resumed: bool,
     },
-    /// Words as they come. None comes twice, even when the CLI has to ask the API again.
+    /// Text as it streams in. No text comes twice, even when the CLI has to ask the API again.
     Delta(TextKind, String),
-    /// The same words once they are complete, for a front that does not stream.
+    /// The text of the deltas again as one complete block, for a front end that does not stream.
     Block(TextKind, String),
     ToolStart(ToolCall),
-    /// One for every `ToolStart`.
+    /// Every `ToolStart` is followed by one `ToolEnd`.
     ToolEnd(ToolCall, ToolResult),
     /// The model has finished a message, which took these tokens.
     MessageEnd(Tokens),
@@ -34,7 +35,7 @@ pub enum Event {
     Asked(Question),
     /// The question with this id needs no answer any more.
     Withdrawn(String),
-    /// In words, why a request to the API is being repeated.
+    /// A request to the API is being repeated, for the reason in this message.
     Retrying(String),
     Compacted,
     /// The CLI is at work on something that has no event of its own.
@@ -70,12 +71,12 @@ pub struct Outcome {
     pub delivery: Delivery,
     /// The last message, if the run is done.
     pub text: String,
-    /// It fits the run's schema.
+    /// The structured answer, validated against the run's schema.
     pub output: Option<Value>,
     pub usage: Option<Usage>,
     /// The calls for which Claude got no permission.
     pub denied: Vec<ToolCall>,
-    /// Of the process, if it ended before the run did.
+    /// How the process ended, if it ended before the run did.
     pub exit: Option<Exit>,
 }
 
@@ -85,13 +86,13 @@ impl From<Status> for Outcome {
     }
 }
 
-/// Of one run alone.
+/// The usage of one run, not of its whole conversation.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     #[serde(flatten)]
     pub tokens: Tokens,
-    /// In US dollars, as the CLI reckons it.
+    /// The cost in US dollars, as the CLI calculates it.
     pub cost: f64,
     /// The size of the conversation at its last message.
     pub context_tokens: u64,

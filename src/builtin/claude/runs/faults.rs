@@ -1,4 +1,4 @@
-//! The CLI's many ways to fail, each as one fault that names its cause and its fix.
+//! Maps each of the CLI's ways to fail to one fault that names its cause and its fix.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ pub fn stalled(silence: Duration) -> Fault {
     )
 }
 
-/// For a front whose protocol has no word for it but an error.
+/// The fault for a cancelled run, for a front end whose protocol can only report that as an error.
 pub fn cancelled(message: impl Into<String>, delivery: Delivery, session: SessionId) -> Fault {
     match delivery {
         Delivery::Sent => {
@@ -67,7 +67,7 @@ pub fn of_request(error: &ApiError) -> Fault {
     code.fault(error.status.map_or(what.into(), |status| format!("{what} (HTTP {status})")), hint)
 }
 
-/// `error` is the last that the API gave in this turn.
+/// The fault for a failed turn. `error` is the last error that the API gave in that turn.
 pub fn of_turn(report: &Report, error: Option<&ApiError>) -> Fault {
     let fault = match (report.reason.as_str(), error) {
         ("no_credential", _) => return not_logged_in(),

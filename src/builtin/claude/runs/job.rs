@@ -14,7 +14,7 @@ pub struct Job {
     pub history: History,
     pub prompt: String,
     pub options: Options,
-    /// How long the process then waits for another prompt.
+    /// How long the process waits for another prompt after this run.
     pub keep_warm: Duration,
 }
 
@@ -49,7 +49,8 @@ impl Job {
     }
 }
 
-/// The conversation for a caller that may name one to resume, and may want that one forked.
+/// The conversation that a run is to use, and its history. The caller may name a conversation to resume, and
+/// may want it forked.
 pub fn choose_conversation(resume: Option<SessionId>, fork: bool) -> Result<(SessionId, History)> {
     match (resume, fork) {
         (None, false) => Ok((SessionId::random(), History::IfAny)),

@@ -1,4 +1,5 @@
-//! The model's messages within one turn: where each ends, what it took, and which of its words are new.
+//! Tracks the model's messages within one turn: where each ends, how many tokens it took, and which of its
+//! text is new.
 
 use serde_json::Value;
 
@@ -16,7 +17,8 @@ pub struct Messages {
 }
 
 impl Messages {
-    /// Ends the message before it. One that was not streamed has no line for its end.
+    /// Begins `message` if it is new, and ends the previous one: a message that was not streamed has no line
+    /// for its end.
     pub fn open(&mut self, message: &Message) -> Option<Event> {
         if self.current.as_ref().unwrap_or(&self.last).0 == message.id {
             return None;
@@ -33,7 +35,7 @@ impl Messages {
         Some(Event::MessageEnd(self.last.1))
     }
 
-    /// The message will come again from its start.
+    /// Drops the current message, which will come again from its start.
     pub fn abandon(&mut self) {
         self.current = None;
         self.text.start_over();
@@ -44,7 +46,7 @@ impl Messages {
         delta(kind, self.text_stream(kind).piece(piece))
     }
 
-    /// A block that is complete, of which some or all may have come in pieces.
+    /// The events for a complete block, of which some or all may already have come in pieces.
     pub fn whole(&mut self, kind: TextKind, text: String) -> impl Iterator<Item = Event> + use<> {
         let rest = delta(kind, self.text_stream(kind).whole(&text));
         rest.into_iter().chain((!text.is_empty()).then_some(Event::Block(kind, text)))

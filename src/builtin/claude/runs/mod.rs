@@ -1,11 +1,11 @@
-//! The core that all fronts share: a prompt goes in as a [`Job`], and comes out as a [`Run`] of events.
+//! Runs prompts for every front end: a [`Job`] goes in, and a [`Run`] of events comes out.
 //!
 //! ```text
-//! front ──Job──▶ pool (queue) ──▶ conversation (process) ──▶ turn (state machine) ──Event──▶ front
+//! front end ──Job──▶ pool (queue) ──▶ conversation (process) ──▶ turn (state machine) ──Event──▶ front end
 //! ```
 //!
-//! It knows no front's protocol. The channels between these have no bound of their own: all are on one
-//! thread, and each reader takes what comes at once, since no front ever waits for its peer.
+//! This module knows no front end's protocol. The channels between the stages need no bound: all stages are
+//! on one thread, and each takes a message as soon as it comes, since no front end ever waits for its peer.
 
 mod conversation;
 pub mod event;
@@ -41,7 +41,7 @@ impl Runs {
         Self { pool: pool::spawn(setup.clone()), setup }
     }
 
-    /// Returns at once. An error means that nothing was sent.
+    /// Queues `job`, without waiting for it to start. An error means that the prompt was not sent.
     pub async fn submit(&self, job: Job) -> Result<Run> {
         job.check(&self.setup.flags)?;
         let (reply, admitted) = oneshot::channel();

@@ -1,4 +1,5 @@
-//! The task that owns the queue, and hands each run to its conversation's task when its turn comes.
+//! The task that owns the queue and hands each run to its conversation's task, and the handles by which a
+//! front end talks to that task.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use crate::fault::Result;
 pub enum PoolMessage {
     Submit(Box<Job>, oneshot::Sender<Result<Run>>),
     Command(u64, RunCommand),
-    /// A conversation's task has ended a run, and would take the next this way.
+    /// A conversation's task has ended a run, and takes its next run through this sender.
     Finished(SessionId, oneshot::Sender<PendingRun>),
     /// The sender is dropped when no process is left.
     Close(oneshot::Sender<()>),
@@ -29,9 +30,9 @@ struct Pool {
     setup: Arc<Setup>,
     sender: mpsc::UnboundedSender<PoolMessage>,
     queue: Queue<PendingRun>,
-    /// Of every run that has not ended.
+    /// The command channel of every run that has not ended.
     commands: HashMap<u64, mpsc::UnboundedSender<RunCommand>>,
-    /// The longest idle first.
+    /// The conversations that wait for another run, the longest idle first.
     idle: VecDeque<(SessionId, oneshot::Sender<PendingRun>)>,
     tasks: JoinSet<()>,
     last_run: u64,
@@ -71,7 +72,7 @@ impl Pool {
         for run in self.commands.keys().copied().collect::<Vec<_>>() {
             self.forward(run, RunCommand::Cancel);
         }
-        // A task that cannot be handed another run retires its process.
+        // A conversation's task stops its process when it can no longer be handed a run.
         drop(inbox);
         drop(self.idle);
         self.tasks.join_all().await;
@@ -88,7 +89,7 @@ impl Pool {
     }
 
     fn forward(&mut self, id: u64, command: RunCommand) {
-        // Only a run that has started has asked anything, so for one that waits the order is to cancel.
+        // A queued run has asked no question, so the only possible command for it is `Cancel`.
         if let Some(run) = self.queue.withdraw(id) {
             run.emit(Event::Ended(Box::new(Status::Cancelled.into())));
         } else if let Some(commands) = self.commands.get(&id) {
@@ -119,14 +120,14 @@ impl Pool {
     }
 }
 
-/// Dropping it cancels the run.
+/// The events of one run. Dropping this value cancels the run.
 pub struct Run {
     events: mpsc::UnboundedReceiver<Event>,
     pub handle: RunHandle,
 }
 
 impl Run {
-    /// Cancel safe.
+    /// The next event of the run. Cancel safe.
     pub async fn next(&mut self) -> Event {
         std::future::poll_fn(|context| self.poll_next(context)).await
     }
@@ -143,7 +144,7 @@ impl Drop for Run {
     }
 }
 
-/// Gives a run orders. One that has ended ignores them.
+/// Sends commands to a run. A run that has ended ignores them.
 #[derive(Clone)]
 pub struct RunHandle {
     run: u64,

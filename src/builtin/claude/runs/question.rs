@@ -1,5 +1,5 @@
-//! Claude's requests to the person: for permission to use a tool, or for a choice. Both reach us as the
-//! former, and are worded here once for every front.
+//! Claude's requests to the user: for permission to use a tool, or for a choice. The CLI sends both as
+//! requests for permission. Their wording for every front end is here.
 
 use serde_json::{Map, Value, json};
 
@@ -23,14 +23,14 @@ pub struct Choice {
 
 #[derive(Debug)]
 pub enum Answer {
-    /// With an option for each of the question's choices.
+    /// The user agrees, and has picked one option for each of the question's choices.
     Allow(Vec<String>),
     Declined,
     NobodyToAsk,
 }
 
 impl Question {
-    /// Empty for a request for permission.
+    /// The choices that the user is to make; empty for a request for permission.
     pub fn choices(&self) -> Vec<Choice> {
         let choice = |asked: &Value| Choice {
             question: text(&asked["question"]),
@@ -45,7 +45,7 @@ impl Question {
         format!("Allow Claude to use {}?", self.call.name)
     }
 
-    /// The input as JSON, in which nothing can pose as something else.
+    /// The tool's input as JSON, in which no value can pose as other text.
     pub fn details(&self) -> String {
         let input = format!("{:#}", self.call.input);
         match input.split_at(input.floor_char_boundary(MAX_SHOWN)) {
@@ -54,7 +54,7 @@ impl Question {
         }
     }
 
-    /// The answer as the CLI takes it. A denial's message is read by the model.
+    /// `answer` in the form that the CLI takes. The model reads the message of a denial.
     pub(super) fn reply(&self, answer: Answer) -> Value {
         let deny = |message| json!({"behavior": "deny", "message": message});
         match answer {
@@ -76,7 +76,7 @@ impl Question {
     }
 }
 
-/// The reply to a request of the CLI's that no front will hear of.
+/// The reply that refuses a request of the CLI, for a request that no front end will see.
 pub(super) fn refusal(line: Line) -> Option<Value> {
     match line {
         Line::CanUseTool { request, call } => {

@@ -1,7 +1,8 @@
-//! Who runs next: one run in each conversation, a cap on all, and first come, first served.
+//! Decides which run starts next: one run at a time in each conversation, a cap on all runs, and otherwise
+//! first come, first served.
 //!
-//! The cap holds for each depth of delegation apart. A run that has delegated keeps its place while it
-//! waits, so under one cap for all, the runs that it waits for might never get one.
+//! The cap applies to each depth of delegation separately. A run that has delegated keeps its slot while it
+//! waits, so under a single cap the runs that it waits for might never get one.
 
 use std::collections::VecDeque;
 
@@ -30,13 +31,13 @@ impl<T> Queue<T> {
     }
 
     pub fn push(&mut self, key: RunKey, item: T) -> Result<()> {
-        let is_its = |other: &&RunKey| other.session == key.session;
+        let is_same_session = |other: &&RunKey| other.session == key.session;
         let busy = |message| Code::Busy.fault(message, "Nothing was sent. Repeat it when some have ended.");
-        if self.running.iter().filter(is_its).any(|running| running.depth < key.depth) {
+        if self.running.iter().filter(is_same_session).any(|running| running.depth < key.depth) {
             let message = "the conversation is busy with a run that may be waiting for this very call";
             return Err(Code::Busy.fault(message, "Use another conversation, or fork this one."));
         }
-        if self.waiting.iter().map(|(key, _)| key).filter(is_its).count() >= MAX_PER_CONVERSATION {
+        if self.waiting.iter().map(|(key, _)| key).filter(is_same_session).count() >= MAX_PER_CONVERSATION {
             return Err(busy(format!(
                 "the conversation's queue is full: {MAX_PER_CONVERSATION} prompts wait"
             )));
@@ -48,7 +49,7 @@ impl<T> Queue<T> {
         Ok(())
     }
 
-    /// A run that may start now, and from now on counts as running.
+    /// Takes the first run that may start now, and counts it as running.
     pub fn pop(&mut self) -> Option<(RunKey, T)> {
         let may_start = |key: &RunKey| {
             self.running.iter().all(|running| running.session != key.session)

@@ -1,5 +1,5 @@
-//! Whether the CLI may go on repeating a request to the API. Left to itself, it tries even a wrong key for
-//! three minutes.
+//! Decides whether the CLI may go on repeating a request to the API. Left to itself, the CLI retries even a
+//! wrong key for three minutes.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::fault::Result;
 
 #[derive(Default)]
 pub struct Retries {
-    /// For the waits of one request, in all.
+    /// The total time that the pauses between the attempts of one request may take.
     budget: Duration,
     spent: Duration,
     /// The wait before the next attempt.
@@ -27,10 +27,10 @@ impl Retries {
         *self = Self::new(self.budget);
     }
 
-    /// Says in words why there is another attempt, or why the run must end instead.
+    /// Returns a message that explains the next attempt, or the fault with which the run must end instead.
     pub fn allow(&mut self, error: &ApiError, attempt: u64, delay: Duration) -> Result<String> {
         let fault = faults::of_request(error);
-        // Its first retry may be with a login that it has just refreshed.
+        // One retry is allowed after a rejected login, since the CLI may just have refreshed it.
         if faults::is_about_credentials(error) && attempt > 1 || delay > self.budget - self.spent {
             return Err(fault);
         }

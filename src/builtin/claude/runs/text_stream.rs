@@ -1,22 +1,22 @@
-//! A stream of words that cannot be taken back, made from one that can.
+//! Turns the CLI's text, which may restart, into a stream that never takes anything back.
 //!
-//! When the API's stream breaks, the CLI asks again and the block comes anew, in pieces or whole. What
-//! repeats the words that have gone out is held back; a different wording becomes a new paragraph.
+//! When the API's stream breaks, the CLI asks again and the block comes anew, in pieces or whole. Text that
+//! repeats what has been sent is dropped, and a different wording becomes a new paragraph.
 
 const BREAK: &str = "\n\n";
 
 #[derive(Default)]
 pub struct TextStream {
-    /// What has gone out of the current block.
+    /// The text of the current block that has been sent.
     sent: String,
-    /// How much of that the current attempt has reached.
+    /// How many bytes of `sent` the current attempt has reached.
     reached: usize,
     has_sent_text: bool,
     is_break_due: bool,
 }
 
 impl TextStream {
-    /// What is to go out for the next piece of the block. It may be empty.
+    /// The text to send for the next piece of the block, which may be empty.
     pub fn piece(&mut self, piece: &str) -> String {
         let ahead = &self.sent[self.reached..];
         if ahead.starts_with(piece) {
@@ -37,7 +37,7 @@ impl TextStream {
         if is_paragraph { [BREAK, &fresh].concat() } else { fresh }
     }
 
-    /// What is still to go out, now that the block is known whole.
+    /// The text that is still to be sent, now that the whole block is known.
     pub fn whole(&mut self, block: &str) -> String {
         self.start_over();
         let rest = self.piece(block);

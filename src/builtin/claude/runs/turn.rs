@@ -1,6 +1,7 @@
-//! One prompt's way through the CLI, as a state machine: lines and orders in, events and lines out.
+//! The state machine for one prompt: the CLI's lines and the front end's commands go in, and events and lines
+//! for the CLI come out.
 //!
-//! It does no I/O and reads no clock.
+//! This module does no I/O and reads no clock.
 
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::builtin::claude::driver::message::{Block, Message, ToolCall, ToolResu
 use crate::builtin::claude::driver::wire::{self, Line, Report};
 use crate::builtin::claude::schema::Schema;
 
-/// The CLI waits up to 30 s for its MCP servers before it says a word.
+/// The CLI waits up to 30 s for its MCP servers before it prints anything.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// A shell command may be silent for the ten minutes that the CLI gives it.
 const TOOL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -30,9 +31,9 @@ enum Phase {
 
 #[derive(Default)]
 pub struct Turn {
-    /// For the front.
+    /// The events that are yet to be sent to the front end.
     pub events: Vec<Event>,
-    /// For the CLI.
+    /// The lines that are yet to be sent to the CLI.
     pub lines: Vec<Value>,
     /// Why the turn is being interrupted.
     pub stopping: Option<Status>,
@@ -54,7 +55,8 @@ impl Turn {
         Self { lines, prompt: id, schema, retries: Retries::new(retry_for), ..Self::default() }
     }
 
-    /// How long the CLI may be silent from now on; `None` while it waits for the person.
+    /// How long the CLI may be silent from now on; `None` while it waits for the user. `for_model` is the
+    /// limit while the model is writing.
     pub fn time_limit(&self, for_model: Duration) -> Option<Duration> {
         let least = match self.phase {
             _ if !self.questions.is_empty() => return None,
@@ -83,7 +85,7 @@ impl Turn {
         }
     }
 
-    /// Returns the report that ends the turn.
+    /// Handles one line of the CLI. Returns the report, if the line ends the turn.
     pub fn read(&mut self, line: Line) -> Option<Box<Report>> {
         self.retries.pause = Duration::ZERO;
         match line {
@@ -129,7 +131,8 @@ impl Turn {
         None
     }
 
-    /// Closes all that is open. With no report, `self.stopping` must say why.
+    /// Ends the open message and tool calls, and returns the outcome. Without a report, `self.stopping` must
+    /// say why the turn has ended.
     pub fn finish(&mut self, report: Option<Box<Report>>) -> Outcome {
         self.events.extend(self.messages.close());
         for call in self.tools.drain(..) {
@@ -190,7 +193,7 @@ mod tests {
 
     use super::*;
 
-    /// Lines with the CLI's words in any arrangement, and with values of any type.
+    /// Lines with the CLI's keywords in any combination, and with values of any type.
     fn line() -> impl Strategy<Value = Value> {
         let one_of = |text: &'static str| prop::sample::select(text.split(' ').collect::<Vec<_>>());
         let odd =
