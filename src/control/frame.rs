@@ -34,7 +34,7 @@ pub enum Kind {
     /// The body is a fault.
     Failed,
     Progress,
-    Question,
+    ServerRequest,
     /// The server no longer wants its question answered.
     Withdrawn,
     /// The body is empty, or the server's error.

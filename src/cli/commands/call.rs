@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::cli::render::Progress;
 use crate::fault::{Code, Fault, Result};
-use crate::gateway::{self, Setup, Source};
+use crate::gateway::{self, Setup, SharedState};
 use crate::io::{Reader, Writer};
 use crate::mcp::json::{self, Object};
 use crate::mcp::message::{self, Message};
@@ -18,7 +18,8 @@ use crate::state_dir::StateDir;
 
 pub async fn run(state: StateDir, name: &str, arguments: &str) -> Result<Answer> {
     let arguments = read_arguments(arguments)?;
-    let (mut requests, mut replies) = start_gateway(Source::open(state, None)?).map_err(out_of_resources)?;
+    let (mut requests, mut replies) =
+        start_gateway(SharedState::open(state, None)?).map_err(out_of_resources)?;
     let params =
         format!(r#"{{"name":{},"arguments":{arguments},"_meta":{{"progressToken":1}}}}"#, json::text(name));
     requests.line(&compose::request(0, "initialize", &compose::hello("{}")));
@@ -52,12 +53,10 @@ fn read_arguments(written: &str) -> Result<String> {
     Ok(json::on_one_line(value.get()))
 }
 
-fn start_gateway(source: Source) -> io::Result<(Writer, Reader)> {
+fn start_gateway(shared: SharedState) -> io::Result<(Writer, Reader)> {
     let (input, requests) = io::pipe()?;
     let (replies, output) = io::pipe()?;
-    let mut setup = Setup::for_new_client(source);
-    setup.is_one_call = true;
-    tokio::spawn(gateway::serve(setup, input.into(), output.into()));
+    tokio::spawn(gateway::stdio::serve_on(Setup::for_one_call(shared), input.into(), output.into()));
     // The gateway may have made a reply a little longer than the server's limit.
     Ok((Writer::new(requests.into())?, Reader::new(replies.into(), 2 * MAX_MESSAGE)?))
 }

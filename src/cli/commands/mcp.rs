@@ -9,7 +9,7 @@ use crate::cli::render;
 use crate::config::profile::ProfileName;
 use crate::fault::{Code, Fault, Result};
 use crate::gateway::http::{Options, Server};
-use crate::gateway::{self, Setup, Source};
+use crate::gateway::{self, Setup, SharedState};
 use crate::os::exe;
 use crate::process::signals::Signals;
 use crate::receipt::Answer;
@@ -59,7 +59,7 @@ impl Mcp {
         };
         let profile = self.profile.as_deref().map(profile_name).transpose()?;
         let token_file = self.token_file.unwrap_or_else(|| state.token(profile.as_ref()));
-        let source = Source::open(state, profile)?;
+        let shared = SharedState::open(state, profile)?;
         let mut signals = Signals::listen();
         let token_file =
             std::path::absolute(&token_file).map_err(|error| Fault::io("find", &token_file, error))?;
@@ -67,7 +67,7 @@ impl Mcp {
         let shown = token_file.as_ref().map(|path| path.to_string_lossy().into_owned());
         let options =
             Options { address, token_file, public_hosts: self.public_host, session_idle: *self.session_idle };
-        let server = Server::bind(source, options).await?;
+        let server = Server::bind(shared, options).await?;
         render::print_receipt(&Answer::new(&json!({"url": server.url, "tokenFile": shown}), 0));
         tokio::spawn(server.serve());
         signals.next().await;
@@ -80,9 +80,9 @@ pub async fn on_stdio(profile: Option<&str>) -> Result<()> {
 }
 
 async fn serve_stdio(state: StateDir, profile: Option<&str>) -> Result<()> {
-    let source = Source::open(state, profile.map(profile_name).transpose()?)?;
+    let shared = SharedState::open(state, profile.map(profile_name).transpose()?)?;
     let mut signals = Signals::listen();
-    gateway::stdio::serve(Setup::for_new_client(source), signals.next()).await.map_err(|error| {
+    gateway::stdio::serve(Setup::for_new_client(shared), signals.next()).await.map_err(|error| {
         Code::IoError.fault(format!("stdio cannot be used: {error}"), "Connect it to a client.")
     })
 }

@@ -5,7 +5,7 @@ use axum::http::{HeaderMap, StatusCode};
 use subtle::ConstantTimeEq;
 use url::{Host, Url};
 
-use super::Options;
+use super::options::Options;
 use super::response::Rejection;
 use crate::fault::{Code, Result};
 use crate::loopback::is_loopback;

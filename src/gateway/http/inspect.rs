@@ -1,11 +1,11 @@
-//! Reads a POST as far as choosing its session needs, and holds its headers against its body. No I/O.
+//! Reads a POST as far as choosing its session needs, and checks its headers against its body.
 
 use axum::http::{HeaderMap, StatusCode};
 
 use super::response::Rejection;
 use crate::catalog::Catalog;
-use crate::gateway::questions;
-use crate::gateway::requests::{self, MAX_BATCH};
+use crate::gateway::session::request_state;
+use crate::gateway::session::validation::{self, MAX_BATCH};
 use crate::mcp::compose::{self, HEADER_MISMATCH};
 use crate::mcp::headers;
 use crate::mcp::json::Object;
@@ -14,11 +14,11 @@ use crate::mcp::revision::{self, meta};
 use crate::mcp::salvage::Remains;
 
 pub enum Destination {
-    /// With the key of the session whose questions it answers.
+    /// With the key of the session that issued its `requestState`, if it has one.
     Stateless(Option<String>),
     NewSession,
-    ItsSession,
-    /// A stateless notification, of which none means anything here.
+    ExistingSession,
+    /// A stateless notification. The gateway acts on none.
     Nowhere,
 }
 
@@ -33,7 +33,7 @@ pub fn inspect(
         if version.is_some_and(|version| version != revision::WITH_BATCHES)
             || !(1..=MAX_BATCH).contains(&items.len())
         {
-            return Err(Rejection::new(StatusCode::BAD_REQUEST, requests::batch_rule()));
+            return Err(Rejection::new(StatusCode::BAD_REQUEST, validation::batch_rule()));
         }
         let id_of = |item: &str| {
             parse(item.as_bytes()).map(|message| {
@@ -42,11 +42,14 @@ pub fn inspect(
         };
         let ids =
             items.into_iter().filter_map(|item| id_of(item).transpose()).collect::<Result<Vec<_>, _>>()?;
-        return Ok((Destination::ItsSession, ids));
+        return Ok((Destination::ExistingSession, ids));
     }
     let Message::Request(request) = parse(body)? else {
         let is_stateless = version == Some(revision::STATELESS);
-        return Ok((if is_stateless { Destination::Nowhere } else { Destination::ItsSession }, Vec::new()));
+        return Ok((
+            if is_stateless { Destination::Nowhere } else { Destination::ExistingSession },
+            Vec::new(),
+        ));
     };
     let destination = inspect_request(&request, headers, catalog)
         .map_err(|error| Rejection::answering(request.id, &error))?;
@@ -58,29 +61,29 @@ fn parse(text: &[u8]) -> Result<Message<'_>, Rejection> {
     message::parse(text).map(|(_, message)| message).map_err(refuse)
 }
 
-/// One that is given twice, or is no text, says nothing that could match.
+/// A header that is given twice, or is no text, gets a value that matches nothing.
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     let mut values = headers.get_all(name).iter();
     Some(values.next()?.to_str().ok().filter(|_| values.next().is_none()).unwrap_or("\0"))
 }
 
-/// The error is one of JSON-RPC.
+/// Fails with a JSON-RPC error.
 fn inspect_request(request: &Request, headers: &HeaderMap, catalog: &Catalog) -> Result<Destination, String> {
     let meta = request.params.object("_meta").unwrap_or_default();
     let (said, version) = (meta.string(meta::VERSION), header(headers, headers::VERSION));
     if said.is_some() && said.as_deref() != version {
         return Err(mismatch(headers::VERSION));
     }
-    if !requests::is_stateless(&request.method, &meta).map_err(|refusal| refusal.as_error())? {
+    if !validation::is_stateless(&request.method, &meta).map_err(|refusal| refusal.as_error())? {
         return match version {
             Some(revision::STATELESS) if request.method != "initialize" => Err(compose::fault_as_error(
-                &requests::invalid(format!("`_meta` has no `{}`", meta::VERSION)),
+                &validation::invalid(format!("`_meta` has no `{}`", meta::VERSION)),
             )),
             _ if request.method == "initialize" => Ok(Destination::NewSession),
             Some(version) if !revision::ALL.contains(&version) => {
-                Err(requests::unsupported(version).as_error())
+                Err(validation::unsupported(version).as_error())
             }
-            _ => Ok(Destination::ItsSession),
+            _ => Ok(Destination::ExistingSession),
         };
     }
     if header(headers, headers::METHOD) != Some(&request.method) {
@@ -92,7 +95,7 @@ fn inspect_request(request: &Request, headers: &HeaderMap, catalog: &Catalog) ->
         check_arguments(headers, tool.map_or("", |(_, tool)| &tool.definition), &request.params)?;
     }
     let state = request.params.string("requestState");
-    Ok(Destination::Stateless(state.as_deref().and_then(questions::issuer).map(str::to_owned)))
+    Ok(Destination::Stateless(state.as_deref().and_then(request_state::session_key).map(str::to_owned)))
 }
 
 fn check_arguments(headers: &HeaderMap, definition: &str, params: &Object) -> Result<(), String> {

@@ -46,21 +46,23 @@ impl IntoResponse for Rejection {
     }
 }
 
-/// The receiving end of an exchange. Dropped before the end, it tells its session.
-pub struct Reception {
+/// The receiving end of an exchange. If it is dropped early, it tells the session that the client has hung up.
+pub struct Receiver {
     parts: mpsc::UnboundedReceiver<Part>,
     /// `None` once the last part has come.
     session: Option<Mailbox>,
 }
 
-impl Drop for Reception {
+impl Drop for Receiver {
     fn drop(&mut self) {
         self.parts.close();
-        let _ = self.session.as_ref().map(|session| session.send(Post::Left));
+        if let Some(session) = &self.session {
+            let _ = session.send(Post::Disconnected);
+        }
     }
 }
 
-impl Reception {
+impl Receiver {
     pub fn new(parts: mpsc::UnboundedReceiver<Part>, session: Mailbox) -> Self {
         Self { parts, session: Some(session) }
     }
@@ -85,9 +87,9 @@ impl Reception {
 
     pub fn stream(self, first: Option<Part>) -> Response {
         let rest =
-            stream::unfold(self, async |mut reception| match timeout(KEEP_ALIVE, reception.next()).await {
-                Ok(part) => Some((Some(part?), reception)),
-                Err(_) => Some((None, reception)),
+            stream::unfold(self, async |mut receiver| match timeout(KEEP_ALIVE, receiver.next()).await {
+                Ok(part) => Some((Some(part?), receiver)),
+                Err(_) => Some((None, receiver)),
             });
         let pieces = stream::iter([first]).chain(rest).flat_map(|part| stream::iter(event(part)));
         let headers = [

@@ -20,18 +20,18 @@ use super::guard::Guard;
 use super::inspect::{Destination, inspect};
 use super::listener::SEND_TIMEOUT;
 use super::meter::Meter;
-use super::response::{EVENTS, JSON, Reception, Rejection};
+use super::response::{EVENTS, JSON, Receiver, Rejection};
 use super::sessions::{Mailbox, Post, Sessions};
 use crate::mcp::revision::Era;
 use crate::mcp::{MAX_MESSAGE, headers, json};
 
 pub const PATH: &str = "/mcp";
-/// For the whole of a body, however steadily it comes.
+/// The limit for a whole body, however steadily it arrives.
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
-/// Of all requests that have not been answered yet.
+/// The limit on the bytes of all requests that have not been answered yet.
 const MAX_HELD: usize = 4 * MAX_MESSAGE;
 
-struct Door {
+struct AppState {
     guard: Guard,
     sessions: Sessions,
     held: Meter,
@@ -40,18 +40,15 @@ struct Door {
 type Outcome = Result<Response, Rejection>;
 
 pub fn router(guard: Guard, sessions: Sessions) -> Router {
-    let door = Arc::new(Door { guard, sessions, held: Meter::default() });
+    let app = Arc::new(AppState { guard, sessions, held: Meter::default() });
     let healthz = get(async || "ok\n");
-    Router::new()
-        .route(PATH, get(listen).post(post).delete(leave))
-        .route("/healthz", healthz)
-        .with_state(door)
+    Router::new().route(PATH, get(listen).post(post).delete(leave)).route("/healthz", healthz).with_state(app)
 }
 
-async fn post(State(door): State<Arc<Door>>, request: Request) -> Outcome {
+async fn post(State(app): State<Arc<AppState>>, request: Request) -> Outcome {
     let (head, body) = request.into_parts();
-    door.guard.admit(&head.headers)?;
-    // A page can post any other type without asking its browser's leave.
+    app.guard.admit(&head.headers)?;
+    // A web page can post any other content type without a CORS preflight.
     if !text(&head.headers, CONTENT_TYPE.as_str())
         .is_some_and(|kind| kind.to_ascii_lowercase().starts_with(JSON))
     {
@@ -60,18 +57,18 @@ async fn post(State(door): State<Arc<Door>>, request: Request) -> Outcome {
             format!("send `Content-Type: {JSON}`"),
         ));
     }
-    let body = read(body, &door.held).await?;
-    let (destination, ids) = inspect(&body, &head.headers, &door.sessions.pooled.source.current())?;
+    let body = read(body, &app.held).await?;
+    let (destination, ids) = inspect(&body, &head.headers, &app.sessions.pooled.shared.catalog())?;
     let crowded =
         || Rejection::new(StatusCode::SERVICE_UNAVAILABLE, "too many clients are at work; repeat it later");
     let (era, new_key, session) = match destination {
         Destination::Nowhere => return Ok(StatusCode::ACCEPTED.into_response()),
         Destination::Stateless(issuer) => {
-            (Era::Stateless, None, door.sessions.borrow(issuer.as_deref()).ok_or_else(crowded)?)
+            (Era::Stateless, None, app.sessions.borrow(issuer.as_deref()).ok_or_else(crowded)?)
         }
-        Destination::ItsSession => (Era::Handshake, None, door.session(&head.headers)?),
+        Destination::ExistingSession => (Era::Handshake, None, app.session(&head.headers)?),
         Destination::NewSession => {
-            let (key, session) = door.sessions.begin(Era::Handshake).ok_or_else(crowded)?;
+            let (key, session) = app.sessions.begin(Era::Handshake).ok_or_else(crowded)?;
             (Era::Handshake, Some([(headers::SESSION, key)]), session)
         }
     };
@@ -83,26 +80,26 @@ async fn post(State(door): State<Arc<Door>>, request: Request) -> Outcome {
     Ok((new_key, exchange(session, body, ids, streams).respond(era, streams).await).into_response())
 }
 
-async fn listen(State(door): State<Arc<Door>>, headers: HeaderMap) -> Outcome {
-    door.guard.admit(&headers)?;
+async fn listen(State(app): State<Arc<AppState>>, headers: HeaderMap) -> Outcome {
+    app.guard.admit(&headers)?;
     if !headers.contains_key(headers::SESSION) || !accepts_events(&headers) {
         return Err(Rejection::new(
             StatusCode::METHOD_NOT_ALLOWED,
             "a GET opens the event stream of a session",
         ));
     }
-    Ok(exchange(door.session(&headers)?, Bytes::new(), Vec::new(), true).stream(None))
+    Ok(exchange(app.session(&headers)?, Bytes::new(), Vec::new(), true).stream(None))
 }
 
-async fn leave(State(door): State<Arc<Door>>, headers: HeaderMap) -> Outcome {
-    door.guard.admit(&headers)?;
+async fn leave(State(app): State<Arc<AppState>>, headers: HeaderMap) -> Outcome {
+    app.guard.admit(&headers)?;
     let Some(key) = text(&headers, headers::SESSION) else {
         return Err(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, "a DELETE ends a session"));
     };
-    if door.sessions.end(key) { Ok(StatusCode::OK.into_response()) } else { Err(no_such_session()) }
+    if app.sessions.end(key) { Ok(StatusCode::OK.into_response()) } else { Err(no_such_session()) }
 }
 
-impl Door {
+impl AppState {
     fn session(&self, headers: &HeaderMap) -> Result<Mailbox, Rejection> {
         let missing =
             || Rejection::new(StatusCode::BAD_REQUEST, "send `initialize` first, then its Mcp-Session-Id");
@@ -123,10 +120,10 @@ fn accepts_events(headers: &HeaderMap) -> bool {
         .is_none_or(|accepted| accepted.contains(EVENTS) || accepted.contains("*/*"))
 }
 
-fn exchange(session: Mailbox, body: Bytes, ids: Vec<String>, streams: bool) -> Reception {
+fn exchange(session: Mailbox, body: Bytes, ids: Vec<String>, streams: bool) -> Receiver {
     let (parts, received) = mpsc::unbounded_channel();
     let _ = session.send(Post::Messages(body, Some(Exchange { ids, streams, parts })));
-    Reception::new(received, session)
+    Receiver::new(received, session)
 }
 
 /// The body, on one line.

@@ -1,33 +1,33 @@
 //! The sessions of an HTTP gateway.
 //!
-//! A client of the handshake era has one until it leaves or has been idle too long. A stateless request
-//! borrows one from a pool and has it to itself. So the supervisor can tell any two requests apart, and a
-//! server's question never reaches the wrong one.
+//! A client of the handshake era has a session until it leaves or has been idle too long. A stateless request
+//! borrows a session from a pool and has it to itself. So the supervisor can tell any two stateless requests apart,
+//! and a server's request never reaches the wrong client.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::exchange::{Exchange, Exchanges, Part};
 use crate::control::frame::CANCEL_GRACE;
-use crate::gateway::client::Sink;
-use crate::gateway::{Session, Setup, Source};
+use crate::gateway::driver::{Driver, Setup};
+use crate::gateway::shared::SharedState;
 use crate::mcp::compose::{self, INVALID_REQUEST};
 use crate::mcp::revision::Era;
 use crate::stream::Chunk;
 
-/// At this many, the one that has been idle longest makes room.
+/// At this many sessions, the one that has been idle longest is ended to make room.
 const MAX_SESSIONS: usize = 4096;
 
 pub enum Post {
-    /// Messages, and where to answer them if they want an answer. A GET has the second alone.
+    /// A request's body, and its response if it expects one. A GET has an empty body.
     Messages(Bytes, Option<Exchange>),
     /// The client of an exchange has hung up.
-    Left,
+    Disconnected,
 }
 
 pub type Mailbox = mpsc::UnboundedSender<Post>;
@@ -35,7 +35,7 @@ pub type Mailbox = mpsc::UnboundedSender<Post>;
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Busy,
-    /// Stateless, with a call that waits for its client to come back with answers.
+    /// A stateless session with a call that waits for its client to come back with answers.
     Parked,
     Idle(Instant),
 }
@@ -49,20 +49,20 @@ struct Slot {
 #[derive(Default)]
 struct Table {
     slots: HashMap<String, Slot>,
-    /// The idle stateless ones, each with the time from which it may be lent again.
+    /// The idle stateless sessions, each with the time from which it may be lent again.
     pool: Vec<(String, Instant)>,
 }
 
 #[derive(Clone)]
 pub struct Sessions {
     table: Arc<Mutex<Table>>,
-    /// Stateless requests name no client, so to the tools they are all one.
+    /// Stateless requests name no client, so to the servers they are all one client.
     pub pooled: Arc<Setup>,
 }
 
 impl Sessions {
-    pub fn new(source: Source, max_idle: Duration) -> Self {
-        let sessions = Self { table: Arc::default(), pooled: Setup::for_new_client(source).into() };
+    pub fn new(shared: SharedState, max_idle: Duration) -> Self {
+        let sessions = Self { table: Arc::default(), pooled: Setup::for_new_client(shared).into() };
         tokio::spawn(sessions.clone().expire(max_idle));
         sessions
     }
@@ -81,7 +81,7 @@ impl Sessions {
         }
     }
 
-    /// A new session and its key; `None` if there are too many, and all are at work.
+    /// A new session and its key; `None` if the limit is reached and no session is idle.
     pub fn begin(&self, era: Era) -> Option<(String, Mailbox)> {
         let slots = &mut self.table().slots;
         if slots.len() >= MAX_SESSIONS {
@@ -93,13 +93,13 @@ impl Sessions {
         }
         let setup = match era {
             Era::Stateless => Setup::clone(&self.pooled),
-            Era::Handshake => Setup::for_new_client(self.pooled.source.clone()),
+            Era::Handshake => Setup::for_new_client(self.pooled.shared.clone()),
         };
-        let (session, (mailbox, posts)) =
-            (Session::new(setup, Sink::Http(Exchanges::default())), mpsc::unbounded_channel());
-        let key = session.key.clone();
+        let driver = Driver::new(setup);
+        let key = driver.session().key().to_owned();
+        let (mailbox, posts) = mpsc::unbounded_channel();
         slots.insert(key.clone(), Slot { era, status: Status::Busy, mailbox: mailbox.clone() });
-        tokio::spawn(self.clone().run(session, era, posts));
+        tokio::spawn(self.clone().run(driver, era, posts));
         Some((key, mailbox))
     }
 
@@ -111,13 +111,14 @@ impl Sessions {
     pub fn end(&self, key: &str) -> bool {
         let Some(mailbox) = self.find(key) else { return false };
         self.table().slots.remove(key);
-        // Its open responses hold its mailbox, so it must be woken to see that it has no place.
-        mailbox.send(Post::Left).is_ok()
+        // Open responses keep the session's mailbox alive, so the session must be woken to see that it was removed.
+        mailbox.send(Post::Disconnected).is_ok()
     }
 
-    /// A session for one stateless request: the one whose questions it answers, or any.
+    /// A session for one stateless request: the session with the key `issuer` if that is parked, or else any.
     pub fn borrow(&self, issuer: Option<&str>) -> Option<Mailbox> {
-        let (mut table, now) = (self.table(), Instant::now());
+        let mut table = self.table();
+        let now = Instant::now();
         let parked = issuer.and_then(|key| table.take(key, |slot| slot.status == Status::Parked));
         let lent = parked.or_else(|| {
             let at = table.pool.iter().rposition(|&(_, from)| from <= now)?;
@@ -128,32 +129,40 @@ impl Sessions {
         lent.or_else(|| Some(self.begin(Era::Stateless)?.1))
     }
 
-    async fn run(self, mut session: Session, era: Era, mut posts: mpsc::UnboundedReceiver<Post>) {
-        let mut usable_from = Instant::now();
+    async fn run(self, mut driver: Driver, era: Era, mut posts: mpsc::UnboundedReceiver<Post>) {
+        let mut exchanges = Exchanges::default();
         loop {
-            match session.work_until(posts.recv()).await {
-                Some(Some(Post::Messages(body, exchange))) => session.read_post(body, exchange),
-                // For a stateless client, hanging up is how it cancels.
-                Some(Some(Post::Left)) => session.drop_deserted(era == Era::Stateless),
+            match driver.step(&mut exchanges, posts.recv()).await {
+                Some(Some(Post::Messages(body, exchange))) => {
+                    on_post(&mut driver, &mut exchanges, body, exchange)
+                }
+                Some(Some(Post::Disconnected)) => {
+                    for id in exchanges.drop_disconnected(era) {
+                        let cancellation = compose::cancellation(id, "the client has hung up");
+                        driver.on_client_input(&mut exchanges, Chunk::Lines(cancellation.into()));
+                    }
+                }
                 Some(None) => return,
                 None => {}
             }
-            session.flush();
-            // What a server still says about a call that was given up must not reach the next borrower.
-            if std::mem::take(&mut session.has_recalled) {
-                usable_from = Instant::now() + CANCEL_GRACE;
-            }
-            let is_attended = !posts.is_empty() || !session.exchanges().is_empty() || session.is_listening();
+            driver.flush();
+            let session = driver.session();
+            let has_client = !posts.is_empty() || !exchanges.is_empty() || session.has_listeners();
             let Table { slots, pool } = &mut *self.table();
-            let Some(slot) = slots.get_mut(&session.key) else { return };
-            slot.status = match (slot.status, is_attended, session.is_busy()) {
+            let Some(slot) = slots.get_mut(session.key()) else { return };
+            slot.status = match (slot.status, has_client, session.is_busy()) {
                 (_, true, _) => Status::Busy,
                 (_, false, true) if era == Era::Stateless => Status::Parked,
                 (_, false, true) => Status::Busy,
                 (Status::Idle(since), false, false) => Status::Idle(since),
                 (_, false, false) => {
-                    pool.extend((era == Era::Stateless).then(|| (session.key.clone(), usable_from)));
-                    Status::Idle(Instant::now())
+                    let now = Instant::now();
+                    if era == Era::Stateless {
+                        // What a server still says about a cancelled call must not reach the next borrower.
+                        let usable_from = session.last_cancelled_at().map_or(now, |at| at + CANCEL_GRACE);
+                        pool.push((session.key().to_owned(), usable_from));
+                    }
+                    Status::Idle(now)
                 }
             };
         }
@@ -161,7 +170,7 @@ impl Sessions {
 }
 
 impl Table {
-    /// The caller must post before it next waits, or the session may take itself for idle.
+    /// Marks a session as busy. The caller must post before its next await, or the session may mark itself idle again.
     fn take(&mut self, key: &str, is_fit: impl Fn(&Slot) -> bool) -> Option<Mailbox> {
         let slot = self.slots.get_mut(key).filter(|slot| is_fit(slot))?;
         slot.status = Status::Busy;
@@ -169,31 +178,14 @@ impl Table {
     }
 }
 
-impl Session {
-    fn exchanges(&mut self) -> &mut Exchanges {
-        let Sink::Http(exchanges) = &mut self.client.sink else { unreachable!("it was begun here") };
-        exchanges
+fn on_post(driver: &mut Driver, exchanges: &mut Exchanges, body: Bytes, exchange: Option<Exchange>) {
+    let expects_reply = exchange.is_some();
+    if let Some(Err(Exchange { ids, parts, .. })) = exchange.map(|exchange| exchanges.open(exchange)) {
+        let error = compose::error(INVALID_REQUEST, "a request with this id is still open");
+        let _ = parts.send(Part { message: compose::response(&ids[0], Err(&error)).into(), is_last: true });
+        return;
     }
-
-    fn read_post(&mut self, body: Bytes, exchange: Option<Exchange>) {
-        let is_answered = exchange.is_some();
-        match exchange.map_or(Ok(()), |exchange| self.exchanges().open(exchange)) {
-            Ok(()) => {
-                self.exchanges().is_reading = is_answered;
-                self.read_client(Chunk::Lines(body));
-                self.exchanges().is_reading = false;
-            }
-            Err(Exchange { ids, parts, .. }) => {
-                let error = compose::error(INVALID_REQUEST, "a request with this id is still open");
-                let _ = parts
-                    .send(Part { message: compose::response(&ids[0], Err(&error)).into(), is_last: true });
-            }
-        }
-    }
-
-    fn drop_deserted(&mut self, cancel: bool) {
-        for id in self.exchanges().deserted(cancel) {
-            self.read_client(Chunk::Lines(compose::cancellation(id, "the client has hung up").into()));
-        }
-    }
+    exchanges.is_reading = expects_reply;
+    driver.on_client_input(exchanges, Chunk::Lines(body));
+    exchanges.is_reading = false;
 }

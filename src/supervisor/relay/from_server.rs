@@ -204,7 +204,11 @@ impl Relay {
         let Some(writer) = self.writer(client).filter(|writer| !writer.is_full()) else {
             return self.refuse_question(request.id, "the client has gone or is not reading");
         };
-        Kind::Question.write_spliced(writer.batch(), number, Splice::new(request.line).cut(request.id, ID));
+        Kind::ServerRequest.write_spliced(
+            writer.batch(),
+            number,
+            Splice::new(request.line).cut(request.id, ID),
+        );
         self.questions.insert(number, Question { client, id: request.id.to_owned() });
     }
 }

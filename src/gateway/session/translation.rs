@@ -1,11 +1,13 @@
-//! Translation between the two eras of MCP, as functions of text. When both ends are of one era, a
-//! message passes as it is.
+//! Translation between the two eras of MCP, as functions of text.
+//!
+//! When the client and the server are of one era, a message passes unchanged.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use super::call::Method;
 use crate::fault::{Code, Fault};
 use crate::mcp::compose::{INVALID_PARAMS, RESOURCE_NOT_FOUND, URL_ELICITATION_REQUIRED};
 use crate::mcp::json::{self, Object};
@@ -14,13 +16,14 @@ use crate::mcp::revision::{Era, IMPLEMENTATION, meta};
 use crate::mcp::splice::Splice;
 
 const COMPLETE: &str = r#""resultType":"complete""#;
-/// What we list depends on files that may change at any time, and on who asks.
+/// What the gateway lists depends on files that may change at any time, and on who asks.
 pub const NOT_CACHED: &str = r#""ttlMs":0,"cacheScope":"private""#;
-/// The one extension that needs no methods of its own, so that we route all of it.
+/// The one extension that needs no methods of its own, so that the gateway routes all of it.
 const ROUTED_EXTENSION: &str = "io.modelcontextprotocol/ui";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Crossing {
+pub enum Translation {
+    /// Both are of this era.
     None(Era),
     /// The client is stateless and the server is not.
     ToHandshake,
@@ -28,7 +31,7 @@ pub enum Crossing {
     ToStateless,
 }
 
-impl Crossing {
+impl Translation {
     pub fn between(client: Era, server: Era) -> Self {
         match (client, server) {
             (Era::Stateless, Era::Handshake) => Self::ToHandshake,
@@ -53,7 +56,7 @@ pub fn own_result(era: Era, members: &str) -> String {
     }
 }
 
-/// What a handshake said, as a stateless server needs to hear it in every request.
+/// What a client said in its handshake, as the members of `_meta` that a stateless server needs in every request.
 pub fn introduction(capabilities: &str, client: &str, log_level: &str) -> String {
     let parsed = Object::parse(capabilities).unwrap_or_default();
     let mut routed = Splice::new(capabilities);
@@ -73,68 +76,74 @@ fn is_introduction(name: &str) -> bool {
     [meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL].contains(&name)
 }
 
-/// What a request is to carry that its client did not write, as members.
+/// The members that the gateway adds to a client's request.
 pub struct Additions<'a> {
-    /// What its client said in a handshake, for a stateless server.
+    /// What the client said in its handshake, for a stateless server.
     pub introduction: &'a str,
     pub origin: &'a str,
-    /// For a request that is repeated.
-    pub answers: &'a str,
+    /// The answers to a stateless server's input requests, when the call is repeated.
+    pub input_responses: &'a str,
 }
 
-/// Fits a request to its server.
+/// Translates a request for its server.
 pub fn request(
     splice: &mut Splice,
-    crossing: Crossing,
+    translation: Translation,
     (params, meta): (&Object, &Object),
     additions: Additions,
 ) {
-    if crossing == Crossing::None(Era::Stateless) {
+    if translation == Translation::None(Era::Stateless) {
         let capabilities = meta.get(meta::CAPABILITIES).filter(|text| text.contains("extensions"));
         drop_unrouted_extensions(splice, &capabilities.and_then(Object::parse).unwrap_or_default());
     }
-    let (crosses, Additions { introduction, origin, answers }) =
-        (!matches!(crossing, Crossing::None(_)), additions);
-    if !crosses && origin.is_empty() {
+    let Additions { introduction, origin, input_responses } = additions;
+    let is_translated = !matches!(translation, Translation::None(_));
+    if !is_translated && origin.is_empty() {
         return;
     }
-    let added = join(&[if crossing == Crossing::ToStateless { introduction } else { "" }, origin]);
+    let added = join(&[if translation == Translation::ToStateless { introduction } else { "" }, origin]);
     if meta.text.is_some() {
         let unwanted =
-            |name: &str| crosses && is_introduction(name) || !origin.is_empty() && name == origin::KEY;
-        splice.amend(meta, unwanted, &added).add(params, answers);
+            |name: &str| is_translated && is_introduction(name) || !origin.is_empty() && name == origin::KEY;
+        splice.amend(meta, unwanted, &added).add(params, input_responses);
     } else {
-        splice.amend(params, |name| name == "_meta", &join(&[&format!(r#""_meta":{{{added}}}"#), answers]));
+        splice.amend(
+            params,
+            |name| name == "_meta",
+            &join(&[&format!(r#""_meta":{{{added}}}"#), input_responses]),
+        );
     }
 }
 
-/// What to put at the start of a result's members, or `None` if the reply needs a closer look.
+/// The members to insert at the start of a result, if that is all the translation needed; `None` if the reply must
+/// be parsed. `members` is where the result's members begin.
 ///
 /// Searching for a word is many times faster than parsing, and a false alarm costs only the parse.
-pub fn shortcut(crossing: Crossing, reply: &[u8], members: Option<usize>) -> Option<&'static str> {
+pub fn shortcut(translation: Translation, reply: &[u8], members: Option<usize>) -> Option<&'static str> {
     static RESULT_TYPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""resultType""#));
     static INPUT_REQUIRED: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""input_required""#));
     static STRUCTURED: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""structuredContent""#));
     let first_after = |at: usize| json::first_of_value(&reply[at..]);
 
-    match crossing {
-        Crossing::None(_) => Some(""),
-        Crossing::ToHandshake => {
+    match translation {
+        Translation::None(_) => Some(""),
+        Translation::ToHandshake => {
             let is_plain = first_after(members?) == Some(b'"') && RESULT_TYPE.find(reply).is_none();
             is_plain.then_some(r#""resultType":"complete","#)
         }
-        Crossing::ToStateless => {
+        Translation::ToStateless => {
             let is_object = |at| first_after(at + STRUCTURED.needle().len()) == Some(b'{');
             (INPUT_REQUIRED.find(reply).is_none() && STRUCTURED.find_iter(reply).all(is_object)).then_some("")
         }
     }
 }
 
-/// Fits a finished result to its client.
-pub fn result(splice: &mut Splice, crossing: Crossing, result: &Object, is_cacheable: bool) {
-    match crossing {
-        Crossing::None(_) => {}
-        Crossing::ToHandshake => {
+/// Translates a final result for its client.
+pub fn result(splice: &mut Splice, translation: Translation, result: &Object, method: Method) {
+    match translation {
+        Translation::None(_) => {}
+        Translation::ToHandshake => {
+            let is_cacheable = method == Method::ReadResource;
             let added = join(&[COMPLETE, if is_cacheable { NOT_CACHED } else { "" }]);
             splice.amend(
                 result,
@@ -142,7 +151,7 @@ pub fn result(splice: &mut Splice, crossing: Crossing, result: &Object, is_cache
                 &added,
             );
         }
-        Crossing::ToStateless => {
+        Translation::ToStateless => {
             if let Some(content) = result.get("structuredContent").filter(|content| !content.starts_with('{'))
             {
                 splice.replace(content, format!(r#"{{"result":{content}}}"#));
@@ -151,9 +160,11 @@ pub fn result(splice: &mut Splice, crossing: Crossing, result: &Object, is_cache
     }
 }
 
-/// Fits an error to its client, or says what to answer instead where its era has no such error.
-pub fn error(splice: &mut Splice, crossing: Crossing, error: &Object) -> Result<(), Fault> {
-    let Some(code) = error.get("code").filter(|_| crossing == Crossing::ToHandshake) else { return Ok(()) };
+/// Translates an error for its client. Returns the fault to send instead, if the client's era has no such error.
+pub fn error(splice: &mut Splice, translation: Translation, error: &Object) -> Result<(), Fault> {
+    let Some(code) = error.get("code").filter(|_| translation == Translation::ToHandshake) else {
+        return Ok(());
+    };
     match code.parse() {
         Ok(RESOURCE_NOT_FOUND) => drop(splice.replace(code, INVALID_PARAMS.to_string())),
         Ok(URL_ELICITATION_REQUIRED) => {
@@ -170,8 +181,8 @@ pub fn error(splice: &mut Splice, crossing: Crossing, error: &Object) -> Result<
     Ok(())
 }
 
-/// A tool's definition for a client of `era`. Before the stateless one, an output schema describes an
-/// object, and a strict client refuses the whole list for any other.
+/// A tool's definition for a client of `era`. In the handshake era an output schema must describe an
+/// object, and a strict client refuses the whole list for any other schema.
 pub fn definition(era: Era, definition: Cow<'_, str>) -> Cow<'_, str> {
     if era == Era::Stateless || !definition.contains(r#""outputSchema""#) {
         return definition;
@@ -183,23 +194,22 @@ pub fn definition(era: Era, definition: Cow<'_, str>) -> Cow<'_, str> {
     }
 }
 
-/// A stateless server's question as a request to a client of the handshake era.
-pub fn input_request(id: u64, method: &str, params: Option<Object>) -> String {
-    let mut params = params.as_ref().and_then(|params| Some((Splice::new(params.text?), params)));
-    if let Some((splice, params)) = &mut params
-        && params.string("mode").as_deref() == Some("url")
-        && params.get("elicitationId").is_none()
-    {
-        splice.add(params, &format!(r#""elicitationId":"{}""#, uuid::Uuid::new_v4()));
+/// The params of a stateless server's input request, for a client of the handshake era.
+pub fn input_request_params(params: &Object, random_id: impl FnOnce() -> String) -> String {
+    let Some(text) = params.text else { return "{}".into() };
+    let mut splice = Splice::new(text);
+    if params.string("mode").as_deref() == Some("url") && params.get("elicitationId").is_none() {
+        splice.add(params, &format!(r#""elicitationId":"{}""#, random_id()));
     }
-    crate::mcp::compose::request(id, method, &params.map_or("{}".into(), |(splice, _)| splice.finish()))
+    splice.finish()
 }
 
-/// The result that puts `questions`, by their keys, to a stateless client.
-pub fn input_required<'a>(state: &str, questions: impl Iterator<Item = (u64, &'a str)>) -> String {
-    let questions: Vec<_> = questions.map(|(key, question)| format!(r#""{key}":{question}"#)).collect();
-    let (questions, state) = (questions.join(","), json::text(state));
-    format!(r#"{{"resultType":"input_required","inputRequests":{{{questions}}},"requestState":{state}}}"#)
+/// The result that asks a stateless client to answer `requests`, each under its key.
+pub fn input_required<'a>(state: &str, requests: impl Iterator<Item = (u64, &'a str)>) -> String {
+    let requests: Vec<_> = requests.map(|(key, request)| format!(r#""{key}":{request}"#)).collect();
+    let requests = requests.join(",");
+    let state = json::text(state);
+    format!(r#"{{"resultType":"input_required","inputRequests":{{{requests}}},"requestState":{state}}}"#)
 }
 
 /// A notification as it goes to the `subscriptions/listen` request `id`, or to a client that has none.

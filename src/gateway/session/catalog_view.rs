@@ -1,0 +1,249 @@
+//! The catalog as one client sees it: the lists that the client gets, and the server behind each name and URI.
+//!
+//! Lists come from snapshots, so listing starts no server.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::call::{Method, Target};
+use super::client::ClientState;
+use super::output::{Output, ResourceQuery};
+use super::validation::Refusal;
+use super::{search, translation};
+use crate::catalog::Catalog;
+use crate::catalog::entry::{CatalogEntry, Item};
+use crate::catalog::listing::Resources;
+use crate::catalog::resources::{Links, ResourceIndex, interface_uris};
+use crate::fault::{Fault, Result};
+use crate::mcp::compose::{self, INVALID_PARAMS, RESOURCE_NOT_FOUND};
+use crate::mcp::json;
+use crate::mcp::revision::Era;
+use crate::server_id::ServerId;
+use crate::stream::BUDGET;
+
+/// The gateway declares every capability, because a server that has one may be added while the client runs.
+const CAPABILITIES: &str = concat!(
+    r#""capabilities":{"tools":{"listChanged":true},"prompts":{"listChanged":true},"#,
+    r#""resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}"#
+);
+/// While this many queries are open, resources are listed as they were last seen.
+const MAX_FETCHES: usize = 16;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum List {
+    Tools,
+    Prompts,
+    Resources,
+}
+
+impl List {
+    pub const ALL: [Self; 3] = [Self::Tools, Self::Prompts, Self::Resources];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+            Self::Resources => "resources",
+        }
+    }
+}
+
+pub struct CatalogView {
+    catalog: Arc<Catalog>,
+    resources: ResourceIndex,
+    /// How many [`ResourceQuery`]s are open.
+    fetching: usize,
+}
+
+impl CatalogView {
+    pub fn new(catalog: Arc<Catalog>, links: Links) -> Self {
+        Self { resources: ResourceIndex::new(&catalog, links), catalog, fetching: 0 }
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub fn is_fetching(&self) -> bool {
+        self.fetching > 0
+    }
+
+    /// Switches to `catalog`, and returns the lists that have changed; `None` if it is the catalog in use.
+    pub fn replace(&mut self, catalog: Arc<Catalog>) -> Option<Vec<List>> {
+        if Arc::ptr_eq(&catalog, &self.catalog) {
+            return None;
+        }
+        let old = mem::replace(&mut self.catalog, catalog);
+        let before = List::ALL.map(|list| (list, self.items(&old, list, Era::Stateless)));
+        self.resources.follow(&self.catalog);
+        let changed = before
+            .into_iter()
+            .filter(|(list, items)| self.items(&self.catalog, *list, Era::Stateless) != *items);
+        Some(changed.map(|(list, _)| list).collect())
+    }
+
+    /// Routes a tool or a prompt. `written` is its listed name, as JSON.
+    pub fn route_name<'a>(&self, method: Method, written: &'a str) -> Result<Target<'a>> {
+        let name = json::string(written).unwrap_or_default();
+        let index = if method == Method::CallTool { &self.catalog.tools } else { &self.catalog.prompts };
+        if let Some((server, item)) = index.find(&name) {
+            let own_name = item.own_name.clone();
+            return Ok(Target { server: server.clone(), written, own_name, needs_confirmation: item.asks });
+        }
+        let (server, own_name) =
+            self.catalog.find_unpinned(&name).ok_or_else(|| self.catalog.explain_missing(index, &name))?;
+        Ok(Target {
+            server: server.clone(),
+            written,
+            own_name: json::text(own_name).into(),
+            needs_confirmation: false,
+        })
+    }
+
+    /// The server that has a resource, and the URI as that server knows it.
+    pub fn route_uri<'a>(&self, era: Era, uri: &'a str) -> Result<(Arc<CatalogEntry>, &'a str), Refusal> {
+        let (server, own_uri) = self.resources.route(uri).map_err(|claimants| {
+            let code = if era == Era::Handshake { RESOURCE_NOT_FOUND } else { INVALID_PARAMS };
+            let message = match claimants.as_slice() {
+                [] => "Resource not found".to_owned(),
+                claimants => format!("Several tools have this resource; ask for {}", claimants.join(" or ")),
+            };
+            Refusal::Error(compose::error_with(code, message, json!({"uri": uri})))
+        })?;
+        Ok((self.catalog.entry(&server).expect("the index follows the catalog").clone(), own_uri))
+    }
+
+    /// Remembers that a result of `server` links to `uri`, and returns the URI that the client is to see.
+    pub fn link<'a>(&mut self, server: &ServerId, uri: &'a str) -> Cow<'a, str> {
+        self.resources.link(server, uri)
+    }
+
+    /// The gateway's capabilities and the servers' instructions, as members of a handshake's result.
+    pub fn self_description(&self) -> String {
+        let sections = self.catalog.entries().filter_map(|server| {
+            let id = &server.id;
+            let text = server.info.as_ref()?.instructions.as_ref()?;
+            Some(match server.prefix.as_str() {
+                "" => format!("# {id}\n\n{text}"),
+                prefix => format!("# {id} (its names begin with `{prefix}__`)\n\n{text}"),
+            })
+        });
+        match Vec::from_iter(sections).join("\n\n").as_str() {
+            "" => CAPABILITIES.to_owned(),
+            instructions => format!(r#"{CAPABILITIES},"instructions":{}"#, json::text(instructions)),
+        }
+    }
+
+    /// The definitions of the tools that match `query`, best first.
+    pub fn search(&self, query: &str, era: Era) -> impl Iterator<Item = Cow<'_, str>> {
+        self.catalog.search(query).into_iter().map(move |(server, item)| self.definition(server, item, era))
+    }
+
+    /// Answers `tools/list` or `prompts/list`.
+    pub fn list(
+        &self,
+        out: &mut impl Output,
+        client: &mut ClientState,
+        request_id: &str,
+        era: Era,
+        list: List,
+    ) {
+        send_list(out, client, request_id, era, list.name(), &self.items(&self.catalog, list, era));
+    }
+
+    /// Answers a query once the running servers have been asked, since their resources change at any time.
+    pub fn list_resources(&mut self, out: &mut impl Output, client: &mut ClientState, query: ResourceQuery) {
+        if self.fetching < MAX_FETCHES && self.catalog.entries().any(|server| server.has_resources) {
+            self.fetching += 1;
+            out.fetch_resources(query);
+        } else {
+            self.send_resources(out, client, query);
+        }
+    }
+
+    pub fn on_resources(
+        &mut self,
+        out: &mut impl Output,
+        client: &mut ClientState,
+        query: ResourceQuery,
+        live: Option<BTreeMap<ServerId, Resources>>,
+    ) {
+        self.fetching -= 1;
+        if let Some(live) = live {
+            self.resources.set_live(live, &self.catalog);
+        }
+        self.send_resources(out, client, query);
+    }
+
+    fn send_resources(&self, out: &mut impl Output, client: &mut ClientState, query: ResourceQuery) {
+        let (key, items) = if query.wants_templates {
+            ("resourceTemplates", self.resources.templates(&self.catalog))
+        } else {
+            ("resources", self.resources.resources(&self.catalog))
+        };
+        send_list(
+            out,
+            client,
+            &query.request_id,
+            query.era,
+            key,
+            &Vec::from_iter(items.into_iter().map(Cow::Owned)),
+        );
+    }
+
+    fn items<'a>(&self, catalog: &'a Catalog, list: List, era: Era) -> Vec<Cow<'a, str>> {
+        let index = match list {
+            List::Tools if catalog.is_searched() => return vec![search::definitions(catalog).into()],
+            List::Tools => &catalog.tools,
+            List::Prompts => &catalog.prompts,
+            List::Resources => {
+                let both = [self.resources.resources(catalog), self.resources.templates(catalog)];
+                return both.into_iter().flatten().map(Cow::Owned).collect();
+            }
+        };
+        let of_server = |server: &'a Arc<CatalogEntry>| {
+            index.listed(server).map(move |item| self.definition(server, item, era))
+        };
+        catalog.entries().flat_map(of_server).collect()
+    }
+
+    /// An item's definition as this client is to see it.
+    fn definition<'a>(&self, server: &CatalogEntry, item: &'a Item, era: Era) -> Cow<'a, str> {
+        let uris = interface_uris(&item.definition);
+        translation::definition(era, self.resources.with_outward(&server.id, &item.definition, uris))
+    }
+}
+
+/// A list may be megabytes long, so its items are copied once, straight into the reply.
+fn send_list(
+    out: &mut impl Output,
+    client: &mut ClientState,
+    request_id: &str,
+    era: Era,
+    key: &str,
+    items: &[Cow<str>],
+) {
+    let len = items.iter().map(|item| item.len() + 1).sum();
+    if !client.has_room_for(out, len) {
+        return client.refuse(out, request_id, Fault::unread("chatloop-tools", BUDGET));
+    }
+    let hints = if era == Era::Stateless { translation::NOT_CACHED } else { "" };
+    let members = translation::join(&[&format!(r#""{key}":[]"#), hints]);
+    let empty = compose::response(request_id, Ok(&translation::own_result(era, &members)));
+    let (head, tail) = empty.split_at(empty.rfind(']').expect("the bracket has just been written"));
+    client.respond_with(out, request_id.as_bytes(), |buffer| {
+        buffer.reserve(len + empty.len() + 1);
+        buffer.extend_from_slice(head.as_bytes());
+        for (at, item) in items.iter().enumerate() {
+            if at > 0 {
+                buffer.push(b',');
+            }
+            buffer.extend_from_slice(item.as_bytes());
+        }
+        buffer.extend_from_slice(tail.as_bytes());
+    });
+}

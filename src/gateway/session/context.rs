@@ -1,0 +1,53 @@
+//! What the calls and the subscriptions of a session work with during one step.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::catalog_view::CatalogView;
+use super::client::ClientState;
+use super::server_requests::ServerRequests;
+use super::upstreams::Upstreams;
+use crate::config::entry::Share;
+use crate::mcp::origin::{self, Origin};
+use crate::mcp::{compose, json};
+use crate::server_id::ServerId;
+
+/// The facts about a session that never change.
+pub struct Identity {
+    /// Random. An HTTP request finds its session by this key.
+    pub(super) key: String,
+    /// The member of `_meta` that tells a server where a call comes from.
+    pub(super) origin: String,
+    cwd: PathBuf,
+}
+
+impl Identity {
+    pub fn new(key: String, cwd: PathBuf, origin: &Origin) -> Self {
+        Self { key, origin: format!(r#""{}":{}"#, origin::KEY, json::text(origin)), cwd }
+    }
+}
+
+pub struct Context<'a, O> {
+    pub out: &'a mut O,
+    /// When the step began. Reading the clock for each call would show in the call rate.
+    pub now: Instant,
+    pub identity: &'a Identity,
+    pub client: &'a mut ClientState,
+    pub upstreams: &'a mut Upstreams,
+    pub view: &'a mut CatalogView,
+    pub server_requests: &'a mut ServerRequests,
+}
+
+impl<O> Context<'_, O> {
+    /// Whether the server's process serves only this client.
+    pub fn is_private(&self, server: &ServerId) -> bool {
+        self.view.catalog().entry(server).is_some_and(|entry| entry.share == Share::Client)
+    }
+
+    /// The gateway's own answer to a request that the client cannot take. Only `roots/list` has one, and only for
+    /// a process that is not shared by all: the client's directory.
+    pub fn fallback_answer(&self, server: &ServerId, method: &str) -> Option<String> {
+        let has_root = self.view.catalog().entry(server).is_some_and(|entry| entry.share != Share::All);
+        (has_root && method == "roots/list").then(|| compose::roots(&self.identity.cwd))
+    }
+}

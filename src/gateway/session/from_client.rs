@@ -1,0 +1,352 @@
+//! Dispatches the messages of a client: answers what the gateway can answer itself, and opens a call for the rest.
+
+use bytes::Bytes;
+
+use super::call::{Method, Target};
+use super::calls::Calls;
+use super::catalog_view::{CatalogView, List};
+use super::client::{LogLevel, clipped};
+use super::context::Context;
+use super::output::{Output, ResourceQuery};
+use super::request::{self, Incoming};
+use super::server_requests::{self, PendingRequest};
+use super::subscriptions::{Resource, Subscriptions};
+use super::validation::{self, MAX_BATCH, Refusal, invalid, routing_key};
+use super::{confirmation, input_rounds, parking, request_state, search, translation};
+use crate::audit::record::{Outcome, Record};
+use crate::control::frame::Kind;
+use crate::fault::{Code, Result};
+use crate::mcp::ambiguity;
+use crate::mcp::compose::{self, INVALID_REQUEST, METHOD_NOT_FOUND};
+use crate::mcp::json::{self, Object};
+use crate::mcp::message::{self, Flaw, Message, Request};
+use crate::mcp::revision::{self, Era, IMPLEMENTATION, meta};
+use crate::mcp::salvage::Remains;
+use crate::stream::Chunk;
+
+/// Handles the messages of one read from the client.
+pub struct FromClient<'a, O> {
+    pub cx: Context<'a, O>,
+    pub calls: &'a mut Calls,
+    pub subscriptions: &'a mut Subscriptions,
+}
+
+impl<O: Output> FromClient<'_, O> {
+    pub fn on_chunk(&mut self, chunk: Chunk) {
+        match chunk {
+            Chunk::Overlong { head, tail } => {
+                self.on_unreadable(&Remains::of_ends(&head, &tail), &Flaw::TooLong)
+            }
+            Chunk::Lines(buffer) => {
+                for line in message::lines(&buffer) {
+                    match message::batch(line) {
+                        Some(items) => self.on_batch(&buffer, &items),
+                        None => self.on_message(&buffer, line),
+                    }
+                }
+            }
+        }
+    }
+
+    fn on_batch(&mut self, buffer: &Bytes, items: &[&str]) {
+        let is_allowed = self.cx.client.handshake().is_some_and(|it| it.revision == revision::WITH_BATCHES);
+        if !is_allowed || !(1..=MAX_BATCH).contains(&items.len()) {
+            let error = compose::error(INVALID_REQUEST, validation::batch_rule());
+            return self.cx.client.respond(self.cx.out, "null", Err(&error));
+        }
+        let reply_id = |item: &&str| match message::parse(item.as_bytes()) {
+            Ok((_, Message::Request(request))) => Some(request.id.to_owned()),
+            Ok(_) => None,
+            Err(_) => Some(Remains::of_line(item.as_bytes()).request_id().to_owned()),
+        };
+        self.cx.client.open_batch(items.iter().filter_map(reply_id).collect());
+        for item in items {
+            self.on_message(buffer, item.as_bytes());
+        }
+    }
+
+    fn on_message(&mut self, buffer: &Bytes, line: &[u8]) {
+        // Under a profile's rules, a server must not be able to read a message otherwise than the gateway does.
+        let ambiguity = self.cx.view.catalog().is_restricted().then(|| ambiguity::in_message(line)).flatten();
+        match (message::parse(line), ambiguity.map(Flaw::Ambiguous)) {
+            (Ok((_, Message::Request(request))), Some(flaw)) => {
+                self.refuse(&request, Refusal::Error(flaw.as_error()))
+            }
+            (Ok((_, Message::Request(request))), None) => {
+                if let Err(refusal) = self.on_request(buffer, &request) {
+                    self.refuse(&request, refusal);
+                }
+            }
+            (Err(flaw), _) | (_, Some(flaw)) => self.on_unreadable(&Remains::of_line(line), &flaw),
+            (Ok((line, Message::Notification { method, params })), None) => {
+                self.on_notification(line, &method, &params)
+            }
+            (Ok((line, Message::Response { id, outcome })), None) => self.on_response(line, id, outcome),
+        }
+    }
+
+    fn on_unreadable(&mut self, remains: &Remains, flaw: &Flaw) {
+        let error = flaw.as_error();
+        self.cx.client.respond(self.cx.out, remains.request_id(), Err(&error));
+        // The message may have been a response, for which a server waits.
+        if let Some(id) = remains.id.as_ref().filter(|_| remains.has_outcome) {
+            self.on_message(&Bytes::new(), compose::response(id, Err(&error)).as_bytes());
+        }
+    }
+
+    fn on_notification(&mut self, line: &str, method: &str, params: &Object) {
+        let cx = &mut self.cx;
+        match (method, params.get("requestId")) {
+            ("notifications/cancelled", Some(request_id)) => {
+                self.calls.cancel(cx, line, request_id);
+                self.subscriptions.cancel_listener(cx, request_id);
+            }
+            ("notifications/roots/list_changed", _) => {
+                for server in cx.upstreams.servers() {
+                    if cx.is_private(server) {
+                        cx.out.send_frame(server, Kind::Notify, 0, line);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn on_response(&mut self, line: &str, id: &str, outcome: Result<&str, &str>) {
+        let cx = &mut self.cx;
+        match cx.server_requests.take(id) {
+            Some(PendingRequest::Relayed { server, number }) => {
+                self.calls.restart_timeouts(&server, cx.now);
+                server_requests::forward_answer(cx.out, &server, number, line, id);
+            }
+            Some(PendingRequest::Input { call, key }) => {
+                input_rounds::on_answer(self.calls, cx, call, &key, outcome)
+            }
+            Some(PendingRequest::Confirmation { call }) => {
+                confirmation::on_answer(self.calls, cx, call, outcome.ok())
+            }
+            None => {}
+        }
+    }
+
+    fn on_request(&mut self, buffer: &Bytes, request: &Request) -> Result<(), Refusal> {
+        let Request { id, params, .. } = request;
+        let meta = params.object("_meta").unwrap_or_default();
+        let era = self.era_of(request, &meta)?;
+        let incoming = &Incoming { request, meta: &meta, era, buffer };
+        match (request.method.as_ref(), era) {
+            ("tools/call", _) => self.on_tool_call(incoming)?,
+            ("prompts/get", _) => {
+                let target = self.route_name(Method::GetPrompt, params)?;
+                self.start_call(incoming, Method::GetPrompt, target)?;
+            }
+            ("resources/read", _) => {
+                let target = self.route_uri(era, params)?;
+                self.start_call(incoming, Method::ReadResource, target)?;
+            }
+            ("completion/complete", _) => {
+                let reference = params.object("ref").unwrap_or_default();
+                let target = match reference.string("type").as_deref() {
+                    Some("ref/prompt") => self.route_name(Method::GetPrompt, &reference)?,
+                    _ => self.route_uri(Era::Stateless, &reference)?,
+                };
+                self.start_call(incoming, Method::Complete, target)?;
+            }
+            ("tools/list", _) => self.list(incoming, List::Tools)?,
+            ("prompts/list", _) => self.list(incoming, List::Prompts)?,
+            ("resources/list" | "resources/templates/list", _) => self.list(incoming, List::Resources)?,
+            ("server/discover", Era::Stateless) => {
+                let versions = format!(r#""supportedVersions":{}"#, json::text(&revision::ALL));
+                let description = self.cx.view.self_description();
+                self.succeed(
+                    incoming,
+                    &translation::join(&[&versions, &description, translation::NOT_CACHED]),
+                );
+            }
+            ("subscriptions/listen", Era::Stateless) => self.listen(request)?,
+            ("initialize", Era::Handshake) => {
+                let revision = self.cx.client.initialize(params);
+                let description = self.cx.view.self_description();
+                let members =
+                    format!(r#""protocolVersion":"{revision}","serverInfo":{IMPLEMENTATION},{description}"#);
+                self.succeed(incoming, &members);
+            }
+            ("ping", Era::Handshake) => self.succeed(incoming, ""),
+            ("logging/setLevel", Era::Handshake) => {
+                let level =
+                    LogLevel::parse(params.get("level")).ok_or_else(|| invalid("`level` is no log level"))?;
+                self.cx.client.set_log_level(level);
+                for server in self.cx.upstreams.servers() {
+                    self.cx.out.send_frame(server, Kind::WantLogs, 0, "");
+                }
+                self.succeed(incoming, "");
+            }
+            ("resources/subscribe", Era::Handshake) => {
+                let resource =
+                    self.find_resource(era, &json::string(routing_key(params, "uri")?).unwrap_or_default())?;
+                self.subscriptions.subscribe(&mut self.cx, id, resource)?;
+            }
+            ("resources/unsubscribe", Era::Handshake) => {
+                let uri = json::string(routing_key(params, "uri")?).unwrap_or_default();
+                self.subscriptions.unsubscribe(&mut self.cx, &uri);
+                self.succeed(incoming, "");
+            }
+            _ => return Err(Refusal::Error(compose::error(METHOD_NOT_FOUND, "Method not found"))),
+        }
+        Ok(())
+    }
+
+    /// Each request has an era of its own, because a client may probe with one era and settle on the other.
+    fn era_of(&self, request: &Request, meta: &Object) -> Result<Era, Refusal> {
+        if validation::is_stateless(&request.method, meta)? {
+            Ok(Era::Stateless)
+        } else if self.cx.client.handshake().is_some() || matches!(&*request.method, "initialize" | "ping") {
+            Ok(Era::Handshake)
+        } else {
+            let hint = format!("Send `initialize` first, or put `{}` in `_meta`.", meta::VERSION);
+            Err(Code::NotInitialized.fault("the request names no revision of MCP", hint).into())
+        }
+    }
+
+    fn on_tool_call(&mut self, incoming: &Incoming) -> Result<()> {
+        let params = &incoming.request.params;
+        if params.get("arguments").is_some_and(|arguments| !arguments.starts_with('{')) {
+            return Err(invalid("`arguments` is no object"));
+        }
+        let own_tool = self.cx.view.catalog().is_searched().then(|| params.string("name")).flatten();
+        let served = match own_tool.as_deref() {
+            Some(search::SEARCH_TOOLS) => self.search_tools(incoming),
+            Some(search::CALL_TOOL) => self.call_found_tool(incoming),
+            _ => return self.call_tool(incoming),
+        };
+        // The mistake is the model's, and a model is shown a failed result but not a JSON-RPC error.
+        if let Err(fault) = served {
+            let arguments = params.object("arguments").filter(|arguments| arguments.get("name").is_some());
+            let named = arguments.as_ref().unwrap_or(params);
+            self.audit(incoming.request, Method::CallTool, named, Outcome::Failed(fault.code));
+            self.cx.client.fail_tool_call(self.cx.out, incoming.request.id, incoming.era, &fault);
+        }
+        Ok(())
+    }
+
+    fn call_tool(&mut self, incoming: &Incoming) -> Result<()> {
+        let target = self.route_name(Method::CallTool, &incoming.request.params)?;
+        self.start_call(incoming, Method::CallTool, target)
+    }
+
+    fn search_tools(&mut self, incoming: &Incoming) -> Result<()> {
+        let params = &incoming.request.params;
+        let (query, limit) = search::query(params)?;
+        self.reload_catalog();
+        let members = search::result(self.cx.view.search(&query, incoming.era).take(limit));
+        self.succeed(incoming, &members);
+        self.audit(incoming.request, Method::CallTool, params, Outcome::Ok);
+        Ok(())
+    }
+
+    fn call_found_tool(&mut self, incoming: &Incoming) -> Result<()> {
+        let buffer = Bytes::from(search::unwrap_call(incoming.request)?);
+        let (request, meta) = request::parse(&buffer);
+        let unwrapped = Incoming { request: &request, meta: &meta, era: incoming.era, buffer: &buffer };
+        self.call_tool(&unwrapped).map_err(search::point_to_search)
+    }
+
+    fn start_call(&mut self, incoming: &Incoming, method: Method, target: Target) -> Result<()> {
+        let cx = &mut self.cx;
+        if incoming.era == Era::Stateless
+            && let Some(state) = incoming.request.params.string("requestState")
+            && request_state::is_ours(&state)
+        {
+            return parking::resume(self.calls, cx, incoming, &state, target.written);
+        }
+        let needs_confirmation = target.needs_confirmation;
+        match self.calls.open(cx, incoming, method, target) {
+            Some(id) if needs_confirmation => confirmation::ask(self.calls, cx, id),
+            Some(id) => self.calls.send_parsed(cx, id, incoming.request, incoming.meta),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, Incoming { request, era, .. }: &Incoming, list: List) -> Result<()> {
+        if request.params.string("cursor").is_some_and(|cursor| !cursor.is_empty()) {
+            return Err(invalid("`cursor` is not one of ours: every list has one page"));
+        }
+        self.reload_catalog();
+        let cx = &mut self.cx;
+        if list == List::Resources {
+            let wants_templates = request.method != "resources/list";
+            let query = ResourceQuery { request_id: request.id.to_owned(), era: *era, wants_templates };
+            cx.view.list_resources(cx.out, cx.client, query);
+        } else {
+            cx.view.list(cx.out, cx.client, request.id, *era, list);
+        }
+        Ok(())
+    }
+
+    fn listen(&mut self, request: &Request) -> Result<()> {
+        let filter =
+            request.params.object("notifications").ok_or_else(|| invalid("`notifications` is no object"))?;
+        let is_wanted = |list: &List| filter.get(&format!("{}ListChanged", list.name())) == Some("true");
+        let lists = List::ALL.into_iter().filter(is_wanted).collect();
+        let uris = filter.items("resourceSubscriptions").into_iter().filter_map(json::string);
+        let resources = uris.filter_map(|uri| self.find_resource(Era::Stateless, &uri).ok()).collect();
+        self.subscriptions.listen(&mut self.cx, request.id, lists, resources)
+    }
+
+    fn route_name<'a>(&mut self, method: Method, params: &Object<'a>) -> Result<Target<'a>> {
+        let written = routing_key(params, "name")?;
+        self.look_up(|view| view.route_name(method, written))
+    }
+
+    fn route_uri<'a>(&mut self, era: Era, params: &Object<'a>) -> Result<Target<'a>, Refusal> {
+        let written = routing_key(params, "uri")?;
+        let uri = json::string(written).unwrap_or_default();
+        let (server, own_uri) = self.look_up(|view| view.route_uri(era, &uri))?;
+        let own_name = if own_uri == uri { written.into() } else { json::text(own_uri).into() };
+        Ok(Target { needs_confirmation: server.asks_for_resources, server, written, own_name })
+    }
+
+    fn find_resource(&mut self, era: Era, uri: &str) -> Result<Resource, Refusal> {
+        let (server, own_uri) = self.look_up(|view| view.route_uri(era, uri))?;
+        Ok(Resource { server, uri: uri.to_owned(), own_uri: own_uri.to_owned() })
+    }
+
+    /// After a miss, reloads the catalog and looks again: the server may have been added a moment ago.
+    fn look_up<T, E>(&mut self, find: impl Fn(&CatalogView) -> Result<T, E>) -> Result<T, E> {
+        find(self.cx.view).or_else(|_| {
+            self.reload_catalog();
+            find(self.cx.view)
+        })
+    }
+
+    fn reload_catalog(&mut self) {
+        let catalog = self.cx.out.reload_catalog();
+        self.subscriptions.follow_catalog(&mut self.cx, catalog);
+    }
+
+    fn succeed(&mut self, incoming: &Incoming, members: &str) {
+        self.cx.client.succeed(self.cx.out, incoming.request.id, incoming.era, members);
+    }
+
+    fn refuse(&mut self, request: &Request, refusal: Refusal) {
+        if let Some(method) = Method::parse(&request.method) {
+            let code = if let Refusal::Fault(fault) = &refusal { fault.code } else { Code::InvalidArgument };
+            self.audit(request, method, &request.params, Outcome::Failed(code));
+        }
+        self.cx.client.refuse(self.cx.out, request.id, refusal);
+    }
+
+    /// Records a request that has ended without becoming a call. `named` has the `name` that was asked for.
+    fn audit(&mut self, request: &Request, method: Method, named: &Object, outcome: Outcome) {
+        self.cx.out.audit(Record {
+            client: self.cx.client.name_for(&request.params.object("_meta").unwrap_or_default()),
+            server: None,
+            method: method.name(),
+            name: named.string("name").map(|name| json::text(clipped(&name)).into()),
+            began: self.cx.now,
+            ended: self.cx.now,
+            outcome,
+        });
+    }
+}

@@ -1,0 +1,131 @@
+//! Dispatches the frames that arrive on a connection to a server.
+
+use super::call::Stage;
+use super::calls::Calls;
+use super::catalog_view::List;
+use super::client::{self, LogLevel};
+use super::context::Context;
+use super::output::{Output, Route};
+use super::server_requests::{self, PendingRequest, check_capability};
+use super::subscriptions::Subscriptions;
+use super::{parking, replies};
+use crate::control::frame::{Frame, Kind};
+use crate::mcp::compose::{self, METHOD_NOT_FOUND};
+use crate::mcp::message::{self, Message};
+use crate::mcp::revision::{Era, meta};
+use crate::server_id::ServerId;
+
+/// Handles the frames of one read from one server.
+pub struct FromServer<'a, O> {
+    pub cx: Context<'a, O>,
+    pub calls: &'a mut Calls,
+    pub subscriptions: &'a mut Subscriptions,
+    pub server: &'a ServerId,
+    pub era: Era,
+}
+
+impl<O: Output> FromServer<'_, O> {
+    pub fn on_frame(&mut self, frame: &Frame) {
+        let cx = &mut self.cx;
+        match frame.kind {
+            Kind::Reply => replies::on_reply(self.calls, cx, self.era, frame),
+            Kind::Failed => {
+                if let Ok(fault) = serde_json::from_slice(frame.body) {
+                    self.calls.fail(cx, frame.number, fault);
+                }
+            }
+            Kind::Progress => self.on_progress(frame),
+            Kind::ServerRequest => self.on_request(frame),
+            Kind::Withdrawn => {
+                cx.server_requests.on_cancelled(cx.out, self.server, frame);
+                parking::forget(self.calls, self.server, frame.number);
+            }
+            Kind::Subscribed => self.subscriptions.on_answer(cx, frame.number, &frame.text("")),
+            Kind::Notice if frame.number != 0 => {
+                self.subscriptions.on_update(cx, frame.number, &frame.text(""))
+            }
+            Kind::Notice => self.on_notification(&frame.text("")),
+            Kind::Closed => cx.upstreams.on_closed_frame(self.server),
+            // Only a gateway sends the other kinds.
+            _ => {}
+        }
+    }
+
+    fn on_progress(&mut self, frame: &Frame) {
+        let Some(call) = self.calls.get_mut(frame.number) else { return };
+        call.restart_timeout(self.cx.now);
+        if let (Stage::Sent, Some(token)) = (&call.stage, call.request.progress_token())
+            && !self.cx.out.is_client_full()
+        {
+            self.cx
+                .out
+                .send_to_client(Route::About(call.request.id()), |buffer| frame.fill(buffer, [token, b""]));
+        }
+    }
+
+    /// A request from a server of the handshake era, which the supervisor has traced to this client.
+    fn on_request(&mut self, frame: &Frame) {
+        let cx = &mut self.cx;
+        let line = frame.text("0");
+        let Ok((_, Message::Request(request))) = message::parse(line.as_bytes()) else { return };
+        self.calls.restart_timeouts(self.server, cx.now);
+        let carrier = parking::carrier(self.calls, self.server)
+            .and_then(|id| Some((id, self.calls.get(id)?)))
+            .filter(|(_, call)| call.client_era == Era::Stateless);
+        let checked = match (carrier, cx.client.handshake()) {
+            (Some((_, call)), _) => {
+                check_capability(call.declared_capabilities(), &request.method, &request.params)
+            }
+            (None, Some(handshake)) => {
+                check_capability(&handshake.capabilities, &request.method, &request.params)
+            }
+            (None, None) => Err("the client can be asked only during a call".to_owned()),
+        };
+        match (checked, carrier) {
+            (Ok(()), Some((id, _))) => parking::park(self.calls, cx, id, frame.number, &line),
+            (Ok(()), None) => {
+                let pending = PendingRequest::Relayed { server: self.server.clone(), number: frame.number };
+                cx.server_requests.send(cx.out, pending, |id| frame.text(&id.to_string()));
+            }
+            (Err(why), _) => {
+                let fallback = cx.fallback_answer(self.server, &request.method);
+                let refusal = compose::error(METHOD_NOT_FOUND, why);
+                server_requests::answer(
+                    cx.out,
+                    self.server,
+                    frame.number,
+                    fallback.as_deref().ok_or(&*refusal),
+                );
+            }
+        }
+    }
+
+    fn on_notification(&mut self, line: &str) {
+        let Ok((_, Message::Notification { method, params })) = message::parse(line.as_bytes()) else {
+            return;
+        };
+        let is_wanted = match method.as_ref() {
+            "notifications/resources/list_changed" => {
+                return self.subscriptions.announce(&mut self.cx, List::Resources);
+            }
+            "notifications/message" => {
+                let level = LogLevel::parse(params.get("level")).unwrap_or(LogLevel::Debug);
+                self.log_threshold().is_some_and(|threshold| level >= threshold)
+            }
+            _ => self.cx.client.handshake().is_some(),
+        };
+        if is_wanted {
+            client::notify(self.cx.out, Route::AnyRequest, line);
+        }
+    }
+
+    /// The lowest level that the client wants from this server. A stateless client wants logs only during a call
+    /// that asks for them.
+    fn log_threshold(&mut self) -> Option<LogLevel> {
+        if let Some(handshake) = self.cx.client.handshake() {
+            return handshake.log_level.or(Some(LogLevel::Debug));
+        }
+        let sent = self.calls.to_server(self.server).filter(|(_, call)| matches!(call.stage, Stage::Sent));
+        sent.filter_map(|(_, call)| LogLevel::parse(call.request.parse().1.get(meta::LOG_LEVEL))).min()
+    }
+}

@@ -1,0 +1,64 @@
+//! What the sessions of one gateway share: a catalog that follows the files, and the audit log.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use crate::audit::Audit;
+use crate::catalog::Catalog;
+use crate::catalog::loader::{Loaded, Viewer};
+use crate::config;
+use crate::config::profile::ProfileName;
+use crate::fault::Result;
+use crate::state_dir::StateDir;
+
+#[derive(Clone)]
+pub struct SharedState {
+    pub(super) state_dir: StateDir,
+    pub(super) audit: Arc<Audit>,
+    loaded: watch::Sender<Loaded>,
+}
+
+impl SharedState {
+    /// Fails if the profile cannot be read. A profile that breaks later exposes nothing until it is fixed.
+    pub fn open(state_dir: StateDir, profile: Option<ProfileName>) -> Result<Self> {
+        let loaded = Loaded::new(&state_dir, Viewer { profile, cwd: std::env::current_dir().ok() });
+        if let Err(fault) = loaded.catalog.profile.as_ref() {
+            return Err(fault.clone());
+        }
+        prepare_search(&loaded.catalog);
+        let audit = Audit::new(state_dir.audit()).into();
+        let shared = Self { state_dir, audit, loaded: watch::Sender::new(loaded) };
+        let follower = shared.clone();
+        tokio::spawn(config::watch::watch(shared.state_dir.clone(), move || {
+            follower.reload();
+            async {}
+        }));
+        Ok(shared)
+    }
+
+    pub(super) fn catalog(&self) -> Arc<Catalog> {
+        self.loaded.borrow().catalog.clone()
+    }
+
+    /// Reads the files again if they have changed.
+    pub(super) fn reload(&self) {
+        let reloaded = self.loaded.borrow().reload(&self.state_dir);
+        if let Some(loaded) = reloaded {
+            prepare_search(&loaded.catalog);
+            self.loaded.send_replace(loaded);
+        }
+    }
+
+    pub(super) fn changes(&self) -> watch::Receiver<Loaded> {
+        self.loaded.subscribe()
+    }
+}
+
+/// Builds the search index in the background, so that the first search does not wait for it.
+fn prepare_search(catalog: &Arc<Catalog>) {
+    if catalog.is_searched() {
+        let catalog = catalog.clone();
+        tokio::task::spawn_blocking(move || drop(catalog.search("")));
+    }
+}
