@@ -1,7 +1,7 @@
 //! Decides whether the foreground processes of a terminal are blocked reading it.
 //!
-//! Only an ancestor may be allowed to see a process's system call, which is why the shell's parent asks. Where the
-//! system does not tell, as for `sudo`, the answer is [`Sight::Unsure`].
+//! Only an ancestor may be allowed to see a process's system call, which is why the shell's parent asks.
+//! Where the system does not tell, as for `sudo`, the answer is [`Activity::Unknown`].
 
 use std::os::fd::AsFd;
 
@@ -62,7 +62,8 @@ pub fn activity(pty: &Pty, shell: Option<&Identity>) -> Activity {
     activity
 }
 
-/// Whether the process is an interactive shell. A shell that interprets a script has the script as an argument.
+/// Whether the process is an interactive shell. A shell that interprets a script has the script as an
+/// argument.
 fn is_shell(pid: Pid) -> bool {
     os::name_and_arguments(pid).is_some_and(|(name, arguments)| {
         SHELLS.contains(&name.as_str()) && arguments.iter().all(|word| word.starts_with('-'))

@@ -201,8 +201,8 @@ impl Session {
         }
     }
 
-    /// The deadline of a waiter. The call that started the command has its deadline extended like a queued one: an
-    /// interruption ends within seconds, and its result is more useful than the status `running`.
+    /// The deadline of a waiter. The call that started the command has its deadline extended like a queued
+    /// one: an interruption ends within seconds, and its result is more useful than the status `running`.
     fn waiter_deadline(&self, call: &Call) -> Instant {
         if self.owner == Some(call.id) { self.queue_deadline(call) } else { call.deadline }
     }

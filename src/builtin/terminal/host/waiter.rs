@@ -58,8 +58,8 @@ pub struct OutputRequest {
     pub from: u64,
     /// With a limit, the reply is one page of output. Without one, long output is cut to its head and tail.
     pub limit: Option<u64>,
-    /// Whether the caller gave `waitMs`. If so, a guess that the job waits for input ends the call only if that
-    /// guess has not been reported before.
+    /// Whether the caller gave `waitMs`. If so, a guess that the job waits for input ends the call only if
+    /// that guess has not been reported before.
     pub has_explicit_wait: bool,
     /// The sentences that begin the report's `note`.
     pub notes: Vec<String>,
