@@ -3,9 +3,10 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
+use tempfile::TempPath;
 
 use crate::harness::processes::await_gone;
-use crate::harness::{World, assert_has, assert_mentions, eventually, text_of};
+use crate::harness::{World, assert_has, assert_mentions, eventually, example, text_of};
 
 #[test]
 fn racing_starts_give_one_supervisor_and_one_process() {
@@ -71,16 +72,37 @@ fn a_server_that_hangs_at_its_handshake_holds_up_no_other_and_can_be_stopped() {
     });
 }
 
+/// Runs its arguments. While the file `$0` exists, a descendant holds their pipes and ignores SIGTERM.
+const WITH_DESCENDANT: &str = r#"
+    if [ -e "$0" ]; then
+        trap '' TERM
+        while [ -e "$0" ]; do sleep 0.05; done &
+        echo $! > "$0.pid"
+        trap - TERM
+    fi
+    exec "$@""#;
+
 #[test]
 fn a_crash_ends_its_calls_at_once_and_the_tool_comes_back() {
-    let world = World::running(&[]);
-    let (mut client, before) = (world.client(), world.pid("t"));
+    let world = World::new();
+    // Only the test can end the descendant, and no timeout runs. So an answer that waits for the end of the
+    // pipes, for the end of the process tree or for the restart never comes.
+    let hold = TempPath::try_from_path(world.write("hold", "")).unwrap();
+    let journal = format!("journal={}", world.path("t.journal"));
+    let args = ["-c", WITH_DESCENDANT, hold.to_str().unwrap(), &example("test-server"), "name=t", &journal];
+    world.register_command("t", "sh", &args, "stop_timeout = 'never'\ncall_timeout = 'never'");
+    world.ok(&["start", "t"]);
+    let descendant = world.process(world.read("hold.pid").trim().parse().unwrap());
+    let mut client = world.client();
+    let before = world.pid("t");
     let bystander = client.begin("t__wait", json!({"gate": "never"}));
     world.await_journal("t", "never", 1);
     let crashed = client.call("t__crash", json!({}));
     assert_eq!((text_of(&crashed), &crashed["result"]["isError"]), ("UNKNOWN_RESULT", &json!(true)));
     assert_mentions(&crashed["result"]["content"][1]["text"], &["t exited with status 7", "last words"]);
     assert_eq!(text_of(&client.response(bystander)), "UNKNOWN_RESULT");
+    assert!(descendant.is_alive());
+    drop(hold);
 
     assert_ne!(client.whoami("t")["pid"], before);
     assert_eq!(["\"initialize\"", "crash", "never"].map(|part| world.journal("t", part).len()), [2, 1, 1]);

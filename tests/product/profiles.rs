@@ -11,7 +11,9 @@ fn world_with(profile: &str) -> World {
         "a.tools",
         format!(r#"{{"name":"{}_delete_all","inputSchema":{{"type":"object"}}}}"#, "long".repeat(9)),
     );
-    ["a", "b"].iter().for_each(|id| world.on_demand(id, &["offers=all"], ""));
+    for id in ["a", "b"] {
+        world.on_demand(id, &["offers=all"], "");
+    }
     world.store("profiles/p.toml", profile);
     world
 }
@@ -145,13 +147,16 @@ fn a_missing_or_broken_profile_exposes_nothing_and_an_edit_applies_at_once() {
 
     let mut client = client(&world, Era::Handshake, json!({}));
     client.result("resources/subscribe", json!({"uri": "test://a/own"}));
+    // Each edit must show in the very next request, while this call is still open.
+    let held = client.begin("a__wait", json!({"gate": world.path("open"), "text": "held"}));
+    world.await_journal("a", "held", 1);
     for (text, complaint) in [
         ("alow = ['a__*']", "`allow`"),
         ("", "is empty"),
         ("# allow = []", "is empty"),
         ("max_name = 3", "from 16"),
     ] {
-        // In place, as some editors save.
+        // The file is written in place, as some editors save it.
         world.write("state/profiles/p.toml", text);
         assert!(client.listed("tools", "name").is_empty());
         assert_mentions(client.call("a__echo", json!({})), &["UNKNOWN_TOOL", "p.toml", complaint]);
@@ -161,6 +166,8 @@ fn a_missing_or_broken_profile_exposes_nothing_and_an_edit_applies_at_once() {
     world.await_journal("a", "resources/unsubscribe", 1);
     world.store("profiles/p.toml", "allow = ['b__echo']");
     assert_eq!(client.listed("tools", "name"), ["b__echo"]);
+    world.write("open", "");
+    assert_eq!(text_of(&client.response(held)), "held");
 }
 
 #[test]

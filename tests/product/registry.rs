@@ -2,7 +2,8 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::harness::{World, assert_has, assert_mentions, eventually, example};
+use crate::harness::processes::await_gone;
+use crate::harness::{World, assert_has, assert_mentions, eventually, example, text_of};
 
 #[test]
 fn a_tool_sees_only_the_environment_that_its_entry_asks_for() {
@@ -131,13 +132,21 @@ fn files_read_the_same_however_an_editor_saves_them() {
 fn an_edit_waits_for_a_restart_unless_it_can_apply_at_once() {
     let world = World::running(&[]);
     let mut client = world.client();
-    world.register("t", &[], "env = { NEW = \"yes\" }");
+    world.register("t", &[], "env = { NEW = \"yes\" }\ncall_timeout = 'never'");
     assert_eq!(world.status("t")["restartNeeded"], true);
     assert!(client.whoami("t")["env"]["NEW"].is_null());
     assert!(world.result(0, &["restart", "t"])["restartNeeded"].is_null());
     assert_eq!(client.whoami("t")["env"]["NEW"], "yes");
 
-    world.register("t", &[], "enabled = false");
+    // No command follows the edit, and the open call neither ends nor times out, so a stop that waits for
+    // either never comes.
+    let process = world.tool("t");
+    let held = client.begin("t__wait", json!({"gate": "never"}));
+    world.await_journal("t", "never", 1);
+    world.register("t", &[], "enabled = false\ncall_timeout = 'never'");
+    assert!(!client.lists("t__echo"), "the very next request must see the edit");
+    await_gone(&[process]);
+    assert_eq!(text_of(&client.response(held)), "UNKNOWN_RESULT");
     eventually("it is stopped", || world.status("t")["after"] == "DISABLED");
 }
 

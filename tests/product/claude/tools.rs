@@ -111,9 +111,10 @@ fn a_named_conversation_stays_warm_keeps_its_choices_and_outlives_a_restart() {
 
 #[test]
 #[ignore = "needs the Claude CLI"]
-fn two_queries_at_once_run_in_turn_and_a_warm_conversation_yields_to_another_process() {
+fn two_queries_at_the_same_time_run_in_turn_and_a_warm_conversation_yields_to_another_process() {
     let lab = Lab::new();
-    lab.start(&[]);
+    // The warm process never expires, so the other process gets the conversation only if it yields.
+    lab.start(&["--keep-warm", "30days"]);
     let mut clients = [lab.world.client(), lab.world.client()];
     let ids = clients
         .each_mut()
@@ -122,7 +123,11 @@ fn two_queries_at_once_run_in_turn_and_a_warm_conversation_yields_to_another_pro
     let mut texts = results.each_ref().map(|result| string(&result["text"]));
     texts.sort();
     assert_eq!(texts, ["turns: 1", "turns: 2"]);
-    assert_eq!(lab.query(&["turns", "--resume", string(&results[0]["sessionId"])])["text"], "turns: 3");
+    // Unlike `Lab::query`, a `Client` waits no longer than the harness's limit.
+    let mut other =
+        Client::spawn(lab.command(&["query", "turns", "--resume", string(&results[0]["sessionId"])]));
+    assert_eq!(serde_json::from_str::<Value>(&other.line()).unwrap()["text"], "turns: 3");
+    assert_eq!(other.exit_code(), Some(0));
     assert_eq!(call(&mut clients[0], "query", json!({"prompt": "turns", "name": "a"}))["text"], "turns: 4");
 }
 
