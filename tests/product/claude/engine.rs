@@ -198,7 +198,7 @@ fn a_cancel_ends_its_run_and_its_commands_and_no_other() {
         host.begin(json!({"prompt": RUN_LINGER})),
         host.begin(json!({"prompt": format!("gate {}", lab.world.path("open"))})),
     );
-    let lingerers = lab.lingerers();
+    let lingering_processes = lab.lingering_processes();
     assert_mentions(
         host.error("run", json!({"runId": other.run_id, "task": {"prompt": "hi"}})),
         &["has not ended"],
@@ -210,7 +210,7 @@ fn a_cancel_ends_its_run_and_its_commands_and_no_other() {
         );
     }
     let outcome = host.finish(doomed).outcome;
-    assert_gone(&lingerers);
+    assert_gone(&lingering_processes);
     assert_mentions(&outcome["error"], &["engine_run_failed", "cancelled (enough)"]);
     lab.write("open", "");
     assert_eq!(host.finish(other).outcome["content"], "first then the rest");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Lab, call, complaint};
+use super::{Lab, call, error_output};
 use crate::harness::claude::MessagesApi;
 use crate::harness::{assert_has, assert_mentions};
 
@@ -12,10 +12,10 @@ fn no_login_and_a_wrong_key_are_told_apart_and_the_key_is_tried_at_most_twice() 
     let lab = Lab::new();
     let query = || lab.command(&["query", "hi"]);
     assert_mentions(
-        complaint(query().env_remove("ANTHROPIC_API_KEY")),
+        error_output(query().env_remove("ANTHROPIC_API_KEY")),
         &["NOT_LOGGED_IN", "not logged in", "auth login"],
     );
-    let said = complaint(query().env("ANTHROPIC_API_KEY", "a-bad-key"));
+    let said = error_output(query().env("ANTHROPIC_API_KEY", "a-bad-key"));
     assert_mentions(&said, &["NOT_LOGGED_IN", "rejected", "401"]);
     assert!(!said.contains("a-bad-key") && MessagesApi::requests(&lab.world).len() <= 3);
 }
@@ -33,7 +33,7 @@ fn the_apis_failures_are_named_without_minutes_of_retries() {
         ("broken", ["API_ERROR", "stream broke off"]),
     ] {
         assert_mentions(
-            complaint(&mut lab.command(&["query", prompt, "--retry-for=1s", "--model=claude-x"])),
+            error_output(&mut lab.command(&["query", prompt, "--retry-for=1s", "--model=claude-x"])),
             &parts,
         );
     }
@@ -52,7 +52,7 @@ fn an_unknown_conversation_is_named() {
     let lab = Lab::new();
     for id in ["0b9c1c1e-7f55-4a5e-9d55-3f7d0c5f1a11", "../../etc/passwd"] {
         assert_mentions(
-            complaint(&mut lab.command(&["query", "hi", "--resume", id])),
+            error_output(&mut lab.command(&["query", "hi", "--resume", id])),
             &["UNKNOWN_CONVERSATION", id],
         );
     }
@@ -87,6 +87,6 @@ fn a_cli_that_dies_at_its_start_is_quoted_without_the_key() {
         "broken",
         "#!/bin/sh\necho not JSON\necho \"no luck with $ANTHROPIC_API_KEY\" >&2\nexit 7\n",
     );
-    let said = complaint(&mut lab.command(&["query", "hi", "--claude-path", &broken]));
+    let said = error_output(&mut lab.command(&["query", "hi", "--claude-path", &broken]));
     assert_mentions(said, &["CRASHED", "status 7", "no luck with [redacted]"]);
 }

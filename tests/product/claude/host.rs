@@ -9,7 +9,7 @@ use crate::harness::Client;
 
 pub struct Host {
     pub client: Client,
-    /// What has come and has not been asked for.
+    /// The frames that have come and that the test has not asked for yet.
     frames: Vec<Value>,
     last_id: u64,
 }
@@ -28,7 +28,7 @@ pub struct Finished {
 }
 
 impl Finished {
-    /// The types of its events, without repeats and signs of life.
+    /// The types of the run's events, without repeats and `activity` events.
     pub fn story(&self) -> String {
         let mut types: Vec<_> = self
             .events
@@ -89,7 +89,8 @@ impl Host {
         self.client.write(json!({"id": request["id"], "result": result}).to_string());
     }
 
-    /// Where the first such frame is. All reverse requests but `askUser` are answered as they come.
+    /// The index of the first frame that matches. All reverse requests but `askUser` are answered as they
+    /// come.
     #[track_caller]
     fn find(&mut self, is_meant: impl Fn(&Value) -> bool) -> usize {
         loop {
@@ -131,7 +132,7 @@ impl Host {
         response.get("error").unwrap_or_else(|| panic!("{response}")).clone()
     }
 
-    /// `params` need no `runId`.
+    /// `params` need not have a `runId`.
     pub fn begin_with(&mut self, mut params: Value) -> Begun {
         let run_id = params["runId"].as_str().map_or(format!("run-{}", self.last_id), String::from);
         params["runId"] = json!(run_id);

@@ -70,8 +70,8 @@ impl Lab {
         assert_eq!(World::receipt(&mut self.api.direct(self.world.command(&["start", "claude"]))).0, 0);
     }
 
-    /// A client that can ask its person.
-    pub fn able_client(&self, era: Era) -> Client {
+    /// A client that can put questions to its user.
+    pub fn client_with_elicitation(&self, era: Era) -> Client {
         self.world.client_with(era, json!({"elicitation": {}}))
     }
 
@@ -80,7 +80,7 @@ impl Lab {
     }
 
     /// Waits until [`RUN_LINGER`] runs, and returns its two processes.
-    pub fn lingerers(&self) -> [Known; 2] {
+    pub fn lingering_processes(&self) -> [Known; 2] {
         ["shell.pid", "daemon.pid"].map(|name| {
             let pid = || self.world.read(name).strip_suffix('\n')?.parse().ok();
             eventually("the command runs", || pid().is_some());
@@ -92,9 +92,9 @@ impl Lab {
     }
 }
 
-/// What a command that fails as nx-ce's do has written to stderr.
+/// Runs a command that must fail as nx-ce's commands do, and returns its standard error.
 #[track_caller]
-pub fn complaint(command: &mut Command) -> String {
+pub fn error_output(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert_eq!(

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::{Lab, complaint, string};
+use super::{Lab, error_output, string};
 use crate::harness::outside::{json_from, npm_program};
 use crate::harness::{PROGRAM, World, assert_has, assert_mentions};
 
@@ -24,9 +24,9 @@ fn query_prints_text_and_session_under_either_name_and_with_claudecode_inherited
         json_from(lab.command(&["query", "-"]).stdin(File::open(lab.write("long", long)).unwrap()))["text"],
         "read"
     );
-    assert_mentions(complaint(nx_ce().args(["query", "two", "words"])), &["in quotes"]);
-    assert_mentions(complaint(nx_ce().arg("query")), &["no prompt"]);
-    assert_mentions(complaint(nx_ce().args(["query", "hi", "--modle", "x"])), &["--modle"]);
+    assert_mentions(error_output(nx_ce().args(["query", "two", "words"])), &["in quotes"]);
+    assert_mentions(error_output(nx_ce().arg("query")), &["no prompt"]);
+    assert_mentions(error_output(nx_ce().args(["query", "hi", "--modle", "x"])), &["--modle"]);
 }
 
 #[test]
@@ -38,9 +38,12 @@ fn no_argument_is_dropped_or_mistaken_for_the_prompt() {
         assert_ne!(code, 0);
         assert_mentions(receipt, &[flag, "no such flag"]);
     }
-    assert_mentions(complaint(&mut lab.command(&["query", "hi", "--prompt", "x"])), &["`hi`", "one prompt"]);
+    assert_mentions(
+        error_output(&mut lab.command(&["query", "hi", "--prompt", "x"])),
+        &["`hi`", "one prompt"],
+    );
     for front in [&["query", "hi"][..], &["serve"], &["engine"]] {
-        assert_mentions(complaint(lab.command(front).args(["--trust", "nope"])), &["--trust", "nope"]);
+        assert_mentions(error_output(lab.command(front).args(["--trust", "nope"])), &["--trust", "nope"]);
     }
     assert_eq!(lab.query(&["- a list"])["text"], "echo: - a list");
     assert_eq!(lab.query(&["--prompt", "--modle", "--no-persist", "true"])["text"], "echo: --modle");
@@ -62,7 +65,7 @@ fn a_conversation_is_resumed_or_forked_unless_it_was_not_persisted() {
     assert_eq!(lab.query(&["turns", "--resume", id])["text"], "turns: 3");
     let fleeting = lab.query(&["one", "--no-persist", "true"]);
     assert_mentions(
-        complaint(&mut lab.command(&["query", "x", "--resume", string(&fleeting["sessionId"])])),
+        error_output(&mut lab.command(&["query", "x", "--resume", string(&fleeting["sessionId"])])),
         &["UNKNOWN_CONVERSATION"],
     );
 }
@@ -129,7 +132,7 @@ fn a_prompt_stays_text_and_attaches_no_file() {
 fn a_turn_limit_and_a_denied_tool_hold() {
     let lab = Lab::new();
     assert_mentions(
-        complaint(&mut lab.command(&["query", "bash echo hi", "--max-turns", "1"])),
+        error_output(&mut lab.command(&["query", "bash echo hi", "--max-turns", "1"])),
         &["TURN_LIMIT"],
     );
     lab.query(&["hi", "--deny-tool", "Bash", "--deny-tool", "Write"]);
@@ -154,9 +157,9 @@ fn an_answer_is_checked_against_its_schema() {
             lab.query(&[&format!("tool StructuredOutput {given}"), "--schema", &schema.to_string()]);
         assert_has(&printed, json!({"parsedOutput": parsed}));
     }
-    let fails = |prompt, schema: &str| complaint(&mut lab.command(&["query", prompt, "--schema", schema]));
+    let fails = |prompt, schema: &str| error_output(&mut lab.command(&["query", prompt, "--schema", schema]));
     assert_mentions(fails("ignore it", &object.to_string()), &["SCHEMA_MISMATCH", "no structured output"]);
-    // The CLI does not know these keywords, so only our own check can find the answer wanting.
+    // The CLI does not know these keywords, so only the product's own validation can refuse the answer.
     let pair =
         json!({"type": "array", "prefixItems": [{"type": "integer"}], "items": false, "x-note": "mine"});
     let later =
@@ -181,11 +184,14 @@ fn the_executable_is_found_by_flag_then_by_either_variable_then_on_path() {
         query.env_remove("CLAUDE_PATH").env("PATH", lab.world.path("bin"));
         query
     };
-    assert_mentions(complaint(&mut query()), &["NOT_INSTALLED", "PATH", "npm install"]);
+    assert_mentions(error_output(&mut query()), &["NOT_INSTALLED", "PATH", "npm install"]);
     std::os::unix::fs::symlink(&real, lab.world.folder("bin") + "/claude").unwrap();
     assert_eq!(json_from(&mut query())["text"], "found");
-    assert_mentions(complaint(query().env("CLAUDE_CLI_PATH", "/no/c")), &["/no/c", "CLAUDE_CLI_PATH"]);
-    assert_mentions(complaint(query().env("CLAUDE_CLI_PATH", &real).env("CLAUDE_PATH", "/no/b")), &["/no/b"]);
+    assert_mentions(error_output(query().env("CLAUDE_CLI_PATH", "/no/c")), &["/no/c", "CLAUDE_CLI_PATH"]);
+    assert_mentions(
+        error_output(query().env("CLAUDE_CLI_PATH", &real).env("CLAUDE_PATH", "/no/b")),
+        &["/no/b"],
+    );
     assert_eq!(
         json_from(query().env("CLAUDE_PATH", "/no/b").args(["--claude-path", &real]))["text"],
         "found"

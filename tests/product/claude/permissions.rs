@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CHOICE, Lab, call, complaint, structured};
+use super::{CHOICE, Lab, call, error_output, structured};
 use crate::harness::outside::shown_after;
 use crate::harness::{Client, Era, PROGRAM, assert_has, assert_mentions};
 
@@ -44,7 +44,8 @@ fn a_client_of_either_era_is_asked_and_only_a_yes_allows() {
     let lab = Lab::new();
     lab.start(&[]);
     for era in Era::BOTH {
-        let (mut client, mut bystander) = (lab.able_client(era), lab.able_client(Era::Handshake));
+        let (mut client, mut bystander) =
+            (lab.client_with_elicitation(era), lab.client_with_elicitation(Era::Handshake));
         for action in ["decline", "cancel", "accept"] {
             let file = format!("{era:?}-{action}");
             let query = json!({"prompt": format!("bash touch {file}"), "name": "a"});
@@ -75,7 +76,7 @@ fn questions_of_runs_that_were_left_running_go_each_to_the_call_that_waits() {
     let lab = Lab::new();
     lab.start(&[]);
     let waiting = ["one", "two"].map(|file| {
-        let mut client = lab.able_client(Era::Handshake);
+        let mut client = lab.client_with_elicitation(Era::Handshake);
         let run = call(&mut client, "query", json!({"prompt": format!("bash touch {file}"), "waitMs": 0}));
         let id = client.begin("claude__wait", json!({"runId": run["runId"]}));
         (client.hear("elicitation/create"), client, id, file)
@@ -116,8 +117,12 @@ fn planning_asks_the_person_and_no_classifier() {
     let lab = Lab::new();
     lab.start(&[]);
     let query = json!({"prompt": "bash touch made", "permissionMode": "plan"});
-    let (question, _) =
-        answering(&mut lab.able_client(Era::Stateless), Era::Stateless, query, json!({"action": "decline"}));
+    let (question, _) = answering(
+        &mut lab.client_with_elicitation(Era::Stateless),
+        Era::Stateless,
+        query,
+        json!({"action": "decline"}),
+    );
     assert!(question.to_string().contains("touch made") && !lab.has("made"));
 }
 
@@ -126,7 +131,7 @@ fn planning_asks_the_person_and_no_classifier() {
 fn a_call_returns_after_eight_questions_and_wait_takes_up_the_ninth() {
     let lab = Lab::new();
     lab.start(&[]);
-    let mut client = lab.able_client(Era::Handshake);
+    let mut client = lab.client_with_elicitation(Era::Handshake);
     let mut id = client.begin("claude__query", json!({"prompt": "each 9 touch file"}));
     for round in 1..=9 {
         if round == 9 {
@@ -145,7 +150,7 @@ fn a_call_returns_after_eight_questions_and_wait_takes_up_the_ninth() {
 fn the_person_can_bypass_permissions_where_the_cli_allows_it() {
     let (lab, args) = (Lab::new(), ["bash touch made", "--permission-mode", "bypassPermissions"]);
     if rustix::process::geteuid().is_root() {
-        assert_mentions(complaint(lab.command(&["query"]).args(args)), &["other than root"]);
+        assert_mentions(error_output(lab.command(&["query"]).args(args)), &["other than root"]);
     } else {
         assert!(lab.query(&args)["denied"].is_null() && lab.has("made"));
     }

@@ -14,8 +14,8 @@ use crate::harness::{assert_has, assert_mentions};
 
 /// A front, its keeper, the CLI, and all below.
 fn tree(lab: &Lab, front: &Child) -> Vec<Known> {
-    let lingerers = lab.lingerers();
-    [Known::child(front).tree(), lingerers.into()].concat()
+    let lingering_processes = lab.lingering_processes();
+    [Known::child(front).tree(), lingering_processes.into()].concat()
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_cancelled_or_killed_run_of_the_built_in_has_no_command_left_when_it_is_repo
     let mut client = lab.world.client();
     for signal in [None, Some(Signal::STOP), Some(Signal::KILL)] {
         let run = call(&mut client, "query", json!({"prompt": RUN_LINGER, "name": "a", "waitMs": 0}));
-        let (lingerers, run) = (lab.lingerers(), json!({"runId": run["runId"]}));
+        let (lingering_processes, run) = (lab.lingering_processes(), json!({"runId": run["runId"]}));
         let cli = lab.world.process_in(&call(&mut client, "list", json!({}))["runs"][0]["pid"]);
         signal.into_iter().for_each(|signal| cli.signal(signal));
         if signal == Some(Signal::KILL) {
@@ -78,14 +78,14 @@ fn a_cancelled_or_killed_run_of_the_built_in_has_no_command_left_when_it_is_repo
         } else {
             assert_eq!(call(&mut client, "cancel", run)["status"], "cancelled");
         }
-        assert_gone(&[&lingerers[..], &[cli]].concat());
+        assert_gone(&[&lingering_processes[..], &[cli]].concat());
         assert_has(
             &call(&mut client, "query", json!({"prompt": "say back", "name": "a"})),
             json!({"text": "back", "resumed": true}),
         );
     }
     call(&mut client, "query", json!({"prompt": RUN_LINGER, "waitMs": 0}));
-    let all = [lab.lingerers().into(), lab.world.keeper("claude").tree()].concat();
+    let all = [lab.lingering_processes().into(), lab.world.keeper("claude").tree()].concat();
     lab.world.ok(&["stop", "claude"]);
     assert_gone(&all);
 }
@@ -101,7 +101,7 @@ fn the_cli_is_in_the_engines_group_and_killing_that_group_leaves_nothing() {
     let cli = host.request_on("host/childSpawned")["params"]["pid"].as_i64().unwrap();
     let (all, engine) = (tree(&lab, &host.client.child), Pid::from_child(&host.client.child));
     assert_eq!(getpgid(Pid::from_raw(cli as i32)), Ok(engine));
-    // The engine is our child and has not been reaped, so the group is its own.
+    // The engine is a child of this test and has not been reaped, so the process group is still its own.
     kill_process_group(engine, Signal::KILL).unwrap();
     await_gone(&all);
 }

@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Lab, complaint, string};
+use super::{Lab, error_output, string};
 use crate::harness::http::Background;
 use crate::harness::outside::json_from;
 use crate::harness::processes::{Known, exit_code};
@@ -182,13 +182,13 @@ fn the_state_outlives_a_crash_and_is_resumed_but_not_a_clean_exit() {
         assert!(humantime::parse_rfc3339(string(&state["startedAt"])).is_ok());
         assert_eq!(status(&[]), json!([{"name": "a_b__", "state": state}]));
         assert_mentions(
-            complaint(lab.command(&["serve"]).args(flags)),
+            error_output(lab.command(&["serve"]).args(flags)),
             &["BUSY", &served.child.0.id().to_string()],
         );
         Known::child(&served.child.0).signal(signal);
         exit_code(&mut served.child.0);
     }
-    // As an editor on Windows would save it.
+    // The file is written as an editor on Windows would save it.
     lab.write(file, format!("\u{feff}{}\r\n", lab.world.read(file).trim()));
     let mut served = Served::start(&lab, &flags);
     assert_eq!(served.ask("turns")[0]["content"], "turns: 3");

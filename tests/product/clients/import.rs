@@ -55,7 +55,7 @@ fn duplicates_merge_clashes_are_told_apart_and_a_second_import_changes_nothing()
 
 #[test]
 fn servers_are_pinned_side_by_side_and_one_failure_spoils_no_other() {
-    // Each waits for the other to have started.
+    // Each server waits until the other has started.
     let user = User::having(
         CURSOR,
         json!({

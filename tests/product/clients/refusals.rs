@@ -19,7 +19,7 @@ fn a_file_that_has_moved_keeps_its_gateway_until_it_is_moved_back() {
     assert_mentions(refused, &["no record", "move it back"]);
     assert_eq!(user.json("q/.mcp.json"), installed);
 
-    // A record that begins here knows nothing of `a`, so the gateway outlasts it.
+    // A record that begins here knows nothing of `a`, so `uninstall` leaves the gateway in place.
     installed["mcpServers"]["b"] = server(&["name=b"]);
     user.save("q/.mcp.json", &installed);
     user.types(0, &["import", "q/.mcp.json"]);
