@@ -85,12 +85,12 @@ const WITH_DESCENDANT: &str = r#"
 #[test]
 fn a_crash_ends_its_calls_at_once_and_the_tool_comes_back() {
     let world = World::new();
-    // Only the test can end the descendant, and no timeout runs. So an answer that waits for the end of the
-    // pipes, for the end of the process tree or for the restart never comes.
+    // Only the test ends the descendant, and the timeouts are far beyond the harness's limit. So the test
+    // fails if an answer waits for the end of the pipes, for the end of the process tree, or for the restart.
     let hold = TempPath::try_from_path(world.write("hold", "")).unwrap();
     let journal = format!("journal={}", world.path("t.journal"));
     let args = ["-c", WITH_DESCENDANT, hold.to_str().unwrap(), &example("test-server"), "name=t", &journal];
-    world.register_command("t", "sh", &args, "stop_timeout = 'never'\ncall_timeout = 'never'");
+    world.register_command("t", "sh", &args, "stop_timeout = '5m'\ncall_timeout = 'never'");
     world.ok(&["start", "t"]);
     let descendant = world.process(world.read("hold.pid").trim().parse().unwrap());
     let mut client = world.client();
