@@ -1,4 +1,5 @@
-//! What `install` and `uninstall` share: the flags that name a client's file, and the result in their receipts.
+//! What `install` and `uninstall` share: the flags that name a client's file, and the result in their
+//! receipts.
 
 use std::path::PathBuf;
 

@@ -60,7 +60,8 @@ pub struct Follow {
 }
 
 impl Follow {
-    /// Prints the logs as the flags ask. `files` is called for each poll, since a server may gain an instance.
+    /// Prints the logs as the flags ask. `files` is called for each poll, since a server may gain an
+    /// instance.
     pub async fn print(self, files: impl Fn() -> Vec<LabelledFile>) {
         let mut reader = LogReader::default();
         let mut count = self.lines;

@@ -43,7 +43,8 @@ impl Screen {
         Ok(Self { rows, traffic, selected: 0, log: None, message: String::new() })
     }
 
-    /// Reloads the table. The selection follows its server, so a key never acts on a row that has moved under it.
+    /// Reloads the table. The selection follows its server, so a key never acts on a row that has moved under
+    /// it.
     pub async fn refresh(&mut self, state: &StateDir) {
         let id = self.selected_id();
         match server_table::rows(state, &mut self.traffic).await {

@@ -1,4 +1,5 @@
-//! The CLI processes that the host has been told of. A process may outlive its run, so its end is reported apart.
+//! The CLI processes that the host has been told of. A process may outlive its run, so its end is reported
+//! separately.
 
 use rustix::process::Signal;
 use serde_json::{Value, json};

@@ -1,5 +1,5 @@
-//! The host's requests, other than `run`, whose answers take a while. Each runs as a task, so that it does not
-//! hold up the events of runs.
+//! The host's requests, other than `run`, whose answers take a while. Each runs as a task, so that it does
+//! not hold up the events of runs.
 
 use std::time::Duration;
 

@@ -83,7 +83,8 @@ pub fn conversation(setup: &Setup, handle: &Value, data_dir: Option<&Path>) -> V
         usage
     });
     without_nulls(json!({
-        "engineId": ENGINE_ID, "sessionId": session, "turns": conversation.turns, "usage": usage, "source": source,
+        "engineId": ENGINE_ID, "sessionId": session, "turns": conversation.turns,
+        "usage": usage, "source": source,
     }))
 }
 

@@ -53,7 +53,9 @@ impl RunEvents {
             request,
             session,
             is_streaming: params.ctx.stream_mode.as_deref() != Some("coarse"),
-            fixed_members: json!({"worktreePath": params.worktree(), "engineFallback": params.ctx.engine_fallback}),
+            fixed_members: json!({
+                "worktreePath": params.worktree(), "engineFallback": params.ctx.engine_fallback,
+            }),
             record_id: params.resume.map_or(params.run_id.clone(), |resume| resume.record_id),
             run_id: params.run_id,
             cancel_reason: None,
