@@ -118,6 +118,10 @@ impl Fault {
             .fault(format!("{id} is not running"), format!("Run `chatloop-tools start {id}`."))
     }
 
+    pub fn shutting_down() -> Self {
+        Code::ManagerUnavailable.fault("the supervisor is shutting down", "Try again.")
+    }
+
     pub fn drifted(id: impl fmt::Display, how: &str) -> Self {
         Code::SchemaDrift.fault(
             format!("{id} no longer offers what was pinned ({how})"),

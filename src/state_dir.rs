@@ -136,6 +136,11 @@ impl StateDir {
     pub fn instances(&self, id: &ServerId) -> PathBuf {
         self.tool(id).join("instances")
     }
+
+    /// The folder with the lock, marker and log of one process. The instance that all clients share has no key.
+    pub fn instance(&self, id: &ServerId, key: Option<&str>) -> PathBuf {
+        key.map_or_else(|| self.tool(id), |key| self.instances(id).join(key))
+    }
 }
 
 /// The log of a tool's process, in the folder of that.

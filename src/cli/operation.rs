@@ -49,8 +49,7 @@ async fn send(
         false => client::find(state).await?,
     };
     let is_shutdown = matches!(operation, Operation::Shutdown);
-    let command =
-        Command { caller: operation.may_start().then(Caller::this_process), order: operation, request_id };
+    let command = Command { caller: operation.may_start().then(Caller::this_process), operation, request_id };
     let mut supervisor = match found {
         Found::Supervisor(supervisor) => supervisor,
         Found::Vacant(lock) => {

@@ -53,7 +53,8 @@ pub enum Request {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Command {
-    pub order: Operation,
+    #[serde(rename = "order")]
+    pub operation: Operation,
     pub request_id: Option<String>,
     /// Left out where nothing can be started.
     #[serde(default)]
@@ -125,10 +126,10 @@ impl Operation {
 impl Command {
     /// Its receipt, with nothing observed yet.
     pub fn receipt(&self) -> Receipt {
-        let order = serde_json::to_value(&self.order).expect("an order serialises");
+        let operation = serde_json::to_value(&self.operation).expect("an operation serialises");
         Receipt::new(
-            order["action"].as_str().unwrap_or_default(),
-            order["id"].as_str(),
+            operation["action"].as_str().unwrap_or_default(),
+            operation["id"].as_str(),
             self.request_id.as_deref(),
         )
     }
@@ -136,7 +137,10 @@ impl Command {
 
 impl Request {
     pub fn works_across_versions(&self) -> bool {
-        matches!(self, Self::Command(Command { order: Operation::Status { .. } | Operation::Shutdown, .. }))
+        matches!(
+            self,
+            Self::Command(Command { operation: Operation::Status { .. } | Operation::Shutdown, .. })
+        )
     }
 }
 

@@ -13,7 +13,7 @@ use tokio::net::unix::pipe::Sender;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use crate::stream::{BUDGET, MAX_IDLE_BUFFER, SMALL};
+use crate::stream::{BUDGET, MAX_IDLE_BUFFER};
 
 /// A peer that is over its budget and reads nothing for this long has stalled.
 const MAX_STALL: Duration = Duration::from_secs(60);
@@ -75,11 +75,6 @@ impl Writer {
     /// Whether the sender should hold back what it can.
     pub fn is_full(&self) -> bool {
         self.waiting() >= BUDGET
-    }
-
-    /// Whether a reply of this size should be sent.
-    pub fn has_room_for(&self, len: usize) -> bool {
-        len <= SMALL || !self.is_full()
     }
 
     pub fn is_broken(&self) -> bool {

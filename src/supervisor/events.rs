@@ -9,13 +9,14 @@ use tracing::field::{Field, Visit};
 use tracing::{Event, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use super::LOG_CAP;
 use crate::log_file::LogFile;
 use crate::state_dir::StateDir;
 
+const MAX_FILE_LEN: u64 = 2 << 20;
+
 /// Only the holder of the supervisor's lock may call this.
 pub fn record_to(state: &StateDir) {
-    let log = EventLog(Mutex::new(LogFile::new(state.events(), LOG_CAP)));
+    let log = EventLog(Mutex::new(LogFile::new(state.events(), MAX_FILE_LEN)));
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log));
 }
 

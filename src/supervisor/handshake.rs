@@ -1,5 +1,6 @@
-//! The supervisor's own opening words with a server: which era it speaks, and what it
-//! can do. No client's handshake ever reaches a server.
+//! The supervisor's handshake with a server, which finds out the server's era and capabilities.
+//!
+//! No client's handshake ever reaches a server.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -8,34 +9,28 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::relay::{Peer, Unanswered};
+use super::mux_driver::{MuxHandle, RequestError};
 use crate::catalog::listing::ServerInfo;
-use crate::mcp::compose::{self, UNSUPPORTED_REVISION};
+use crate::mcp::compose::UNSUPPORTED_REVISION;
 use crate::mcp::json::{self, Object};
-use crate::mcp::revision::{Era, IMPLEMENTATION, STATELESS, meta};
+use crate::mcp::revision::{Era, STATELESS};
 
 const READ_POLL: Duration = Duration::from_millis(10);
 
-/// Fixed, because what a server lists may depend on it. A shared process gets no roots: a server may
-/// take them in place of its own settings, and they would be one client's.
-pub fn capabilities(has_root: bool) -> String {
-    let roots = if has_root { r#","roots":{"listChanged":true}"# } else { "" };
-    format!(r#"{{"elicitation":{{"form":{{}},"url":{{}}}},"sampling":{{}}{roots}}}"#)
-}
-
-/// Why a conversation failed, as words that follow the tool's name.
+/// Why a handshake or a listing has failed.
 pub enum Failure {
-    /// The probe may be to blame, so a process that is not probed may do better.
-    Wedged,
+    /// The probe may be the cause, so a new process that is not probed may do better.
+    Unresponsive,
     Ended,
+    /// With words that follow the server's name.
     Refused(String),
 }
 
-impl From<Unanswered> for Failure {
-    fn from(unanswered: Unanswered) -> Self {
-        match unanswered {
-            Unanswered::Ended => Self::Ended,
-            Unanswered::Error { method, error } => {
+impl From<RequestError> for Failure {
+    fn from(error: RequestError) -> Self {
+        match error {
+            RequestError::Ended => Self::Ended,
+            RequestError::Server { method, error } => {
                 let error: String = error.chars().take(500).collect();
                 Self::Refused(format!("answered {method} with {error}"))
             }
@@ -43,40 +38,40 @@ impl From<Unanswered> for Failure {
     }
 }
 
-/// Opens the conversation in the era `first`, and in the other one if the server will not have that.
-pub async fn introduce(peer: &Peer, first: Era, time_limit: Duration) -> Result<ServerInfo, Failure> {
-    let server = match first {
-        Era::Stateless => probe(peer, time_limit).await?,
-        Era::Handshake => match initialize(peer).await {
+/// Tries the era `first`, and then the other era if the server refuses.
+pub async fn perform(mux: &MuxHandle, first: Era, probe_timeout: Duration) -> Result<ServerInfo, Failure> {
+    let info = match first {
+        Era::Stateless => probe(mux, probe_timeout).await?,
+        Era::Handshake => match initialize(mux).await {
             Err(refusal @ Failure::Refused(_)) => {
-                timeout(time_limit, discover(peer)).await.ok().and_then(Result::ok).ok_or(refusal)?
+                timeout(probe_timeout, discover(mux)).await.ok().and_then(Result::ok).ok_or(refusal)?
             }
             other => other?,
         },
     };
-    peer.introduced(server.clone()).await;
-    Ok(server)
+    mux.on_handshake(&info);
+    Ok(info)
 }
 
-async fn probe(peer: &Peer, time_limit: Duration) -> Result<ServerInfo, Failure> {
-    let mut discovery = pin!(discover(peer));
+async fn probe(mux: &MuxHandle, probe_timeout: Duration) -> Result<ServerInfo, Failure> {
+    let mut discovery = pin!(discover(mux));
     // A server that has not read the probe is not ignoring it: it is still starting.
     let ignored = async {
         sleep(READ_POLL).await;
-        while !peer.has_read_all().await {
+        while !mux.is_input_consumed() {
             sleep(READ_POLL).await;
         }
-        sleep(time_limit).await;
+        sleep(probe_timeout).await;
     };
     tokio::select! {
         biased;
         discovered = &mut discovery => match discovered {
-            Err(Failure::Refused(_)) => timeout(2 * time_limit, initialize(peer)).await.unwrap_or(Err(Failure::Wedged)),
+            Err(Failure::Refused(_)) => timeout(2 * probe_timeout, initialize(mux)).await.unwrap_or(Err(Failure::Unresponsive)),
             settled => settled,
         },
-        // It may yet answer both. Then `initialize` decides, as it is what a server holds us to.
-        () = ignored => match timeout(2 * time_limit, initialize(peer)).await.unwrap_or(Err(Failure::Wedged)) {
-            Ok(server) => Ok(server),
+        // The server may yet answer both requests. Then `initialize` decides, because it binds the session.
+        () = ignored => match timeout(2 * probe_timeout, initialize(mux)).await.unwrap_or(Err(Failure::Unresponsive)) {
+            Ok(info) => Ok(info),
             Err(failure) => timeout(READ_POLL, discovery).await.ok().and_then(Result::ok).ok_or(failure),
         },
     }
@@ -84,7 +79,7 @@ async fn probe(peer: &Peer, time_limit: Duration) -> Result<ServerInfo, Failure>
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Introduction {
+struct HandshakeResult {
     #[serde(default)]
     capabilities: Value,
     instructions: Option<String>,
@@ -92,50 +87,39 @@ struct Introduction {
     supported_versions: Vec<String>,
 }
 
-impl Introduction {
+impl HandshakeResult {
     fn parse(method: &str, result: &str) -> Result<Self, Failure> {
         serde_json::from_str(result)
             .map_err(|error| Failure::Refused(format!("answered {method} wrongly: {error}")))
     }
 
-    fn into_server(self, era: Era) -> ServerInfo {
+    fn into_info(self, era: Era) -> ServerInfo {
         let instructions = self.instructions.filter(|text| !text.trim().is_empty());
         ServerInfo { era, capabilities: self.capabilities, instructions }
     }
 }
 
-async fn discover(peer: &Peer) -> Result<ServerInfo, Failure> {
-    let ask = || peer.ask("server/discover", params(peer.has_root, Era::Stateless, ""));
+async fn discover(mux: &MuxHandle) -> Result<ServerInfo, Failure> {
+    let ask = || mux.request(Era::Stateless, "server/discover", "");
     let result = match ask().await {
-        // It names the revisions to try again with, as a server in the middle of an upgrade may.
-        Err(Unanswered::Error { error, .. })
+        // A server in the middle of an upgrade may refuse a revision that it also names as supported.
+        Err(RequestError::Server { error, .. })
             if has_code(&error, UNSUPPORTED_REVISION) && supports_stateless(&error) =>
         {
             ask().await?
         }
         result => result?,
     };
-    let introduction = Introduction::parse("server/discover", &result)?;
-    if !introduction.supported_versions.iter().any(|version| version == STATELESS) {
+    let result = HandshakeResult::parse("server/discover", &result)?;
+    if !result.supported_versions.iter().any(|version| version == STATELESS) {
         return Err(Failure::Refused(format!("does not speak MCP {STATELESS}")));
     }
-    Ok(introduction.into_server(Era::Stateless))
+    Ok(result.into_info(Era::Stateless))
 }
 
-async fn initialize(peer: &Peer) -> Result<ServerInfo, Failure> {
-    let params = compose::hello(&capabilities(peer.has_root));
-    let introduction = Introduction::parse("initialize", &peer.ask("initialize", params).await?)?;
-    peer.tell(compose::notification("notifications/initialized", "{}")).await;
-    Ok(introduction.into_server(Era::Handshake))
-}
-
-/// The params of a request of our own, around `members`.
-pub fn params(has_root: bool, era: Era, members: &str) -> String {
-    let introduction =
-        || format!(r#""_meta":{{{}}}"#, meta::introduction(&capabilities(has_root), IMPLEMENTATION));
-    let parts =
-        [(!members.is_empty()).then(|| members.to_owned()), (era == Era::Stateless).then(introduction)];
-    format!("{{{}}}", parts.into_iter().flatten().collect::<Vec<_>>().join(","))
+async fn initialize(mux: &MuxHandle) -> Result<ServerInfo, Failure> {
+    let result = mux.request(Era::Handshake, "initialize", "").await?;
+    Ok(HandshakeResult::parse("initialize", &result)?.into_info(Era::Handshake))
 }
 
 pub fn has_code(error: &str, code: i32) -> bool {

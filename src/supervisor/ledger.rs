@@ -1,4 +1,4 @@
-//! Remembers commands by their `--request-id`, so that a repeated one acts once. It is kept on disk,
+//! Remembers commands by their `--request-id`, so that a repeated command acts once. The records are on disk,
 //! because a command is often repeated just after its supervisor has gone.
 
 use std::cell::RefCell;
@@ -23,8 +23,9 @@ const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u32,
-    /// A hash, since an order may hold secrets.
-    order: String,
+    /// A hash, since an operation may hold secrets.
+    #[serde(rename = "order")]
+    operation: String,
     /// Written once the command has ended.
     answer: Option<Answer>,
 }
@@ -40,13 +41,13 @@ impl Ledger {
         &self,
         state: &StateDir,
         id: &str,
-        order: &Operation,
+        operation: &Operation,
         act: impl Future<Output = Answer>,
     ) -> Result<Answer> {
         while !self.under_way.borrow_mut().insert(id.to_owned()) {
             self.finished.notified().await;
         }
-        let answer = look_up_or_act(state, id, order, act).await;
+        let answer = look_up_or_act(state, id, operation, act).await;
         self.under_way.borrow_mut().remove(id);
         self.finished.notify_waiters();
         answer
@@ -56,13 +57,14 @@ impl Ledger {
 async fn look_up_or_act(
     state: &StateDir,
     id: &str,
-    order: &Operation,
+    operation: &Operation,
     act: impl Future<Output = Answer>,
 ) -> Result<Answer> {
     let hash = |text: &str| hex::encode(Sha256::digest(text));
-    let (path, order) = (state.requests().join(hash(id) + ".json"), hash(&json::text(order)));
+    let path = state.requests().join(hash(id) + ".json");
+    let operation = hash(&json::text(operation));
     match read(&path) {
-        Some(record) if record.order != order => {
+        Some(record) if record.operation != operation => {
             let message = format!("the request id {id:?} has been used for another request");
             Err(Code::RequestIdReuse.fault(message, "Give each request an id of its own."))
         }
@@ -71,10 +73,10 @@ async fn look_up_or_act(
             Code::UnknownResult.fault(format!("the supervisor ended during the request {id:?}"), hint)
         }),
         None => {
-            state_dir::all_but_newest(&state.requests(), MAX_RECORDS - 1)
-                .iter()
-                .try_for_each(|old| state_dir::remove(old))?;
-            let mut record = Record { version: 1, order, answer: None };
+            for old in state_dir::all_but_newest(&state.requests(), MAX_RECORDS - 1) {
+                state_dir::remove(&old)?;
+            }
+            let mut record = Record { version: 1, operation, answer: None };
             state_dir::write_atomically(&path, &json::text(&record))?;
             let answer = record.answer.insert(act.await).clone();
             // The command has acted. Without this record a repetition learns only that its result is unknown.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 use tokio::time::timeout;
 
-use super::handshake::{Failure, has_code, params};
-use super::relay::{Peer, Unanswered};
+use super::handshake::{Failure, has_code};
+use super::mux_driver::{MuxHandle, RequestError};
 use crate::catalog::listing::{Items, Listing, Resources, ServerInfo};
 use crate::mcp::compose::METHOD_NOT_FOUND;
 use crate::mcp::json::{self, Object};
@@ -15,44 +15,46 @@ use crate::mcp::json::{self, Object};
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 16 << 20;
 
-pub async fn full_listing(peer: &Peer, server: &ServerInfo) -> Result<Listing, Failure> {
-    let listing = listing(peer, server).await?;
-    Ok(Listing { resources: resources(peer, server).await.unwrap_or_default(), ..listing })
+pub async fn full_listing(mux: &MuxHandle, info: &ServerInfo) -> Result<Listing, Failure> {
+    let listing = listing(mux, info).await?;
+    Ok(Listing { resources: resources(mux, info).await.unwrap_or_default(), ..listing })
 }
 
-async fn listing(peer: &Peer, server: &ServerInfo) -> Result<Listing, Failure> {
+async fn listing(mux: &MuxHandle, info: &ServerInfo) -> Result<Listing, Failure> {
     // Some servers have tools and forget to say so.
-    let tools = match list(peer, server, "tools/list", "tools").await {
-        Err(Failure::Refused(_)) if !server.offers("tools") => Items::new(),
+    let tools = match list(mux, info, "tools/list", "tools").await {
+        Err(Failure::Refused(_)) if !info.offers("tools") => Items::new(),
         tools => tools?,
     };
-    let prompts = if server.offers("prompts") {
-        list(peer, server, "prompts/list", "prompts").await?
-    } else {
-        Items::new()
-    };
-    Ok(Listing { server: server.clone(), tools, prompts, resources: Resources::default() })
+    let prompts =
+        if info.offers("prompts") { list(mux, info, "prompts/list", "prompts").await? } else { Items::new() };
+    Ok(Listing { server: info.clone(), tools, prompts, resources: Resources::default() })
 }
 
 /// Resources may come from a database or a network that is down, which must not cost a server its tools.
-pub async fn resources(peer: &Peer, server: &ServerInfo) -> Option<Resources> {
+pub async fn resources(mux: &MuxHandle, info: &ServerInfo) -> Option<Resources> {
     const TIMEOUT: Duration = Duration::from_secs(3);
-    if !server.offers("resources") {
+    if !info.offers("resources") {
         return Some(Resources::default());
     }
-    let listed = list(peer, server, "resources/list", "resources");
-    let templates = list(peer, server, "resources/templates/list", "resourceTemplates");
+    let listed = list(mux, info, "resources/list", "resources");
+    let templates = list(mux, info, "resources/templates/list", "resourceTemplates");
     let (listed, templates) = timeout(TIMEOUT, async { tokio::join!(listed, templates) }).await.ok()?;
     Some(Resources { listed: listed.ok()?, templates: templates.unwrap_or_default() })
 }
 
-/// Every page of a list. A server without the method has an empty one.
-async fn list(peer: &Peer, server: &ServerInfo, method: &'static str, key: &str) -> Result<Items, Failure> {
-    let (mut items, mut cursors, mut bytes, mut cursor) = (Items::new(), HashSet::new(), 0, String::new());
+/// Every page of a list. A server without the method has an empty list.
+async fn list(mux: &MuxHandle, info: &ServerInfo, method: &'static str, key: &str) -> Result<Items, Failure> {
+    let mut items = Items::new();
+    let mut cursors = HashSet::new();
+    let mut bytes = 0;
+    let mut cursor = String::new();
     let mut first_page = None;
     loop {
-        let page = match peer.ask(method, params(peer.has_root, server.era, &cursor)).await {
-            Err(Unanswered::Error { error, .. }) if has_code(&error, METHOD_NOT_FOUND) => return Ok(items),
+        let page = match mux.request(info.era, method, &cursor).await {
+            Err(RequestError::Server { error, .. }) if has_code(&error, METHOD_NOT_FOUND) => {
+                return Ok(items);
+            }
             page => page?,
         };
         // The empty cursor is a valid one, but servers that mean "no more" send it too, and start over.

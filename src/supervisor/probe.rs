@@ -15,26 +15,19 @@ use url::{Position, Url};
 
 use crate::config::ready::Ready;
 use crate::io::connection::Address;
-use crate::receipt::{Connection, Evidence};
+use crate::receipt::Connection;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_BODY: usize = 64 << 10;
 
-/// What showed that it is up.
-#[derive(Clone)]
-pub struct Proof {
-    pub evidence: Evidence,
-    pub url: Option<String>,
-}
-
-/// What a readiness page may add, as JSON, about the far end.
+/// What a readiness page may say, as JSON, about the connection of a tunnel to its service.
 #[derive(Default, Deserialize)]
 pub struct Health {
     pub connection: Option<Connection>,
     pub reason: Option<String>,
 }
 
-/// `None` unless the probe succeeds now. One that reads the log cannot be repeated.
+/// `None` unless the probe succeeds now. A probe of the log cannot be repeated, and so never succeeds here.
 pub async fn probe(ready: &Ready, folder: &Path) -> Option<Health> {
     let connect =
         async |socket| UnixStream::connect(&Address::of(&folder.join(socket)).ok()?.path).await.ok();

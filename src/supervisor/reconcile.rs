@@ -1,6 +1,6 @@
-//! Holds what a server offers against its snapshot, as its `drift` setting says.
+//! Compares what a server offers with its snapshot, and acts as the entry's `drift` setting says.
 
-use super::plan::Name;
+use super::instance_id::InstanceId;
 use crate::catalog::listing::Listing;
 use crate::catalog::snapshot;
 use crate::config::entry::{Drift, Entry, Share};
@@ -9,21 +9,21 @@ use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
-/// `planned` is the entry that it was started from, for when the file can no longer be read.
-pub fn reconcile(state: &StateDir, name: &Name, planned: &Entry, live: Listing) -> Result<()> {
-    let outcome = compare(state, name, planned, live);
-    // For `doctor`, which may run when this supervisor has gone.
+/// `planned` is the entry that the server was started from. It is used if the entry's file can no longer be read.
+pub fn reconcile(state: &StateDir, instance: &InstanceId, planned: &Entry, live: Listing) -> Result<()> {
+    let outcome = compare(state, instance, planned, live);
+    // The marker is for `doctor`, which may run when this supervisor has gone.
     let _ = match &outcome {
         Err(fault) if fault.code == Code::SchemaDrift => {
-            state_dir::write_atomically(&state.drift(&name.id), "{\"version\":1}\n")
+            state_dir::write_atomically(&state.drift(&instance.server), "{\"version\":1}\n")
         }
-        _ => state_dir::remove(&state.drift(&name.id)),
+        _ => state_dir::remove(&state.drift(&instance.server)),
     };
     outcome
 }
 
-fn compare(state: &StateDir, name: &Name, planned: &Entry, live: Listing) -> Result<()> {
-    let id = &name.id;
+fn compare(state: &StateDir, instance: &InstanceId, planned: &Entry, live: Listing) -> Result<()> {
+    let id = &instance.server;
     check_schemas(id, planned, &live)?;
     let Some(pinned) = snapshot::load(state, id)? else {
         tracing::info!(tool = %id, sha256 = live.sha256(), "pinned");
@@ -31,8 +31,9 @@ fn compare(state: &StateDir, name: &Name, planned: &Entry, live: Listing) -> Res
     };
     let Some(diff) = live.diff(Some(&pinned)) else {
         // One client's or project's resources are not for the others to see.
-        let resources = if name.share() == Share::All { live.resources } else { pinned.resources.clone() };
-        // What is pinned has not changed, so a full disk here need not stop the tool.
+        let resources =
+            if instance.share() == Share::All { live.resources } else { pinned.resources.clone() };
+        // What is pinned has not changed, so a full disk here need not stop the server.
         let _ = snapshot::save(state, id, &Listing { server: live.server, resources, ..pinned });
         return Ok(());
     };

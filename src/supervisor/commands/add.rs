@@ -1,8 +1,9 @@
 //! `add` and `remove`.
 
 use std::fs;
+use std::rc::Rc;
 
-use super::stop;
+use super::lookup;
 use crate::catalog::listing::Listing;
 use crate::catalog::{loader, snapshot};
 use crate::config::caller::Caller;
@@ -12,17 +13,24 @@ use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
-use crate::supervisor::fleet::Fleet;
-use crate::supervisor::instance::Halt;
+use crate::supervisor::lifecycle::StopKind;
+use crate::supervisor::observe;
+use crate::supervisor::table::InstanceTable;
 
-pub async fn add(fleet: &Fleet, id: &ServerId, text: &str, caller: &Caller) -> Result<ToolResult> {
-    let state = &fleet.state;
+pub async fn add(
+    table: &Rc<InstanceTable>,
+    id: &ServerId,
+    text: &str,
+    caller: &Caller,
+) -> Result<ToolResult> {
+    let state = &table.state;
     check_free(state, id)?;
     let entry =
         Entry::parse(&state.entry(id), text).map_err(|fault| fault.with_code(Code::InvalidArgument))?;
-    let (before, had_folder) = (fleet.observe(id), state.tool(id).exists());
-    let instance = fleet.instance_for(id, &entry, caller);
-    let listing = instance.inspect(fleet.plan(&instance.name, &entry, caller)).await;
+    let before = observe::server(table, id);
+    let had_folder = state.tool(id).exists();
+    let instance = table.instance_for(id, &entry, caller);
+    let listing = instance.inspect(table.lazy_plan(&instance.id, &entry, caller)).await;
     match listing.and_then(|listing| write(state, id, text, &listing)) {
         Ok(withheld) => {
             tracing::info!(tool = %id, "added");
@@ -30,20 +38,20 @@ pub async fn add(fleet: &Fleet, id: &ServerId, text: &str, caller: &Caller) -> R
             Ok(ToolResult {
                 evidence: Evidence::McpToolsList,
                 notes,
-                ..fleet.conclude(&before, Ok(Outcome::Added))
+                ..observe::after(table, &before, Ok(Outcome::Added))
             })
         }
-        // A login needs the entry.
+        // `login` reads the entry, so the entry is written although there is no snapshot yet.
         Err(fault) if fault.code == Code::LoginRequired => {
             let written =
                 check_free(state, id).and_then(|()| state_dir::write_atomically(&state.entry(id), text));
             Ok(ToolResult {
                 notes: vec![fault.to_string()],
-                ..fleet.conclude(&before, written.map(|()| Outcome::NeedsLogin))
+                ..observe::after(table, &before, written.map(|()| Outcome::NeedsLogin))
             })
         }
         Err(mut fault) => {
-            if !had_folder && check_free(state, id).is_ok() && !fleet.is_active(id) {
+            if !had_folder && check_free(state, id).is_ok() && !table.is_active(id) {
                 let _ = fs::remove_dir_all(state.tool(id));
             }
             if fault.stderr.is_some() {
@@ -51,7 +59,7 @@ pub async fn add(fleet: &Fleet, id: &ServerId, text: &str, caller: &Caller) -> R
                     "Nothing was written. Check that the command, run by itself, is an MCP server on stdio."
                         .into();
             }
-            Ok(fleet.conclude(&before, Err(fault)))
+            Ok(observe::after(table, &before, Err(fault)))
         }
     }
 }
@@ -67,10 +75,10 @@ fn check_free(state: &StateDir, id: &ServerId) -> Result<()> {
     Err(Code::InvalidArgument.fault(format!("there is a tool `{id}` already"), hint))
 }
 
-/// Writes both files or neither, and returns what will not be listed.
+/// Writes the snapshot and the entry, or neither. Returns a note for each item that will not be listed.
 fn write(state: &StateDir, id: &ServerId, text: &str, listing: &Listing) -> Result<Vec<String>> {
     check_free(state, id)?;
-    // The entry comes last: with it, the tool exists.
+    // The entry is written last, because the server is registered as soon as that file exists.
     snapshot::save(state, id, listing)?;
     let written = state_dir::write_atomically(&state.entry(id), text).and_then(|()| {
         let catalog = loader::load(state);
@@ -100,8 +108,9 @@ fn remove_files(state: &StateDir, id: &ServerId) -> Result<()> {
         .try_for_each(|path| state_dir::remove(path))
 }
 
-pub async fn remove(fleet: &Fleet, id: &ServerId) -> Result<ToolResult> {
-    let (state, before) = (&fleet.state, super::observe_known(fleet, id)?);
+pub async fn remove(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResult> {
+    let state = &table.state;
+    let before = lookup::existing(table, id)?;
     if builtin::entry(id).is_some() {
         let hint = format!(
             "Run `chatloop-tools disable {id}`, or delete {} to drop your settings.",
@@ -109,20 +118,21 @@ pub async fn remove(fleet: &Fleet, id: &ServerId) -> Result<ToolResult> {
         );
         return Err(Code::InvalidArgument.fault(format!("{id} is built in"), hint));
     }
-    // The entry goes first, so that no call starts it again, and the rest once nothing can write them.
+    // The entry is deleted first, so that no call starts the server again. The other files are deleted once no
+    // process can write them.
     let removed = state_dir::remove(&state.entry(id));
-    let removed = removed.and(stop::halt(fleet, id, Halt::Stop).await).and_then(|()| remove_files(state, id));
+    let removed = removed.and(table.stop(id, StopKind::Stop).await).and_then(|()| remove_files(state, id));
     if removed.is_ok() {
         tracing::info!(tool = %id, "removed");
         remove_folder(state, id);
     }
-    let mut result = fleet.conclude(&before, removed.map(|()| Outcome::Removed));
+    let mut result = observe::after(table, &before, removed.map(|()| Outcome::Removed));
     let home = state.private_home(id);
     result.notes.extend(home.exists().then(|| format!("Its private HOME is kept: {}", home.display())));
     Ok(result)
 }
 
-/// All but its private HOME, which may hold the user's work.
+/// Deletes all but the server's private HOME, which may hold the user's work.
 fn remove_folder(state: &StateDir, id: &ServerId) {
     let folder = state.tool(id);
     for path in state_dir::names_in(&folder)

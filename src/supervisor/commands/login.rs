@@ -1,17 +1,21 @@
 //! The supervisor's part in `login`, and `logout`.
 
-use super::pin;
+use std::rc::Rc;
+
+use super::{lookup, pin};
 use crate::catalog::snapshot;
 use crate::config::caller::Caller;
 use crate::fault::Result;
 use crate::receipt::{Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir;
-use crate::supervisor::fleet::Fleet;
+use crate::supervisor::observe;
+use crate::supervisor::table::InstanceTable;
 
-/// Sees whether the server takes the new tokens, and pins it if it has never been.
-pub async fn confirm(fleet: &Fleet, id: &ServerId, caller: &Caller) -> Result<ToolResult> {
-    let result = pin::compare(fleet, id, snapshot::load(&fleet.state, id)?.is_none(), caller).await?;
+/// Checks that the server accepts the new tokens, and pins the server if it has no snapshot.
+pub async fn confirm(table: &Rc<InstanceTable>, id: &ServerId, caller: &Caller) -> Result<ToolResult> {
+    let mode = if snapshot::load(&table.state, id)?.is_none() { pin::Mode::Pin } else { pin::Mode::Diff };
+    let result = pin::compare(table, id, mode, caller).await?;
     let drifted = format!("It differs from its snapshot: see `chatloop-tools diff {id}`.");
     let notes = Vec::from_iter((result.outcome == Outcome::Drifted).then_some(drifted));
     Ok(match result.outcome {
@@ -22,7 +26,7 @@ pub async fn confirm(fleet: &Fleet, id: &ServerId, caller: &Caller) -> Result<To
     })
 }
 
-pub fn logout(fleet: &Fleet, id: &ServerId) -> Result<ToolResult> {
-    let before = super::observe_known(fleet, id)?;
-    Ok(fleet.conclude(&before, state_dir::remove(&fleet.state.login(id)).map(|()| Outcome::LoggedOut)))
+pub fn logout(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResult> {
+    let before = lookup::existing(table, id)?;
+    Ok(observe::after(table, &before, state_dir::remove(&table.state.login(id)).map(|()| Outcome::LoggedOut)))
 }

@@ -1,7 +1,10 @@
 //! `start` and `restart`.
 
+use std::rc::Rc;
+
 use futures_util::future::join_all;
 
+use super::lookup;
 use crate::catalog::{loader, snapshot};
 use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share, Start};
@@ -10,88 +13,128 @@ use crate::fault::{Code, Result};
 use crate::receipt::{Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir;
-use crate::supervisor::fleet::Fleet;
-use crate::supervisor::instance::Halt;
-use crate::supervisor::plan::Name;
+use crate::supervisor::instance::{InstanceHandle, PlanSource};
+use crate::supervisor::instance_id::InstanceId;
+use crate::supervisor::lifecycle::{Reply, StopKind};
+use crate::supervisor::observe;
+use crate::supervisor::table::InstanceTable;
 
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Start,
+    Restart,
+}
+
+/// Acts on one server, or with `None` on every enabled one.
 pub async fn start(
-    fleet: &Fleet,
+    table: &Rc<InstanceTable>,
     id: Option<&ServerId>,
-    afresh: bool,
+    mode: Mode,
     caller: &Caller,
 ) -> Result<Vec<ToolResult>> {
-    if let Some(id) = id.filter(|id| store::is_dormant(&fleet.state, id)) {
-        store::set(&fleet.state, id, &[("enabled", true.into())])?;
+    if let Some(id) = id.filter(|id| store::is_dormant(&table.state, id)) {
+        store::set(&table.state, id, &[("enabled", true.into())])?;
     }
     let load = |id: &ServerId| {
-        super::named(store::load_enabled(&fleet.state, id)).map(|entry| (fleet.observe(id), entry))
+        let entry = lookup::split_fault(store::load_enabled(&table.state, id))?;
+        Result::Ok((observe::server(table, id), entry))
     };
-    let tools = match id {
+    let servers = match id {
         Some(id) => vec![load(id)?],
-        None => store::ids(&fleet.state).iter().filter_map(|id| load(id).ok()).collect(),
+        None => store::ids(&table.state).iter().filter_map(|id| load(id).ok()).collect(),
     };
-    if tools.is_empty() {
+    if servers.is_empty() {
         return Err(
             Code::NoEnabledTools.fault("no tool is enabled", "Register one with `chatloop-tools add`.")
         );
     }
     let act = async |(before, entry): (ToolResult, Result<Entry>)| {
-        // A plain process that is on demand runs only for those that need it.
+        // An on-demand plain process runs only for the servers that need it.
         let is_idle = |entry: &Entry| !before.after.is_active() || entry.ready.is_some();
         let outcome = match entry {
             Ok(entry) if id.is_none() && entry.start == Start::OnDemand && is_idle(&entry) => {
                 Ok(Outcome::LeftIdle)
             }
-            Ok(entry) => start_one(fleet, &before.tool_id, &entry, afresh, caller).await,
+            Ok(entry) => act_on(table, &before.tool_id, &entry, mode, caller).await,
             Err(fault) => Err(fault),
         };
-        fleet.conclude(&before, outcome)
+        observe::after(table, &before, outcome)
     };
-    Ok(join_all(tools.into_iter().map(act)).await)
+    Ok(join_all(servers.into_iter().map(act)).await)
+}
+
+async fn act_on(
+    table: &Rc<InstanceTable>,
+    id: &ServerId,
+    entry: &Entry,
+    mode: Mode,
+    caller: &Caller,
+) -> Result<Outcome> {
+    // Names that come from the id cannot clash, so only a chosen prefix needs the check.
+    let check_names =
+        || entry.prefix.as_ref().and_then(|_| loader::load(&table.state).clash_of(id)).map_or(Ok(()), Err);
+    check_names()?;
+    state_dir::remove(&table.state.hold(id))?;
+    let outcome = match mode {
+        Mode::Start => start_one(table, id, entry, caller).await?,
+        Mode::Restart => restart_one(table, id, entry, caller).await?,
+    };
+    // A first start pins the server, and only then are its names known.
+    check_names().map(|()| outcome)
 }
 
 async fn start_one(
-    fleet: &Fleet,
+    table: &Rc<InstanceTable>,
     id: &ServerId,
     entry: &Entry,
-    afresh: bool,
     caller: &Caller,
 ) -> Result<Outcome> {
-    // Names that come from the id cannot clash, so a chosen prefix is always to blame.
-    let check_names =
-        || entry.prefix.as_ref().and_then(|_| loader::load(&fleet.state).clash_of(id)).map_or(Ok(()), Err);
-    check_names()?;
-    state_dir::remove(&fleet.state.hold(id))?;
-    let instance = match afresh {
-        true => fleet.instance(Name::serving(id, entry.share, caller)),
-        false => fleet.instance_for(id, entry, caller),
+    let instance = table.instance_for(id, entry, caller);
+    let plan = match instance.status().plan {
+        Some(running) => PlanSource::Known(Ok(running)),
+        None => table.lazy_plan(&instance.id, entry, caller),
     };
-    let is_shared = instance.name.share() == Share::All;
-    // Planned first: a tool is not stopped for a restart that cannot follow.
-    let running = instance.view().plan.filter(|_| !afresh).map(Ok);
-    let plan = running.unwrap_or_else(|| fleet.plan(&instance.name, entry, caller));
-    if is_shared {
-        plan.as_ref().map_err(Clone::clone)?;
+    if instance.id.share() != Share::All {
+        return arm(table, &instance, plan).await;
     }
-    if afresh {
-        let others =
-            fleet.instances(id).into_iter().filter(|other| !is_shared || other.name != instance.name);
-        join_all(others.map(|other| other.halt(Halt::Stop))).await.into_iter().collect::<Result<()>>()?;
+    let is_launched = matches!(instance.start(plan, None).await?, Reply::Launched);
+    Ok(if is_launched { Outcome::Started } else { Outcome::AlreadyRunning })
+}
+
+async fn restart_one(
+    table: &Rc<InstanceTable>,
+    id: &ServerId,
+    entry: &Entry,
+    caller: &Caller,
+) -> Result<Outcome> {
+    let instance = table.instance(InstanceId::serving(id, entry.share, &caller.client, &caller.cwd));
+    if entry.share != Share::All {
+        stop_all(table.instances_of(id)).await?;
+        return arm(table, &instance, table.lazy_plan(&instance.id, entry, caller)).await;
     }
-    let outcome = if is_shared {
-        // The start behind it reports whatever this one cannot end.
-        drop(afresh.then(|| instance.halt(Halt::Restart)));
-        match (instance.start(plan?).await?, afresh) {
-            (_, true) => Outcome::Restarted,
-            (true, false) => Outcome::Started,
-            (false, false) => Outcome::AlreadyRunning,
-        }
-    } else {
-        if snapshot::load(&fleet.state, id)?.is_none() {
-            snapshot::save(&fleet.state, id, &instance.inspect(plan).await?)?;
-        }
-        fleet.armed.borrow_mut().insert(id.clone());
-        Outcome::Armed
-    };
-    check_names().map(|()| outcome)
+    // The plan comes first, so that a server is not stopped for a restart that cannot follow.
+    let plan = table.plan(&instance.id, entry, caller).await?;
+    // The server may have run per project or per client before an edit.
+    stop_all(table.instances_of(id).into_iter().filter(|other| other.id != instance.id)).await?;
+    // Another command may have removed or disabled the server in the meantime.
+    store::load_enabled(&table.state, id)?;
+    // Do not await the stop: if it fails, the start queued after it reports the error.
+    drop(instance.stop(StopKind::Restart));
+    instance.start(PlanSource::Known(Ok(plan)), None).await?;
+    Ok(Outcome::Restarted)
+}
+
+async fn stop_all(instances: impl IntoIterator<Item = Rc<InstanceHandle>>) -> Result<()> {
+    join_all(instances.into_iter().map(|instance| instance.stop(StopKind::Stop))).await.into_iter().collect()
+}
+
+/// Lets each client's first call start an instance of a server that is not shared by all. Pins the server if it has
+/// no snapshot, so that clients can list it.
+async fn arm(table: &InstanceTable, instance: &InstanceHandle, plan: PlanSource) -> Result<Outcome> {
+    let id = &instance.id.server;
+    if snapshot::load(&table.state, id)?.is_none() {
+        snapshot::save(&table.state, id, &instance.inspect(plan).await?)?;
+    }
+    table.arm(id);
+    Ok(Outcome::Armed)
 }

@@ -1,13 +1,11 @@
-//! When a tool that has crashed may start again.
+//! When a server that has crashed may start again.
 
-use std::time::Duration;
-
-use tokio::time::Instant;
+use std::time::{Duration, Instant};
 
 pub const MAX_CRASHES: usize = 5;
 pub const WINDOW: Duration = Duration::from_secs(60);
-/// Between the starts of a tool that is never given up.
-pub const ENDLESS_PAUSE: Duration = Duration::from_secs(10);
+/// The delay after [`MAX_CRASHES`], for a server with `retry = "forever"`.
+pub const ENDLESS_DELAY: Duration = Duration::from_secs(10);
 const FIRST_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -16,8 +14,8 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// Notes a crash, and returns the pause before the next start; `None` if there is to be none.
-    pub fn crashed(&mut self, now: Instant) -> Option<Duration> {
+    /// Notes a crash, and returns the delay before the next start; `None` after too many crashes.
+    pub fn on_crash(&mut self, now: Instant) -> Option<Duration> {
         self.crashes.retain(|&crash| now - crash < WINDOW);
         self.crashes.push(now);
         (!self.is_exhausted(now)).then(|| FIRST_DELAY * (1 << (self.crashes.len() - 1)))
@@ -33,11 +31,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pauses_double_until_the_fifth_crash_and_old_crashes_are_forgotten() {
+    fn delays_double_until_the_fifth_crash_and_old_crashes_are_forgotten() {
         let (mut backoff, start) = (Backoff::default(), Instant::now());
-        let pauses = [0, 1, 3, 7, 15, 200].map(|second| backoff.crashed(start + Duration::from_secs(second)));
+        let delays =
+            [0, 1, 3, 7, 15, 200].map(|second| backoff.on_crash(start + Duration::from_secs(second)));
         assert_eq!(
-            pauses.map(|pause| pause.map(|p| p.as_secs())),
+            delays.map(|delay| delay.map(|p| p.as_secs())),
             [Some(1), Some(2), Some(4), Some(8), None, Some(1)]
         );
     }

@@ -1,31 +1,31 @@
-//! What a tool prints besides its messages: kept in a capped file, its last lines at hand, and its
-//! secrets taken out of both.
+//! What a server prints besides its messages. The output goes to a capped file, its last lines are also held in
+//! memory, and the server's secrets are redacted from both.
 
 use std::collections::VecDeque;
 use std::path::Path;
 
 use bytes::Bytes;
 
-use super::LOG_CAP;
 use crate::log_file::LogFile;
 use crate::secrets::Secrets;
 use crate::state_dir;
 use crate::stream::Chunk;
 
+const MAX_FILE_LEN: u64 = 2 << 20;
 pub const MAX_LINE: usize = 16 << 10;
 const TAIL_LINES: usize = 20;
 const TAIL_LINE_CHARS: usize = 1000;
 
-pub struct ToolLog {
+pub struct ServerLog {
     file: LogFile,
     tail: VecDeque<String>,
     secrets: Secrets,
 }
 
-impl ToolLog {
+impl ServerLog {
     pub fn new(folder: &Path, secrets: &[String]) -> Self {
         let secrets = Secrets::new(secrets);
-        Self { file: LogFile::new(state_dir::log_in(folder), LOG_CAP), tail: VecDeque::new(), secrets }
+        Self { file: LogFile::new(state_dir::log_in(folder), MAX_FILE_LEN), tail: VecDeque::new(), secrets }
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -48,9 +48,9 @@ impl ToolLog {
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_LINES));
     }
 
-    /// Returns what it has written, before redaction.
-    pub fn write_batch(&mut self, batch: Chunk) -> Bytes {
-        let lines = match batch {
+    /// Returns the text of the chunk, before redaction.
+    pub fn write_chunk(&mut self, chunk: Chunk) -> Bytes {
+        let lines = match chunk {
             Chunk::Lines(lines) => lines,
             Chunk::Overlong { head, tail } => [&head, &b" [...] "[..], &tail].concat().into(),
         };

@@ -1,31 +1,28 @@
-//! The requests that a server has yet to answer, by the ids that it knows them under. No I/O.
+//! The requests that a server has yet to answer, by the ids that the server knows.
 //!
-//! Ids come from one counter and are never used again, so a late reply finds nobody, not somebody else.
+//! Ids come from one counter and are never reused, so a late reply finds no request instead of the wrong one.
+
+use std::time::Instant;
 
 use rustc_hash::FxHashMap;
-use tokio::sync::oneshot;
-use tokio::time::Instant;
 
-use super::Unanswered;
+use super::output::ClientId;
 use crate::control::frame::CANCEL_GRACE;
 
-pub type ClientId = u64;
-
-pub enum Waiter {
-    /// `call` is the client's own number for it.
+/// Who gets the reply to a request.
+pub enum Requester {
+    /// `call` is the client's own number for the request.
     Client {
         client: ClientId,
         call: u64,
     },
-    Own {
-        method: &'static str,
-        reply: oneshot::Sender<Result<String, Unanswered>>,
-    },
-    /// A subscription to this URI.
+    Supervisor,
+    /// The subscription to this URI.
     Topic(String),
     Nobody,
 }
 
+/// Which client can have caused a message that names no call.
 #[derive(Debug, PartialEq)]
 pub enum Owner {
     Nobody,
@@ -42,7 +39,7 @@ struct Cancelled {
 #[derive(Default)]
 pub struct Calls {
     last_id: u64,
-    open: FxHashMap<u64, Waiter>,
+    open: FxHashMap<u64, Requester>,
     cancelled: Vec<Cancelled>,
 }
 
@@ -52,69 +49,71 @@ impl Calls {
         self.last_id
     }
 
-    pub fn open(&mut self, waiter: Waiter) -> u64 {
+    pub fn open(&mut self, requester: Requester) -> u64 {
         let id = self.next_id();
-        self.open.insert(id, waiter);
+        self.open.insert(id, requester);
         id
     }
 
-    pub fn get(&self, id: u64) -> Option<&Waiter> {
+    pub fn get(&self, id: u64) -> Option<&Requester> {
         self.open.get(&id)
     }
 
-    pub fn close(&mut self, id: u64) -> Option<Waiter> {
-        let waiter = self.open.remove(&id);
-        if waiter.is_none() {
+    pub fn close(&mut self, id: u64) -> Option<Requester> {
+        let requester = self.open.remove(&id);
+        if requester.is_none() {
             self.cancelled.retain(|cancelled| cancelled.id != id);
         }
-        waiter
+        requester
     }
 
     /// Closes one call of a client, or all of them, and returns the ids to cancel at the server.
     pub fn cancel(&mut self, client: ClientId, call: Option<u64>, now: Instant) -> Vec<u64> {
-        let is_meant = |waiter: &Waiter| {
-            waiter.client().is_some_and(|(c, n)| c == client && call.is_none_or(|call| call == n))
+        let is_meant = |requester: &Requester| {
+            requester.client().is_some_and(|(c, n)| c == client && call.is_none_or(|call| call == n))
         };
-        let ids: Vec<_> = self.open.extract_if(|_, waiter| is_meant(waiter)).map(|(id, _)| id).collect();
+        let ids: Vec<_> =
+            self.open.extract_if(|_, requester| is_meant(requester)).map(|(id, _)| id).collect();
         self.cancelled
             .drain(..self.cancelled.partition_point(|cancelled| now - cancelled.at >= CANCEL_GRACE));
         self.cancelled.extend(ids.iter().map(|&id| Cancelled { id, client, at: now }));
         ids
     }
 
-    /// Closes the requests of our own that nobody waits for any more.
-    pub fn forget_abandoned(&mut self) {
-        self.open.retain(|_, waiter| !matches!(waiter, Waiter::Own { reply, .. } if reply.is_closed()));
+    /// Closes every request, and returns the calls of clients among them.
+    pub fn drain(&mut self) -> Vec<(ClientId, u64)> {
+        self.open.drain().filter_map(|(_, requester)| requester.client()).collect()
     }
 
-    pub fn drain_clients(&mut self) -> Vec<(ClientId, u64)> {
-        self.open.drain().filter_map(|(_, waiter)| waiter.client()).collect()
+    pub fn has_client_calls(&self) -> bool {
+        self.open.values().any(|requester| requester.client().is_some())
     }
 
-    pub fn has_clients(&self) -> bool {
-        self.open.values().any(|waiter| waiter.client().is_some())
-    }
-
-    /// Whose call has made the server say something that names no call.
+    /// A server may go on with a cancelled call, so for [`CANCEL_GRACE`] such a call counts as open.
     pub fn owner(&self, now: Instant) -> Owner {
         let recent = self.cancelled.iter().filter(|cancelled| now - cancelled.at < CANCEL_GRACE);
-        let open = self.open.values().filter_map(|waiter| Some(waiter.client()?.0));
-        let mut suspects = open.chain(recent.map(|cancelled| cancelled.client));
-        match suspects.next() {
+        let open = self.open.values().filter_map(|requester| Some(requester.client()?.0));
+        let mut candidates = open.chain(recent.map(|cancelled| cancelled.client));
+        match candidates.next() {
             None => Owner::Nobody,
-            Some(first) if suspects.all(|other| other == first) => Owner::Only(first),
+            Some(first) if candidates.all(|other| other == first) => Owner::Only(first),
             Some(_) => Owner::Unclear,
         }
     }
 }
 
-impl Waiter {
+impl Requester {
     pub fn client(&self) -> Option<(ClientId, u64)> {
         match *self {
             Self::Client { client, call } => Some((client, call)),
             _ => None,
         }
     }
+}
+
+/// Reads one of the mux's ids, which a careless server may hand back as a string.
+pub fn parse_id(id: &str) -> Option<u64> {
+    id.trim_matches('"').parse().ok()
 }
 
 #[cfg(test)]
@@ -137,7 +136,7 @@ mod tests {
                     0 | 1 => {
                         let call = counters[client as usize];
                         counters[client as usize] += 1;
-                        let id = calls.open(Waiter::Client { client, call });
+                        let id = calls.open(Requester::Client { client, call });
                         prop_assert!(unfinished.insert(id, (client, call)).is_none());
                     }
                     2 => prop_assert_eq!(calls.close(number).and_then(|w| w.client()), unfinished.remove(&number)),
@@ -152,7 +151,7 @@ mod tests {
                     }
                 }
             }
-            let (mut left, mut expected) = (calls.drain_clients(), Vec::from_iter(unfinished.into_values()));
+            let (mut left, mut expected) = (calls.drain(), Vec::from_iter(unfinished.into_values()));
             left.sort_unstable();
             expected.sort_unstable();
             prop_assert_eq!(left, expected);
@@ -160,10 +159,10 @@ mod tests {
     }
 
     #[test]
-    fn a_cancelled_call_stays_a_suspect_until_it_is_answered_or_old() {
+    fn a_cancelled_call_stays_a_possible_cause_until_it_is_answered_or_old() {
         let (mut calls, now) = (Calls::default(), Instant::now());
-        let cancelled = calls.open(Waiter::Client { client: 1, call: 0 });
-        calls.open(Waiter::Client { client: 2, call: 0 });
+        let cancelled = calls.open(Requester::Client { client: 1, call: 0 });
+        calls.open(Requester::Client { client: 2, call: 0 });
         calls.cancel(1, Some(0), now);
         assert_eq!((calls.owner(now), calls.owner(now + CANCEL_GRACE)), (Owner::Unclear, Owner::Only(2)));
         calls.close(cancelled);

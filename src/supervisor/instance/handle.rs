@@ -1,0 +1,147 @@
+//! How commands, gateways and dependents reach an instance.
+//!
+//! A message is queued when its method is called, not when the returned future is awaited. So two calls in a row
+//! reach the task with nothing between them, which makes a restart one step.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::timeout;
+
+use crate::catalog::listing::Listing;
+use crate::config::entry::Entry;
+use crate::fault::{Code, Fault, Result};
+use crate::process::claim::{self, Claim};
+use crate::receipt::{Evidence, State};
+use crate::supervisor::instance_id::InstanceId;
+use crate::supervisor::lifecycle::{Goal, Reply, Status, StopKind, idle_limit};
+use crate::supervisor::lists;
+use crate::supervisor::plan::LaunchPlan;
+use crate::supervisor::run::{McpService, Report};
+
+/// The reply comes with the view of the moment when it was given.
+pub type ReplySender = oneshot::Sender<Result<(Reply, View)>>;
+
+pub enum PlanSource {
+    /// A plan, or the reason why the caller may not launch the process.
+    Known(Result<Arc<LaunchPlan>>),
+    /// Awaited only if the request comes to launch a process.
+    Lazy(LocalBoxFuture<'static, Result<Arc<LaunchPlan>>>),
+}
+
+pub enum InstanceMessage {
+    Request(Goal, PlanSource, ReplySender),
+    Stop(StopKind, ReplySender),
+    Release(InstanceId, ReplySender),
+    /// With the entry's new limit on idleness.
+    Edited(Option<Duration>),
+    /// The sender is dropped once the drift is cleared.
+    Pinned(oneshot::Sender<()>),
+    Report(Report),
+}
+
+/// What anyone may see of an instance without asking its task.
+#[derive(Clone)]
+pub struct View {
+    pub status: Status,
+    /// Set while an MCP server is running.
+    pub service: Option<McpService>,
+}
+
+pub struct InstanceHandle {
+    pub id: InstanceId,
+    /// Where the instance's lock, marker and log are.
+    pub folder: PathBuf,
+    pub(super) messages: mpsc::UnboundedSender<InstanceMessage>,
+    pub(super) view: watch::Receiver<View>,
+}
+
+impl InstanceHandle {
+    /// The instance as this supervisor knows it.
+    pub fn view(&self) -> View {
+        self.view.borrow().clone()
+    }
+
+    pub fn status(&self) -> Status {
+        self.view.borrow().status.clone()
+    }
+
+    /// As [`Self::status`], after a check for what an earlier supervisor may have left.
+    pub fn observe(&self) -> Status {
+        let status = self.status();
+        if status.state.is_active() || !claim::marker_path(&self.folder).exists() {
+            return status;
+        }
+        let claim = Claim::try_take(&self.id.server, &self.folder);
+        match claim.and_then(|claim| claim.map(|claim| claim.check_vacant()).transpose()) {
+            Ok(Some(())) => status,
+            Ok(None) => Status::new(State::Stopping, Evidence::KeeperLock),
+            Err(fault) => Status { error: Some(fault), ..Status::new(State::Unknown, Evidence::OwnerMarker) },
+        }
+    }
+
+    /// Resolves when the process is ready. With a `dependent`, the process runs until that releases it.
+    pub fn start(
+        &self,
+        plan: PlanSource,
+        dependent: Option<InstanceId>,
+    ) -> impl Future<Output = Result<Reply>> + use<> {
+        let request = self.send(|reply| InstanceMessage::Request(Goal::Start { dependent }, plan, reply));
+        request.map(|outcome| Ok(outcome?.0))
+    }
+
+    pub async fn attach(&self, plan: PlanSource) -> Result<McpService> {
+        let (_, view) = self.send(|reply| InstanceMessage::Request(Goal::Attach, plan, reply)).await?;
+        view.service.ok_or_else(|| Fault::not_running(&self.id.server))
+    }
+
+    /// What the server offers now, asked of its running process or of one that is started for the purpose.
+    pub async fn inspect(&self, plan: PlanSource) -> Result<Listing> {
+        let id = &self.id.server;
+        let (reply, view) = self.send(|reply| InstanceMessage::Request(Goal::Inspect, plan, reply)).await?;
+        if let Reply::Inspected(listing) = reply {
+            return Ok(*listing);
+        }
+        let (service, plan) = view.service.zip(view.status.plan).ok_or_else(|| Fault::not_running(id))?;
+        let listing =
+            timeout(plan.entry.start_timeout.0, lists::full_listing(&service.mux, &service.info)).await;
+        listing.ok().and_then(Result::ok).ok_or_else(|| {
+            let hint = format!("Run `chatloop-tools stop {id}`, and try again.");
+            Code::ToolUnavailable.fault(format!("{id} did not list its tools"), hint)
+        })
+    }
+
+    /// Resolves when the whole tree has gone, and so have the servers that ran only for this one.
+    pub fn stop(&self, kind: StopKind) -> impl Future<Output = Result<()>> + use<> {
+        self.send(|reply| InstanceMessage::Stop(kind, reply)).map(|outcome| outcome.map(drop))
+    }
+
+    pub(super) fn release(&self, dependent: InstanceId) -> impl Future<Output = ()> + use<> {
+        self.send(|reply| InstanceMessage::Release(dependent, reply)).map(drop)
+    }
+
+    /// Hands over the settings that apply to a running process.
+    pub fn edited(&self, entry: &Entry) {
+        let _ = self.messages.send(InstanceMessage::Edited(idle_limit(entry)));
+    }
+
+    /// Tells the instance that its snapshot is now what it offers.
+    pub async fn pinned(&self) {
+        let (done, cleared) = oneshot::channel();
+        let _ = self.messages.send(InstanceMessage::Pinned(done));
+        let _ = cleared.await;
+    }
+
+    fn send(
+        &self,
+        message: impl FnOnce(ReplySender) -> InstanceMessage,
+    ) -> LocalBoxFuture<'static, Result<(Reply, View)>> {
+        let (reply, replied) = oneshot::channel();
+        let _ = self.messages.send(message(reply));
+        Box::pin(async { replied.await.map_err(|_| Fault::shutting_down())? })
+    }
+}

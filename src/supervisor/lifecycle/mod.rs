@@ -1,0 +1,385 @@
+//! When one instance starts, stops and restarts. This module is a core: it does no I/O and reads no clock.
+//!
+//! [`Lifecycle::step`] takes one [`Event`] and returns the [`Action`]s for the driver to carry out, in order. At most
+//! one run or sweep is under way at a time, and the next begins only after that one's [`Event::Ended`].
+//!
+//! ```text
+//! Stopped, Failed ──request──▶ Starting ──ready──▶ Running ──stop, idle, crash──▶ Stopping ──▶ Stopped
+//!        │                      │    ▲                                             │ crashed
+//!        ▼                      ▼    └────────────timer──────── Backoff ◀──────────┘
+//!    Inspecting               Failed ◀───────too many crashes──────┘
+//! ```
+
+mod backoff;
+mod event;
+mod phase;
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use self::backoff::Backoff;
+pub use self::event::{
+    Action, Event, Goal, LogEvent, PlanState, Purpose, Readiness, Reply, RunResult, StopKind, Waiter,
+    WaiterId,
+};
+use self::phase::{Idle, Phase, StartCause};
+pub use self::phase::{Status, idle_limit};
+use super::instance_id::InstanceId;
+use super::plan::LaunchPlan;
+use crate::config::entry::{Retry, Share};
+use crate::fault::{Code, Fault, Result};
+use crate::receipt::{Evidence, State};
+use crate::server_id::ServerId;
+
+pub struct Lifecycle {
+    id: InstanceId,
+    phase: Phase,
+    backoff: Backoff,
+    /// Whether someone has asked for this instance itself, and not only for a dependent.
+    is_wanted: bool,
+    dependents: BTreeSet<InstanceId>,
+    /// The servers that this instance has to release when it comes to rest.
+    needs: BTreeSet<ServerId>,
+    waiters: Vec<Waiter>,
+    /// Those who wait for the present run or sweep to end.
+    stop_waiters: Vec<WaiterId>,
+    /// The waiter of an inspection that has been stopped. It is refused once the tree has gone.
+    interrupted: Option<WaiterId>,
+    /// Empty between steps.
+    actions: Vec<Action>,
+}
+
+impl Lifecycle {
+    pub fn new(id: InstanceId) -> Self {
+        Self {
+            id,
+            phase: Phase::Stopped(Evidence::NoProcess),
+            backoff: Backoff::default(),
+            is_wanted: false,
+            dependents: BTreeSet::new(),
+            needs: BTreeSet::new(),
+            waiters: Vec::new(),
+            stop_waiters: Vec::new(),
+            interrupted: None,
+            actions: Vec::new(),
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        // An instance at rest has waiters only while their plans are being made, which counts as starting.
+        if self.phase.is_at_rest() && !self.waiters.is_empty() {
+            let is_inspection = self.waiters.iter().all(|waiter| waiter.goal == Goal::Inspect);
+            let purpose = Some(if is_inspection { Purpose::Inspect } else { Purpose::Serve });
+            return Status { purpose, ..Status::new(State::Starting, Evidence::NoProcess) };
+        }
+        self.phase.status()
+    }
+
+    /// When [`Event::Timer`] is next due.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        match &self.phase {
+            Phase::Backoff { until, .. } => Some(*until),
+            Phase::Running { idle, .. } => idle.as_ref().map(|idle| idle.next_check),
+            _ => None,
+        }
+    }
+
+    pub fn step(&mut self, event: Event, now: Instant) -> Vec<Action> {
+        match event {
+            Event::Request(waiter) => self.on_request(waiter, now),
+            Event::PlanResolved(id, plan) => {
+                // A stop may have refused the waiter, or another waiter's process may have served it.
+                if let Some(at) = self.waiters.iter().position(|waiter| waiter.id == id) {
+                    let waiter = Waiter { plan: PlanState::Resolved(plan), ..self.waiters.remove(at) };
+                    self.on_request(waiter, now);
+                }
+            }
+            Event::Stop(kind, waiter) => {
+                self.stop_waiters.push(waiter);
+                self.stop(kind);
+            }
+            Event::Release(dependent, waiter) => self.on_release(&dependent, waiter),
+            Event::Edited(idle_limit) => self.on_edited(idle_limit, now),
+            Event::Spawned(pid) => self.on_spawned(pid),
+            Event::Ready(readiness) => self.on_ready(readiness, now),
+            Event::Drift(fault) => {
+                if let Phase::Running { readiness: Readiness::Mcp, drift, .. } = &mut self.phase {
+                    drift.clone_from(&fault);
+                    self.actions.push(Action::RefuseCalls(fault));
+                }
+            }
+            Event::Exiting => {
+                if let Phase::Running { plan, pid, .. } = &self.phase {
+                    self.phase = Phase::Stopping { pid: *pid, recover: Some(plan.clone()) };
+                }
+            }
+            Event::Ended(result) => self.on_ended(result, now),
+            Event::Timer => self.on_timer(now),
+            Event::IdleChecked(wait) => match (&mut self.phase, wait) {
+                (Phase::Running { idle: Some(idle), .. }, Some(wait)) => idle.next_check = now + wait,
+                (Phase::Running { .. }, None) => self.stop(StopKind::Stop),
+                _ => {}
+            },
+        }
+        mem::take(&mut self.actions)
+    }
+
+    /// Serves a waiter, refuses it, queues it, or launches a process for it.
+    fn on_request(&mut self, waiter: Waiter, now: Instant) {
+        match (&self.phase, &waiter.goal) {
+            (Phase::Running { .. }, _) => {
+                self.note_interest(&waiter);
+                self.reply_ready(&waiter, Reply::Running);
+            }
+            // A call does not restart a server that has failed too often, and is told of the failure.
+            (Phase::Failed(fault), Goal::Attach)
+                if matches!(waiter.plan, PlanState::Resolved(Err(_))) || self.backoff.is_exhausted(now) =>
+            {
+                self.actions.push(Action::Reply(waiter.id, Err(fault.clone())));
+            }
+            // A start does not wait out the backoff.
+            (Phase::Stopped(_) | Phase::Failed(_), _) | (Phase::Backoff { .. }, Goal::Start { .. }) => {
+                self.launch_for(waiter)
+            }
+            (
+                Phase::Starting { .. }
+                | Phase::Inspecting { .. }
+                | Phase::Stopping { .. }
+                | Phase::Backoff { .. },
+                _,
+            ) => {
+                self.note_interest(&waiter);
+                self.waiters.push(waiter);
+            }
+        }
+    }
+
+    /// Records why the instance is to keep running.
+    fn note_interest(&mut self, waiter: &Waiter) {
+        match (&waiter.goal, &waiter.plan) {
+            (Goal::Inspect, _) | (_, PlanState::Resolved(Err(_))) => {}
+            (Goal::Start { dependent: Some(dependent) }, _) => {
+                self.dependents.insert(dependent.clone());
+            }
+            (Goal::Start { dependent: None } | Goal::Attach, _) => self.is_wanted = true,
+        }
+    }
+
+    fn launch_for(&mut self, mut waiter: Waiter) {
+        match &waiter.plan {
+            PlanState::Unresolved => {
+                waiter.plan = PlanState::Resolving;
+                self.actions.push(Action::ResolvePlan(waiter.id));
+            }
+            PlanState::Resolving => {}
+            PlanState::Resolved(Err(fault)) => {
+                return self.actions.push(Action::Reply(waiter.id, Err(fault.clone())));
+            }
+            PlanState::Resolved(Ok(plan)) if waiter.goal == Goal::Inspect => {
+                self.phase = Phase::Inspecting { pid: None, waiter: waiter.id };
+                return self.launch(plan, Purpose::Inspect);
+            }
+            PlanState::Resolved(Ok(plan)) => {
+                if let Goal::Start { .. } = waiter.goal {
+                    self.backoff = Backoff::default();
+                }
+                self.note_interest(&waiter);
+                self.start(plan.clone(), StartCause::Waiter(waiter.id));
+            }
+        }
+        self.waiters.push(waiter);
+    }
+
+    fn start(&mut self, plan: Arc<LaunchPlan>, cause: StartCause) {
+        self.launch(&plan, Purpose::Serve);
+        self.phase = Phase::Starting { plan, pid: None, cause };
+    }
+
+    fn launch(&mut self, plan: &Arc<LaunchPlan>, purpose: Purpose) {
+        self.needs.extend(plan.needs.iter().map(|(need, _)| need.clone()));
+        self.actions.push(Action::Launch(plan.clone(), purpose));
+    }
+
+    fn reply_ready(&mut self, waiter: &Waiter, reply: Reply) {
+        let is_plain = matches!(self.phase, Phase::Running { readiness: Readiness::Plain { .. }, .. });
+        let outcome = match waiter.goal {
+            Goal::Attach | Goal::Inspect if is_plain => Err(Code::ToolUnavailable
+                .fault(format!("{} runs as a plain process", self.id.server), "Restart it.")),
+            _ => Ok(reply),
+        };
+        self.actions.push(Action::Reply(waiter.id, outcome));
+    }
+
+    fn on_release(&mut self, dependent: &InstanceId, waiter: WaiterId) {
+        if self.dependents.remove(dependent) && self.dependents.is_empty() && !self.is_wanted {
+            self.stop_waiters.push(waiter);
+            self.stop(StopKind::Stop);
+        } else {
+            self.actions.push(Action::Reply(waiter, Ok(Reply::Stopped)));
+        }
+    }
+
+    fn stop(&mut self, kind: StopKind) {
+        if kind != StopKind::Restart {
+            self.is_wanted = false;
+            for waiter in mem::take(&mut self.waiters) {
+                self.actions.push(Action::Reply(waiter.id, Err(self.stopped_early())));
+            }
+        }
+        let pid = self.phase.status().pid;
+        match mem::replace(&mut self.phase, Phase::Stopping { pid, recover: None }) {
+            Phase::Inspecting { waiter, .. } => {
+                self.interrupted = Some(waiter);
+                self.actions.push(Action::StopRun);
+            }
+            Phase::Starting { .. } | Phase::Running { .. } => self.actions.push(Action::StopRun),
+            Phase::Stopping { .. } => {}
+            Phase::Stopped(_) | Phase::Backoff { .. } | Phase::Failed(_) => {
+                self.actions.push(Action::Sweep(kind))
+            }
+        }
+    }
+
+    fn stopped_early(&self) -> Fault {
+        Code::StartFailed
+            .fault(format!("{} was stopped before it was ready", self.id.server), "Start it again.")
+    }
+
+    fn on_edited(&mut self, limit: Option<Duration>, now: Instant) {
+        if let Phase::Running { readiness: Readiness::Mcp, drift, idle, .. } = &mut self.phase {
+            *idle = limit.map(|limit| Idle { limit, next_check: now + limit });
+            // The edit may accept the drift.
+            if drift.is_some() {
+                self.actions.push(Action::Relist);
+            }
+        }
+    }
+
+    fn on_spawned(&mut self, spawned: u32) {
+        match &mut self.phase {
+            Phase::Starting { pid, .. } => {
+                *pid = Some(spawned);
+                self.actions.push(Action::Log(LogEvent::Spawned(spawned)));
+            }
+            Phase::Inspecting { pid, .. } => *pid = Some(spawned),
+            _ => {}
+        }
+    }
+
+    fn on_ready(&mut self, readiness: Readiness, now: Instant) {
+        let Phase::Starting { ref plan, pid, cause } = self.phase else { return };
+        let idle = idle_limit(&plan.entry).map(|limit| Idle { limit, next_check: now + limit });
+        self.phase = Phase::Running { plan: plan.clone(), pid, readiness, drift: None, idle };
+        self.actions.push(Action::Log(LogEvent::Ready(pid)));
+        for waiter in mem::take(&mut self.waiters) {
+            self.note_interest(&waiter);
+            self.reply_ready(
+                &waiter,
+                if cause == StartCause::Waiter(waiter.id) { Reply::Launched } else { Reply::Running },
+            );
+        }
+    }
+
+    fn on_ended(&mut self, result: RunResult, now: Instant) {
+        let mut stop_outcome = Ok(());
+        let phase = mem::replace(&mut self.phase, Phase::Stopped(Evidence::ProcessTreeGone));
+        match (phase, result) {
+            (Phase::Inspecting { waiter, .. }, result) => {
+                let outcome = match result {
+                    RunResult::Inspected(listing) => Ok(Reply::Inspected(listing)),
+                    RunResult::NeverReady(fault) | RunResult::Crashed(fault) | RunResult::Stuck(fault) => {
+                        Err(fault)
+                    }
+                    RunResult::Stopped => Err(self.stopped_early()),
+                };
+                self.actions.push(Action::Reply(waiter, outcome));
+            }
+            (_, RunResult::Stuck(fault)) => {
+                stop_outcome = Err(fault.clone());
+                self.fail(fault);
+            }
+            (Phase::Stopping { recover: Some(plan), .. }, RunResult::Crashed(crash)) => {
+                self.on_crash(plan, crash, now)
+            }
+            (Phase::Starting { plan, cause: StartCause::Recovery, .. }, RunResult::NeverReady(fault))
+                if matches!(fault.code, Code::StartFailed | Code::Timeout) =>
+            {
+                self.on_crash(plan, fault, now);
+            }
+            (Phase::Starting { .. }, RunResult::NeverReady(fault)) => {
+                self.backoff.on_crash(now);
+                self.fail(fault);
+            }
+            (Phase::Stopping { pid: None, .. }, _) => self.phase = Phase::Stopped(Evidence::NoProcess),
+            _ => self.actions.push(Action::Log(LogEvent::Stopped)),
+        }
+        if let Some(waiter) = self.interrupted.take() {
+            self.actions.push(Action::Reply(waiter, Err(self.stopped_early())));
+        }
+        for waiter in mem::take(&mut self.waiters) {
+            self.on_request(waiter, now);
+        }
+        self.reply_stopped(stop_outcome);
+    }
+
+    fn on_crash(&mut self, plan: Arc<LaunchPlan>, crash: Fault, now: Instant) {
+        self.actions.push(Action::Log(LogEvent::Crashed(crash.clone())));
+        let endless_delay = (plan.entry.retry == Retry::Forever).then_some(backoff::ENDLESS_DELAY);
+        match self.backoff.on_crash(now).or(endless_delay) {
+            Some(delay) => self.phase = Phase::Backoff { plan, until: now + delay, crash },
+            None => self.fail(Fault {
+                message: format!(
+                    "{}, its crash number {} in {:?}",
+                    crash.message,
+                    backoff::MAX_CRASHES,
+                    backoff::WINDOW
+                ),
+                hint: format!("Mend it, then run `chatloop-tools start {}`. {}", self.id.server, crash.hint),
+                ..crash
+            }),
+        }
+    }
+
+    /// Those who wait to inspect the server stay, and get a process of their own: they may want to see the very drift
+    /// that has failed the start.
+    fn fail(&mut self, fault: Fault) {
+        self.actions.push(Action::Log(LogEvent::Failed(fault.clone())));
+        for waiter in self.waiters.extract_if(.., |waiter| waiter.goal != Goal::Inspect) {
+            self.actions.push(Action::Reply(waiter.id, Err(fault.clone())));
+        }
+        self.phase = Phase::Failed(fault);
+    }
+
+    fn reply_stopped(&mut self, outcome: Result<()>) {
+        let mut release = Vec::new();
+        if self.phase.is_at_rest() {
+            self.is_wanted = false;
+            release.extend(mem::take(&mut self.needs));
+        }
+        self.actions.push(Action::ReplyStopped {
+            release,
+            waiters: mem::take(&mut self.stop_waiters),
+            outcome,
+        });
+    }
+
+    fn on_timer(&mut self, now: Instant) {
+        match &mut self.phase {
+            // The one client of this process may have gone, so only its next call restarts it.
+            Phase::Backoff { .. } if self.id.share() == Share::Client && self.waiters.is_empty() => {
+                self.stop(StopKind::Stop)
+            }
+            Phase::Backoff { plan, .. } => {
+                let plan = plan.clone();
+                self.start(plan, StartCause::Recovery);
+            }
+            Phase::Running { idle: Some(idle), .. } if self.dependents.is_empty() => {
+                self.actions.push(Action::CloseIfIdle(idle.limit));
+            }
+            Phase::Running { idle: Some(idle), .. } => idle.next_check = now + idle.limit,
+            _ => {}
+        }
+    }
+}

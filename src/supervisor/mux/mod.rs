@@ -1,0 +1,413 @@
+//! Multiplexes the gateways' connections onto one server process. This module is a core: it does no I/O and reads no
+//! clock.
+//!
+//! The mux reads envelopes and swaps ids. It never reads a payload. Its clients are gateways: they send it frames,
+//! and it sends the server lines.
+
+mod calls;
+mod client;
+mod decode;
+mod output;
+mod server;
+mod topics;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
+
+use self::calls::{Owner, Requester, parse_id};
+use self::decode::Item;
+pub use self::output::{Backlog, ClientId, Output};
+use self::server::Server;
+use self::topics::Topics;
+use super::instance_id::InstanceId;
+use crate::catalog::listing::ServerInfo;
+use crate::config::entry::Share;
+use crate::control::frame::{self, EXTRA, Frame, ID, Kind};
+use crate::fault::{Code, Fault};
+use crate::mcp::compose;
+use crate::mcp::json::Object;
+use crate::mcp::message::{Flaw, Message, Request};
+use crate::mcp::revision::Era;
+use crate::mcp::salvage::Remains;
+use crate::mcp::splice::Splice;
+use crate::stream::{BUDGET, Chunk, SMALL};
+
+const MAX_SERVER_REQUESTS: usize = 256;
+
+/// A request from the server that a client has yet to answer.
+struct ServerRequest {
+    client: ClientId,
+    /// The server's id for the request, as JSON.
+    id: String,
+}
+
+pub struct Mux {
+    instance: InstanceId,
+    /// The directory of the clients, for a process that is not shared by all.
+    root: Option<PathBuf>,
+    server: Server,
+    /// False once the server's input is closed.
+    is_open: bool,
+    clients: FxHashSet<ClientId>,
+    /// How many clients have ever attached.
+    last_client: ClientId,
+    /// By the numbers that the clients know.
+    server_requests: BTreeMap<u64, ServerRequest>,
+    topics: Topics,
+    /// Whether the server has a log level that has yet to be set.
+    has_unset_log_level: bool,
+    /// Why calls are refused, while they are.
+    refusal: Option<Fault>,
+    last_work: Instant,
+}
+
+impl Mux {
+    pub fn new(instance: InstanceId, root: Option<PathBuf>, now: Instant) -> Self {
+        Self {
+            instance,
+            server: Server::new(root.is_some()),
+            root,
+            is_open: true,
+            clients: FxHashSet::default(),
+            last_client: 0,
+            server_requests: BTreeMap::new(),
+            topics: Topics::default(),
+            has_unset_log_level: false,
+            refusal: None,
+            last_work: now,
+        }
+    }
+
+    pub fn era(&self) -> Era {
+        self.server.era
+    }
+
+    pub fn client_count(&self) -> usize {
+        self.clients.len()
+    }
+
+    /// Sends the server a request of the supervisor's own, in the form of `era`, and returns its id.
+    /// [`Output::reply_to_supervisor`] gets the reply.
+    pub fn request(&mut self, out: &mut impl Output, era: Era, method: &str, members: &str) -> u64 {
+        let params = match method {
+            "initialize" => compose::hello(&self.server.capabilities()),
+            _ => self.server.params(era, members),
+        };
+        self.server.request(out, Requester::Supervisor, method, &params)
+    }
+
+    /// Forgets a request that the supervisor no longer waits for.
+    pub fn abandon(&mut self, id: u64) {
+        self.server.calls.close(id);
+    }
+
+    /// Completes the handshake, and has the server announce changes to its lists.
+    pub fn on_handshake(&mut self, out: &mut impl Output, info: &ServerInfo) {
+        self.server.era = info.era;
+        self.has_unset_log_level = info.era == Era::Handshake && info.offers("logging");
+        if info.era == Era::Handshake {
+            return server::send(out, &compose::notification("notifications/initialized", "{}"));
+        }
+        let changing = ["tools", "prompts", "resources"]
+            .into_iter()
+            .filter(|list| info.capabilities[list]["listChanged"] == true);
+        let filter = Vec::from_iter(changing.map(|list| format!(r#""{list}ListChanged":true"#))).join(",");
+        if !filter.is_empty() {
+            let members = format!(r#""notifications":{{{filter}}}"#);
+            self.server.request_with(out, Requester::Nobody, "subscriptions/listen", &members);
+        }
+    }
+
+    /// Fails new calls with `fault`, or with `None` no longer.
+    pub fn refuse_calls(&mut self, fault: Option<Fault>) {
+        self.refusal = fault;
+    }
+
+    /// From now on no frame of a client is acted on, or answered. After the `Closed` frame, a gateway knows by that
+    /// silence that its request was never delivered.
+    pub fn close_input(&mut self, out: &mut impl Output) {
+        self.is_open = false;
+        out.close_server_input();
+    }
+
+    /// Closes the server's input if there has been no work for `limit`. Otherwise returns when to check again.
+    pub fn close_if_idle(
+        &mut self,
+        out: &mut impl Output,
+        now: Instant,
+        limit: Duration,
+    ) -> Option<Duration> {
+        if self.server.calls.has_client_calls() || !self.server_requests.is_empty() || !self.topics.is_empty()
+        {
+            return Some(limit);
+        }
+        let wait = limit.checked_sub(now - self.last_work);
+        if wait.is_none() {
+            self.close_input(out);
+        }
+        wait
+    }
+
+    /// The process has ended, as `how` says: fails every call that it had, and then tells every client.
+    pub fn on_exit(&mut self, out: &mut impl Output, how: &str, last_output: String) {
+        let message = format!("{} {how} before it answered", self.instance.server);
+        let hint = "The call may have acted: check before repeating it.";
+        let fault = Code::UnknownResult.fault(message, hint).with_stderr(last_output);
+        for (client, call) in self.server.calls.drain() {
+            client::fail(out, client, call, &fault);
+        }
+        self.close_input(out);
+        for client in self.clients.drain() {
+            client::send(out, client, Kind::Closed, 0, "");
+        }
+    }
+
+    pub fn attach(&mut self, now: Instant) -> ClientId {
+        self.last_client += 1;
+        self.clients.insert(self.last_client);
+        self.last_work = now;
+        self.last_client
+    }
+
+    /// Ends all that a client has under way.
+    pub fn detach(&mut self, out: &mut impl Output, now: Instant, client: ClientId) {
+        const GONE: &str = "the client has gone";
+        self.clients.remove(&client);
+        for id in self.server.calls.cancel(client, None, now) {
+            server::send(out, &compose::cancellation(id, GONE));
+        }
+        for (_, request) in self.server_requests.extract_if(.., |_, request| request.client == client) {
+            server::refuse(out, &request.id, GONE);
+        }
+        self.topics.unsubscribe(out, &mut self.server, client, None);
+        self.last_work = now;
+    }
+
+    /// `frames` holds one or more whole frames.
+    pub fn on_client_frames(&mut self, out: &mut impl Output, now: Instant, client: ClientId, frames: &[u8]) {
+        if self.is_open && self.clients.contains(&client) {
+            for frame in frame::frames(frames) {
+                self.on_client_frame(out, now, client, &frame);
+            }
+        }
+    }
+
+    pub fn on_server_output(&mut self, out: &mut impl Output, now: Instant, chunk: &Chunk) {
+        decode::decode(chunk, |item| match item {
+            Item::Message(line, Message::Response { id, outcome }) => {
+                self.on_reply(out, now, line, id, outcome)
+            }
+            Item::Message(line, Message::Notification { method, params }) => {
+                self.on_notification(out, now, line, &method, &params)
+            }
+            Item::Message(_, Message::Request(request)) => self.on_server_request(out, now, &request),
+            Item::Noise(text) => out.log(text),
+            Item::Broken(remains, flaw) => self.on_broken_message(out, &remains, &flaw),
+        });
+    }
+
+    fn on_client_frame(&mut self, out: &mut impl Output, now: Instant, client: ClientId, frame: &Frame) {
+        let number = frame.number;
+        match frame.kind {
+            Kind::Request => match self.reason_to_refuse(out) {
+                Some(fault) => client::fail(out, client, number, &fault),
+                None => {
+                    let id = self.server.calls.open(Requester::Client { client, call: number });
+                    forward(out, frame, itoa::Buffer::new().format(id));
+                }
+            },
+            Kind::Cancel => {
+                for id in self.server.calls.cancel(client, Some(number), now) {
+                    forward(out, frame, &id.to_string());
+                }
+                self.last_work = now;
+            }
+            Kind::Answer => {
+                let answered =
+                    self.server_requests.extract_if(number..=number, |_, request| request.client == client);
+                for (_, request) in answered {
+                    forward(out, frame, &request.id);
+                }
+            }
+            Kind::Notify => forward(out, frame, ""),
+            Kind::Subscribe => self.topics.subscribe(out, &mut self.server, client, number, frame.text("")),
+            Kind::Unsubscribe => self.topics.unsubscribe(out, &mut self.server, client, Some(number)),
+            // The process has one level for all clients, so it is set to everything and each gateway filters.
+            Kind::WantLogs if self.has_unset_log_level => {
+                self.has_unset_log_level = false;
+                self.server.request_with(out, Requester::Nobody, "logging/setLevel", r#""level":"debug""#);
+            }
+            _ => {}
+        }
+    }
+
+    fn reason_to_refuse(&self, out: &impl Output) -> Option<Fault> {
+        if out.server_backlog() == Backlog::WithinBudget {
+            return self.refusal.clone();
+        }
+        let message =
+            format!("{} has not read the last {} MiB that it was sent", self.instance.server, BUDGET >> 20);
+        Some(Code::ToolUnavailable.fault(message, "The call was not delivered; repeat it later."))
+    }
+
+    fn on_reply(
+        &mut self,
+        out: &mut impl Output,
+        now: Instant,
+        line: &str,
+        id: &str,
+        outcome: Result<&str, &str>,
+    ) {
+        // An error without one of our ids is all that a server says of a request that it cannot parse.
+        let Some(number) = parse_id(id) else { return out.log(line.as_bytes()) };
+        match self.server.calls.close(number) {
+            Some(Requester::Client { client, call }) => {
+                self.last_work = now;
+                if line.len() > SMALL && out.is_client_full(client) {
+                    return client::fail(out, client, call, &Fault::unread(&self.instance.server, BUDGET));
+                }
+                let mut reply = Splice::new(line);
+                reply.cut(id, ID);
+                if let Some(members) = outcome.ok().and_then(|result| result.strip_prefix('{')) {
+                    reply.cut(&members[..0], EXTRA);
+                }
+                if let Some(buffer) = out.client_buffer(client) {
+                    Kind::Reply.write_spliced(buffer, call, &reply);
+                }
+            }
+            Some(Requester::Supervisor) => out.reply_to_supervisor(number, outcome),
+            Some(Requester::Topic(uri)) => self.topics.on_reply(out, self.server.era, &uri, outcome.err()),
+            Some(Requester::Nobody) | None => {}
+        }
+    }
+
+    /// Ends whatever waits for a message that cannot be passed on.
+    fn on_broken_message(&mut self, out: &mut impl Output, remains: &Remains, flaw: &Flaw) {
+        let Some(id) = &remains.id else { return };
+        if remains.has_method {
+            return server::refuse(out, id, &format!("the request {flaw}"));
+        }
+        // A JSON log line may have an `id` too, but has no result or error.
+        let Some(number) = parse_id(id).filter(|_| remains.has_outcome) else { return };
+        let problem = format!("a reply that {flaw}");
+        match self.server.calls.close(number) {
+            Some(Requester::Client { client, call }) => {
+                let (code, hint) = match flaw {
+                    Flaw::TooLong => (Code::ResultTooLarge, "The call has run. Ask for less."),
+                    _ => (Code::UnknownResult, "The call may have acted. The reply is in the tool's log."),
+                };
+                client::fail(
+                    out,
+                    client,
+                    call,
+                    &code.fault(format!("{} sent {problem}", self.instance.server), hint),
+                );
+            }
+            Some(Requester::Supervisor) => out.reply_to_supervisor(number, Err(&problem)),
+            Some(Requester::Topic(uri)) => {
+                let error = compose::error(compose::INTERNAL_ERROR, problem);
+                self.topics.on_reply(out, self.server.era, &uri, Some(&error));
+            }
+            Some(Requester::Nobody) | None => {}
+        }
+    }
+
+    fn on_notification(
+        &mut self,
+        out: &mut impl Output,
+        now: Instant,
+        line: &str,
+        method: &str,
+        params: &Object,
+    ) {
+        match method {
+            "notifications/progress" => {
+                if let Some(token) = params.get("progressToken")
+                    && let Some((client, call)) =
+                        parse_id(token).and_then(|id| self.server.calls.get(id)?.client())
+                    && !out.is_client_full(client)
+                    && let Some(buffer) = out.client_buffer(client)
+                {
+                    Kind::Progress.write_spliced(buffer, call, Splice::new(line).cut(token, ID));
+                }
+            }
+            "notifications/cancelled" => {
+                if let Some(id) = params.get("requestId")
+                    && let Some((number, request)) =
+                        self.server_requests.extract_if(.., |_, it| it.id == id).next()
+                    && let Some(buffer) = out.client_buffer(request.client)
+                {
+                    Kind::Withdrawn.write_spliced(buffer, number, Splice::new(line).cut(id, ID));
+                }
+            }
+            "notifications/tools/list_changed" | "notifications/prompts/list_changed" => out.list_changed(),
+            "notifications/resources/list_changed" => {
+                out.list_changed();
+                let notification = compose::notification(method, "{}");
+                for &client in &self.clients {
+                    client::notify(out, client, 0, &notification);
+                }
+            }
+            "notifications/resources/updated" => self.topics.on_update(out, &self.server, line, params),
+            "notifications/subscriptions/acknowledged" => {
+                self.topics.on_acknowledged(out, &self.server, params)
+            }
+            _ => {
+                if method == "notifications/message" {
+                    out.log(line.as_bytes());
+                }
+                match self.server.calls.owner(now) {
+                    Owner::Only(client) => client::notify(out, client, 0, line),
+                    // With no call in flight, a notification is safe to pass on only if no other client ever attached.
+                    Owner::Nobody if self.last_client == 1 => client::notify(out, 1, 0, line),
+                    Owner::Nobody | Owner::Unclear => {}
+                }
+            }
+        }
+    }
+
+    /// A request names no call, so it goes to a client only if no other client can have caused it.
+    fn on_server_request(&mut self, out: &mut impl Output, now: Instant, request: &Request) {
+        let Request { id, method, line, .. } = request;
+        let is_private = self.instance.share() == Share::Client && self.clients.len() == 1;
+        let sole_client = self.clients.iter().next().copied().filter(|_| is_private);
+        match (method.as_ref(), &self.root) {
+            ("ping", _) => return server::send(out, &compose::response(id, Ok("{}"))),
+            ("roots/list", Some(root)) if !is_private => {
+                return server::send(out, &compose::response(id, Ok(&compose::roots(root))));
+            }
+            _ if self.server_requests.len() >= MAX_SERVER_REQUESTS => {
+                return server::refuse(out, id, "too many questions are open");
+            }
+            _ => {}
+        }
+        let Owner::Only(client) = sole_client.map_or_else(|| self.server.calls.owner(now), Owner::Only)
+        else {
+            let why = format!(
+                "chatloop-tools cannot tell which client's call this {method} belongs to. \
+                 `share = \"client\"` in the entry of {} solves that.",
+                self.instance.server
+            );
+            out.log(why.as_bytes());
+            return server::refuse(out, id, &why);
+        };
+        let is_full = out.is_client_full(client);
+        let Some(buffer) = out.client_buffer(client).filter(|_| !is_full) else {
+            return server::refuse(out, id, "the client has gone or is not reading");
+        };
+        let number = self.server.calls.next_id();
+        Kind::ServerRequest.write_spliced(buffer, number, Splice::new(line).cut(id, ID));
+        self.server_requests.insert(number, ServerRequest { client, id: (*id).to_owned() });
+    }
+}
+
+/// Sends the server a client's message, with `id` in its holes.
+fn forward(out: &mut impl Output, frame: &Frame, id: &str) {
+    if let Some(buffer) = out.server_buffer() {
+        frame.fill(buffer, [id.as_bytes(); 2]);
+        buffer.push(b'\n');
+    }
+}

@@ -1,0 +1,37 @@
+//! All that a mux can do to the outside. No method waits, so no peer can hold up another.
+
+/// Numbers the connections of gateways to one process, from 1.
+pub type ClientId = u64;
+
+/// How much a peer has left unread.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Backlog {
+    WithinBudget,
+    /// The peer gets only what cannot be dropped or refused.
+    Full,
+    /// The peer is gone, or so far behind that it gets nothing more.
+    Overflowed,
+}
+
+pub trait Output {
+    /// Where to append lines for the server; `None` once its input is closed.
+    fn server_buffer(&mut self) -> Option<&mut Vec<u8>>;
+
+    fn server_backlog(&self) -> Backlog;
+
+    fn close_server_input(&mut self);
+
+    /// Where to append frames for a client; `None` once it has gone.
+    fn client_buffer(&mut self, client: ClientId) -> Option<&mut Vec<u8>>;
+
+    fn is_client_full(&self, client: ClientId) -> bool;
+
+    /// Ends a request of `Mux::request`, with its result or with what is wrong.
+    fn reply_to_supervisor(&mut self, id: u64, outcome: Result<&str, &str>);
+
+    /// The server says that one of its lists has changed.
+    fn list_changed(&mut self);
+
+    /// Adds to the server's log.
+    fn log(&mut self, text: &[u8]);
+}

@@ -1,0 +1,77 @@
+//! What the supervisor itself says to a server, and the requests that the server has yet to answer.
+
+use super::calls::{Calls, Requester};
+use super::output::{Backlog, Output};
+use crate::mcp::compose::{self, INVALID_REQUEST};
+use crate::mcp::revision::{Era, IMPLEMENTATION, meta};
+
+pub struct Server {
+    pub calls: Calls,
+    /// The handshake era, until the handshake has shown otherwise.
+    pub era: Era,
+    has_root: bool,
+}
+
+impl Server {
+    pub fn new(has_root: bool) -> Self {
+        Self { calls: Calls::default(), era: Era::Handshake, has_root }
+    }
+
+    /// The client capabilities that the supervisor declares. They are fixed, because what a server lists may depend on
+    /// them. A shared process gets no roots: a server may prefer them to its own settings, and they would be one
+    /// client's.
+    pub fn capabilities(&self) -> String {
+        let roots = if self.has_root { r#","roots":{"listChanged":true}"# } else { "" };
+        format!(r#"{{"elicitation":{{"form":{{}},"url":{{}}}},"sampling":{{}}{roots}}}"#)
+    }
+
+    /// The params of a request of the supervisor's own: `members`, and in the stateless era its `_meta`.
+    pub fn params(&self, era: Era, members: &str) -> String {
+        let separator = if members.is_empty() { "" } else { "," };
+        match era {
+            Era::Handshake => format!("{{{members}}}"),
+            Era::Stateless => {
+                let introduction = meta::introduction(&self.capabilities(), IMPLEMENTATION);
+                format!(r#"{{{members}{separator}"_meta":{{{introduction}}}}}"#)
+            }
+        }
+    }
+
+    /// Sends a request with these very params, and returns its id.
+    pub fn request(
+        &mut self,
+        out: &mut impl Output,
+        requester: Requester,
+        method: &str,
+        params: &str,
+    ) -> u64 {
+        let id = self.calls.open(requester);
+        send(out, &compose::request(id, method, params));
+        id
+    }
+
+    /// As [`Self::request`], with the params that the server's era needs around `members`.
+    pub fn request_with(
+        &mut self,
+        out: &mut impl Output,
+        requester: Requester,
+        method: &str,
+        members: &str,
+    ) -> u64 {
+        self.request(out, requester, method, &self.params(self.era, members))
+    }
+}
+
+pub fn send(out: &mut impl Output, line: &str) {
+    if out.server_backlog() != Backlog::Overflowed
+        && let Some(buffer) = out.server_buffer()
+    {
+        buffer.extend_from_slice(line.as_bytes());
+        buffer.push(b'\n');
+    }
+}
+
+/// Answers the server's request `id` with an error.
+pub fn refuse(out: &mut impl Output, id: &str, why: &str) {
+    send(out, &compose::response(id, Err(&compose::error(INVALID_REQUEST, why))));
+}

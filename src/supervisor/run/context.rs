@@ -1,0 +1,104 @@
+//! What the steps of one run share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::future::Shared;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use crate::catalog::listing::{Listing, ServerInfo};
+use crate::fault::{Code, Fault};
+use crate::process::{Fate, KeeperHandle, Stop};
+use crate::state_dir::{self, StateDir};
+use crate::supervisor::instance_id::InstanceId;
+use crate::supervisor::lifecycle::{Event, Purpose};
+use crate::supervisor::mux_driver::MuxHandle;
+use crate::supervisor::plan::LaunchPlan;
+
+/// An MCP server that is ready for calls.
+#[derive(Clone)]
+pub struct McpService {
+    pub mux: MuxHandle,
+    pub info: ServerInfo,
+}
+
+/// What a run tells its instance.
+pub enum Report {
+    McpReady(McpService),
+    Event(Event),
+}
+
+/// Why a process is being ended. A `String` says how it exited, in words that follow the server's name.
+pub enum Cause {
+    Stopped,
+    Inspected(Listing),
+    ExitedEarly(String),
+    /// It has answered neither the probe nor `initialize`.
+    Unresponsive,
+    StartFailed(Fault),
+    Crashed(String),
+}
+
+/// A process that has been told to end.
+pub struct Stopping {
+    pub cause: Cause,
+    /// The last lines that the process printed.
+    pub output: String,
+    /// When its tree should be gone.
+    pub deadline: Instant,
+}
+
+pub struct Run {
+    pub state: StateDir,
+    pub id: InstanceId,
+    pub folder: PathBuf,
+    pub plan: Arc<LaunchPlan>,
+    pub purpose: Purpose,
+    /// Resolves when the run is to stop.
+    pub stop: Shared<oneshot::Receiver<()>>,
+    pub report: Box<dyn Fn(Report)>,
+}
+
+impl Run {
+    pub(super) fn report(&self, event: Event) {
+        (self.report)(Report::Event(event));
+    }
+
+    /// Has the keeper start the server's process.
+    pub(super) async fn launch(&self, keeper: &mut KeeperHandle) -> Result<(), Cause> {
+        let launched =
+            keeper.launch().await.map_err(|why| self.start_failed(&format!("could not be run: {why}")))?;
+        let pid = launched.ok_or_else(|| self.start_failed(&Fate::KeeperDied.to_string()))?;
+        self.report(Event::Spawned(pid));
+        Ok(())
+    }
+
+    /// Has the keeper end the tree, and returns the deadline for that.
+    pub(super) async fn begin_stop(&self, keeper: &mut KeeperHandle, cause: &Cause) -> Instant {
+        if matches!(cause, Cause::Stopped | Cause::Crashed(_)) {
+            self.report(Event::Exiting);
+        }
+        keeper.begin_stop(Stop::Gently).await
+    }
+
+    /// `what` follows the server's name.
+    pub(super) fn fault(&self, code: Code, what: &str) -> Fault {
+        code.fault(format!("{} {what}", self.id.server), self.log_hint())
+    }
+
+    pub(super) fn start_failed(&self, what: &str) -> Cause {
+        Cause::StartFailed(self.fault(Code::StartFailed, what))
+    }
+
+    pub(super) fn start_timed_out(&self, what: &str, check: &str) -> Cause {
+        Cause::StartFailed(Code::Timeout.fault(
+            format!("{} {what} after {}", self.id.server, self.plan.entry.start_timeout),
+            format!("Check {check}, or raise `start_timeout`. {}", self.log_hint()),
+        ))
+    }
+
+    fn log_hint(&self) -> String {
+        format!("Its log is {}.", state_dir::log_in(&self.folder).display())
+    }
+}

@@ -1,0 +1,235 @@
+//! The table of instances: which instance serves whom, and who may start one.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use tokio::sync::watch;
+
+use super::instance::{self, InstanceHandle, PlanSource};
+use super::instance_id::{InstanceId, Scope};
+use super::ledger::Ledger;
+use super::lifecycle::{Purpose, StopKind};
+use super::mux_driver::MuxHandle;
+use super::plan::LaunchPlan;
+use super::planner::Planner;
+use super::{blocking, lists};
+use crate::catalog::listing::Resources;
+use crate::config::caller::Caller;
+use crate::config::entry::{Entry, Share, Start};
+use crate::config::store;
+use crate::fault::{Code, Fault, Result};
+use crate::process::claim::marker_path;
+use crate::receipt::State;
+use crate::server_id::ServerId;
+use crate::state_dir::{self, StateDir};
+
+/// How many folders of ended instances a server keeps, for their logs.
+const MAX_ENDED_FOLDERS: usize = 32;
+
+pub struct InstanceTable {
+    pub state: StateDir,
+    /// `None` in a command that runs without a supervisor.
+    pub manager_pid: Option<u32>,
+    pub ledger: Ledger,
+    instances: RefCell<BTreeMap<InstanceId, Rc<InstanceHandle>>>,
+    /// The manual per-project and per-client servers that have been started. A call may start their instances.
+    armed: RefCell<BTreeSet<ServerId>>,
+    is_closing: watch::Sender<bool>,
+}
+
+impl InstanceTable {
+    pub fn new(state: StateDir, manager_pid: Option<u32>) -> Rc<Self> {
+        Rc::new(Self {
+            state,
+            manager_pid,
+            ledger: Ledger::default(),
+            instances: RefCell::default(),
+            armed: RefCell::default(),
+            is_closing: watch::Sender::new(false),
+        })
+    }
+
+    /// From now on no plan is made, so nothing new starts.
+    pub fn close(&self) {
+        self.is_closing.send_replace(true);
+    }
+
+    pub fn is_closing(&self) -> bool {
+        *self.is_closing.borrow()
+    }
+
+    /// Resolves once [`Self::close`] has been called.
+    pub async fn closed(&self) {
+        let _ = self.is_closing.subscribe().wait_for(|&is_closing| is_closing).await;
+    }
+
+    pub fn arm(&self, server: &ServerId) {
+        self.armed.borrow_mut().insert(server.clone());
+    }
+
+    /// The instance with this id, which is made if there is none.
+    pub fn instance(self: &Rc<Self>, id: InstanceId) -> Rc<InstanceHandle> {
+        let spawn = |id: &InstanceId| {
+            let table = self.clone();
+            let find_need = Rc::new(move |need: &ServerId| table.instance(InstanceId::shared(need)));
+            Rc::new(instance::spawn(&self.state, id.clone(), find_need))
+        };
+        self.instances.borrow_mut().entry(id).or_insert_with_key(spawn).clone()
+    }
+
+    /// The instance that serves `caller`. A server that runs stays shared as it was when it started.
+    pub fn instance_for(
+        self: &Rc<Self>,
+        server: &ServerId,
+        entry: &Entry,
+        caller: &Caller,
+    ) -> Rc<InstanceHandle> {
+        self.forget_ended(server);
+        let serving = self
+            .all()
+            .into_iter()
+            .find(|it| it.id.server == *server && it.status().purpose == Some(Purpose::Serve));
+        let share = serving.map_or(entry.share, |instance| instance.id.share());
+        self.instance(InstanceId::serving(server, share, &caller.client, &caller.cwd))
+    }
+
+    /// A server's instances, with those that only an earlier supervisor's marker tells of.
+    pub fn instances_of(self: &Rc<Self>, server: &ServerId) -> Vec<Rc<InstanceHandle>> {
+        let keyed =
+            state_dir::names_in(&self.state.instances(server)).map(|key| InstanceId::from_key(server, key));
+        for id in keyed.chain([InstanceId::shared(server)]) {
+            if marker_path(&self.state.instance(server, id.key())).exists() {
+                self.instance(id);
+            }
+        }
+        self.all().into_iter().filter(|instance| instance.id.server == *server).collect()
+    }
+
+    pub fn all(&self) -> Vec<Rc<InstanceHandle>> {
+        self.instances.borrow().values().cloned().collect()
+    }
+
+    /// Every server that is registered, or that has a process although it is not.
+    pub fn servers(self: &Rc<Self>) -> BTreeSet<ServerId> {
+        let with_folder = state_dir::names_in(&self.state.tools()).filter_map(|name| name.parse().ok());
+        let with_instance = self.all().into_iter().map(|instance| instance.id.server.clone());
+        let mut servers = store::ids(&self.state);
+        servers.extend(with_folder.chain(with_instance).filter(|server| self.is_active(server)));
+        servers
+    }
+
+    pub fn is_active(self: &Rc<Self>, server: &ServerId) -> bool {
+        self.instances_of(server).iter().any(|instance| instance.observe().state.is_active())
+    }
+
+    pub fn starts_on_call(&self, server: &ServerId, entry: &Entry) -> bool {
+        match entry.start {
+            Start::OnDemand => entry.enabled && entry.ready.is_none() && !self.state.hold(server).exists(),
+            Start::Manual => self.armed.borrow().contains(server),
+        }
+    }
+
+    /// Makes a launch plan, once the returned future is awaited.
+    pub fn plan(
+        self: &Rc<Self>,
+        id: &InstanceId,
+        entry: &Entry,
+        caller: &Caller,
+    ) -> impl Future<Output = Result<Arc<LaunchPlan>>> + use<> {
+        let table = self.clone();
+        let server = id.server.clone();
+        let entry = Entry { share: id.share(), ..entry.clone() };
+        let caller = caller.clone();
+        async move {
+            let shared = table.all().into_iter().filter(|instance| instance.id.scope == Scope::All);
+            let running = shared.filter_map(|it| Some((it.id.server.clone(), it.status().plan?))).collect();
+            let planner = Planner { state: table.state.clone(), caller, running };
+            let plan = blocking::run(move || planner.plan(&[], &server, entry)).await;
+            if table.is_closing() { Err(Fault::shutting_down()) } else { plan }
+        }
+    }
+
+    /// As [`Self::plan`], for a request that may find the process running and then needs no plan.
+    pub fn lazy_plan(self: &Rc<Self>, id: &InstanceId, entry: &Entry, caller: &Caller) -> PlanSource {
+        PlanSource::Lazy(Box::pin(self.plan(id, entry, caller)))
+    }
+
+    /// The mux of the process that serves `caller`. A passive caller starts no on-demand server.
+    pub async fn attach(
+        self: &Rc<Self>,
+        server: &ServerId,
+        is_passive: bool,
+        caller: &Caller,
+    ) -> Result<MuxHandle> {
+        let entry = store::load_enabled(&self.state, server)?;
+        let instance = self.instance_for(server, &entry, caller);
+        let plan = if self.starts_on_call(server, &entry) && !(is_passive && entry.start == Start::OnDemand) {
+            self.lazy_plan(&instance.id, &entry, caller)
+        } else {
+            PlanSource::Known(Err(Fault::not_running(server)))
+        };
+        Ok(instance.attach(plan).await?.mux)
+    }
+
+    /// Stops every instance of a server, and disarms it.
+    pub async fn stop(self: &Rc<Self>, server: &ServerId, kind: StopKind) -> Result<()> {
+        self.armed.borrow_mut().remove(server);
+        join_all(self.instances_of(server).iter().map(|instance| instance.stop(kind)))
+            .await
+            .into_iter()
+            .collect()
+    }
+
+    pub fn stop_inspections(self: &Rc<Self>, server: &ServerId) {
+        for instance in self.instances_of(server) {
+            if instance.status().purpose == Some(Purpose::Inspect) {
+                drop(instance.stop(StopKind::Stop));
+            }
+        }
+    }
+
+    /// The resources of the running servers that serve `caller`.
+    pub async fn live_resources(&self, caller: &Caller) -> BTreeMap<ServerId, Resources> {
+        let fetch = async |instance: Rc<InstanceHandle>| {
+            let id = &instance.id;
+            let is_callers = *id == InstanceId::serving(&id.server, id.share(), &caller.client, &caller.cwd);
+            let service = instance.view().service.filter(|_| is_callers)?;
+            Some((id.server.clone(), lists::resources(&service.mux, &service.info).await?))
+        };
+        join_all(self.all().into_iter().map(fetch)).await.into_iter().flatten().collect()
+    }
+
+    /// Applies edited entries to what runs. A broken entry changes nothing until it is fixed.
+    pub fn apply_edits(&self) {
+        for instance in self.all().iter().filter(|instance| instance.status().purpose == Some(Purpose::Serve))
+        {
+            match store::load_enabled(&self.state, &instance.id.server) {
+                Ok(entry) => instance.edited(&entry),
+                Err(Fault { code: Code::UnknownTool | Code::DisabledTool, .. }) => {
+                    drop(instance.stop(StopKind::Stop))
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Drops the ended instances of projects and clients, and the oldest folders of this server's.
+    fn forget_ended(self: &Rc<Self>, server: &ServerId) {
+        self.instances.borrow_mut().retain(|id, instance| {
+            let state = instance.status().state;
+            // A project's failed instance is kept, because it holds the count of crashes for the project's next call.
+            let is_needed = state.is_active() || state == State::Failed && id.share() == Share::Project;
+            id.scope == Scope::All || is_needed || Rc::strong_count(instance) > 1
+        });
+        let in_use = self.instances_of(server);
+        for folder in state_dir::all_but_newest(&self.state.instances(server), MAX_ENDED_FOLDERS) {
+            if in_use.iter().all(|instance| instance.folder != folder) {
+                let _ = fs::remove_dir_all(folder);
+            }
+        }
+    }
+}
