@@ -86,9 +86,9 @@ impl Listing {
             }
             let [before, after] =
                 [&old, &new].map(|side| side.get(name).map_or(String::new(), |value| format!("{value:#}\n")));
-            let lines = similar::TextDiff::from_lines(&before, &after);
-            diff.text +=
-                &lines.unified_diff().header(&format!("pinned/{name}"), &format!("now/{name}")).to_string();
+            let mut options = diffy::DiffOptions::new();
+            options.set_original_filename(format!("pinned/{name}")).set_modified_filename(format!("now/{name}"));
+            diff.text += &options.create_patch(&before, &after).to_string();
         }
         (!diff.text.is_empty()).then_some(diff)
     }
@@ -108,5 +108,38 @@ fn sort(value: &mut Value) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn listing(tools: &str) -> Listing {
+        let server = ServerInfo { era: Era::Handshake, capabilities: Value::Null, instructions: None };
+        let tools = serde_json::from_str(tools).unwrap();
+        Listing { server, tools, prompts: Items::new(), resources: Resources::default() }
+    }
+
+    #[test]
+    fn a_difference_is_shown_as_a_unified_diff() {
+        let pinned = listing(r#"[{"name":"a","description":"old"}]"#);
+        let now = listing(r#"[{"description":"new","name":"a"},{"name":"b"}]"#);
+        let expected = r#"--- pinned/tools/a
++++ now/tools/a
+@@ -1,4 +1,4 @@
+ {
+-  "description": "old",
++  "description": "new",
+   "name": "a"
+ }
+--- pinned/tools/b
++++ now/tools/b
+@@ -0,0 +1,3 @@
++{
++  "name": "b"
++}
+"#;
+        assert_eq!(now.diff(Some(&pinned)).unwrap().text, expected);
     }
 }
