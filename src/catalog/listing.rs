@@ -87,7 +87,9 @@ impl Listing {
             let [before, after] =
                 [&old, &new].map(|side| side.get(name).map_or(String::new(), |value| format!("{value:#}\n")));
             let mut options = diffy::DiffOptions::new();
-            options.set_original_filename(format!("pinned/{name}")).set_modified_filename(format!("now/{name}"));
+            options
+                .set_original_filename(format!("pinned/{name}"))
+                .set_modified_filename(format!("now/{name}"));
             diff.text += &options.create_patch(&before, &after).to_string();
         }
         (!diff.text.is_empty()).then_some(diff)

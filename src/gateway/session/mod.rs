@@ -21,6 +21,8 @@ pub mod request_state;
 mod search;
 mod server_requests;
 mod subscriptions;
+#[cfg(test)]
+mod tests;
 mod translation;
 mod upstreams;
 pub mod validation;

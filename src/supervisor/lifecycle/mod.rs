@@ -13,6 +13,8 @@
 mod backoff;
 mod event;
 mod phase;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::mem;

@@ -9,6 +9,8 @@ mod client;
 mod decode;
 mod output;
 mod server;
+#[cfg(test)]
+mod tests;
 mod topics;
 
 use std::collections::BTreeMap;
