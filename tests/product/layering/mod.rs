@@ -99,3 +99,18 @@ fn what_only_looks_like_a_breach_passes() {
         assert_eq!(breaches_with(file, text), "", "{file}: {text}");
     }
 }
+
+#[test]
+fn the_code_map_names_files_and_functions_that_exist() {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
+    let map = fs::read_to_string(docs.join("architecture.md")).unwrap();
+    let link = regex::Regex::new(r"(?:`(\w+)` in )?\[`[^`]+`\]\((\.\./[^)]+)\)").unwrap();
+    assert!(link.is_match(&map));
+    for found in link.captures_iter(&map) {
+        let source = fs::read_to_string(docs.join(&found[2])).expect(&found[0]);
+        if let Some(name) = found.get(1).map(|name| name.as_str()) {
+            let is_defined = ["fn", "struct"].iter().any(|kind| source.contains(&format!("{kind} {name}")));
+            assert!(is_defined, "{}", &found[0]);
+        }
+    }
+}
