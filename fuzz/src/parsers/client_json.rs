@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Parser, value};
-use crate::clients::syntax::{SyntaxError, Syntax};
+use crate::clients::syntax::{Syntax, SyntaxError};
 
 pub const PARSER: Parser = Parser {
     check,

@@ -34,7 +34,7 @@ fn ids(words: &[&str]) {
         let like = ServerId::like(word, "");
         assert_eq!(word.parse().ok(), Some(like.clone()).filter(|id: &ServerId| id.as_str() == *word));
         // A listed name is cut at its first `__`.
-        assert!(is_file_name(like.as_str()) && !(names::prefix_of(&like) + "_").contains("__"));
+        assert!(is_file_name(like.as_str()) && !(prefix::default_for(&like) + "_").contains("__"));
         assert!((0..3).all(|_| taken.insert(ServerId::free(word, words[0], &taken))));
     }
 }
@@ -49,7 +49,7 @@ fn sessions(words: &[&str]) {
 
 fn listed(own: &[&str]) {
     for (prefix, max_len) in
-        [(String::new(), 24), (names::prefix_of(&ServerId::like(own[0], "")), MAX_NAME_LEN)]
+        [(String::new(), 24), (prefix::default_for(&ServerId::like(own[0], "")), MAX_NAME_LEN)]
     {
         let listed = names::assign(&prefix, own, max_len);
         assert_eq!(listed.iter().collect::<HashSet<_>>().len(), own.len());

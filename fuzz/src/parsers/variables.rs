@@ -1,7 +1,7 @@
 //! An entry reads a client's string as the same text around the same variables.
 
 use super::Parser;
-use crate::clients::template::{Piece, VariableSyntax, Template, is_name};
+use crate::clients::template::{Piece, Template, VariableSyntax, is_name};
 use crate::config::template as entry;
 
 pub const PARSER: Parser = Parser {
