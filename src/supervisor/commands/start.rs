@@ -112,20 +112,21 @@ async fn restart_one(
         stop_all(table.instances_of(id)).await?;
         return arm(table, &instance, table.lazy_plan(&instance.id, entry, caller)).await;
     }
-    // The plan comes first, so that a server is not stopped for a restart that cannot follow.
-    let plan = table.plan(&instance.id, entry, caller).await?;
     // The server may have run per project or per client before an edit.
-    stop_all(table.instances_of(id).into_iter().filter(|other| other.id != instance.id)).await?;
-    // Another command may have removed or disabled the server in the meantime.
-    store::load_enabled(&table.state, id)?;
-    // Do not await the stop: if it fails, the start queued after it reports the error.
-    drop(instance.stop(StopKind::Restart));
-    instance.start(PlanSource::Known(Ok(plan)), None).await?;
+    let others = Vec::from_iter(table.instances_of(id).into_iter().filter(|other| other.id != instance.id));
+    if !others.is_empty() {
+        // Those instances are not stopped for a restart that cannot follow.
+        table.plan(&instance.id, entry, caller).await?;
+        stop_all(others).await?;
+        // Another command may have removed or disabled the server in the meantime.
+        store::load_enabled(&table.state, id)?;
+    }
+    instance.restart(table.lazy_plan(&instance.id, entry, caller)).await?;
     Ok(Outcome::Restarted)
 }
 
-async fn stop_all(instances: impl IntoIterator<Item = Rc<InstanceHandle>>) -> Result<()> {
-    join_all(instances.into_iter().map(|instance| instance.stop(StopKind::Stop))).await.into_iter().collect()
+async fn stop_all(instances: Vec<Rc<InstanceHandle>>) -> Result<()> {
+    join_all(instances.iter().map(|instance| instance.stop(StopKind::Stop))).await.into_iter().collect()
 }
 
 /// Lets each client's first call start an instance of a server that is not shared by all. Pins the server if it has

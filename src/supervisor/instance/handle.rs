@@ -1,7 +1,7 @@
 //! How commands, gateways and dependents reach an instance.
 //!
-//! A message is queued when its method is called, not when the returned future is awaited. So two calls in a row
-//! reach the task with nothing between them, which makes a restart one step.
+//! A message is queued when its method is called, not when the returned future is awaited. So requests reach the
+//! task in the order in which they were made.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -92,6 +92,12 @@ impl InstanceHandle {
     ) -> impl Future<Output = Result<Reply>> + use<> {
         let request = self.send(|reply| InstanceMessage::Request(Goal::Start { dependent }, plan, reply));
         request.map(|outcome| Ok(outcome?.0))
+    }
+
+    /// Resolves when a new process is ready.
+    pub fn restart(&self, plan: PlanSource) -> impl Future<Output = Result<()>> + use<> {
+        self.send(|reply| InstanceMessage::Request(Goal::Restart, plan, reply))
+            .map(|outcome| outcome.map(drop))
     }
 
     pub async fn attach(&self, plan: PlanSource) -> Result<McpService> {

@@ -24,8 +24,8 @@ use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::{
-    Action, Event, Lifecycle, LogEvent, PlanState, Purpose, Readiness, Reply, RunResult, StopKind, Waiter,
-    WaiterId, idle_limit,
+    Action, Event, Lifecycle, LogEvent, Purpose, Readiness, Reply, RunResult, StopKind, Waiter, WaiterId,
+    idle_limit,
 };
 use crate::supervisor::plan::LaunchPlan;
 use crate::supervisor::run::{self, McpService, Report, Run};
@@ -98,11 +98,11 @@ impl InstanceTask {
         let event = match message {
             InstanceMessage::Request(goal, PlanSource::Known(plan), reply) => {
                 let id = self.add_waiter(Pending { reply, plan: None });
-                Event::Request(Waiter { id, goal, plan: PlanState::Resolved(plan) })
+                Event::Request(Waiter { id, goal, plan: Some(plan) })
             }
             InstanceMessage::Request(goal, PlanSource::Lazy(plan), reply) => {
                 let id = self.add_waiter(Pending { reply, plan: Some(plan) });
-                Event::Request(Waiter { id, goal, plan: PlanState::Unresolved })
+                Event::Request(Waiter { id, goal, plan: None })
             }
             InstanceMessage::Stop(kind, reply) => {
                 Event::Stop(kind, self.add_waiter(Pending { reply, plan: None }))

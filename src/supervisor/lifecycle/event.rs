@@ -62,25 +62,21 @@ pub enum Action {
 pub struct Waiter {
     pub id: WaiterId,
     pub goal: Goal,
-    pub plan: PlanState,
+    /// `None` until the waiter is about to launch a process. A fault says why this waiter cannot launch one; the
+    /// waiter may still join a process that runs.
+    pub plan: Option<Result<Arc<LaunchPlan>>>,
 }
 
 #[derive(Clone, PartialEq)]
 pub enum Goal {
     /// A command wants the process to run, or a `dependent` does until that releases it.
     Start { dependent: Option<InstanceId> },
+    /// A command wants a new process. The old one is stopped only once there is a plan for the new one.
+    Restart,
     /// A gateway wants to send calls.
     Attach,
     /// A command wants to see what the server offers.
     Inspect,
-}
-
-/// A plan is made only when its waiter is about to launch a process.
-pub enum PlanState {
-    Unresolved,
-    Resolving,
-    /// The fault is why this waiter cannot launch the process. The waiter may still join one that runs.
-    Resolved(Result<Arc<LaunchPlan>>),
 }
 
 pub enum Reply {
@@ -98,8 +94,6 @@ pub enum StopKind {
     Stop,
     /// Also deletes a marker that cannot be checked.
     Forget,
-    /// A start follows, so the waiters go on waiting, and the servers that this one needs stay up.
-    Restart,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -23,8 +23,7 @@ use std::time::{Duration, Instant};
 
 use self::backoff::Backoff;
 pub use self::event::{
-    Action, Event, Goal, LogEvent, PlanState, Purpose, Readiness, Reply, RunResult, StopKind, Waiter,
-    WaiterId,
+    Action, Event, Goal, LogEvent, Purpose, Readiness, Reply, RunResult, StopKind, Waiter, WaiterId,
 };
 use self::phase::{Idle, Phase, StartCause};
 pub use self::phase::{Status, idle_limit};
@@ -35,6 +34,13 @@ use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, State};
 use crate::server_id::ServerId;
 
+/// A waiter whose launch plan is being made. Later requests wait behind it, so requests act in the order of their
+/// arrival however long a plan takes.
+struct Planning {
+    waiter: Waiter,
+    later: Vec<Waiter>,
+}
+
 pub struct Lifecycle {
     id: InstanceId,
     phase: Phase,
@@ -44,7 +50,9 @@ pub struct Lifecycle {
     dependents: BTreeSet<InstanceId>,
     /// The servers that this instance has to release when it comes to rest.
     needs: BTreeSet<ServerId>,
+    /// Those who wait for the process to be ready, oldest first.
     waiters: Vec<Waiter>,
+    planning: Option<Planning>,
     /// Those who wait for the present run or sweep to end.
     stop_waiters: Vec<WaiterId>,
     /// The waiter of an inspection that has been stopped. It is refused once the tree has gone.
@@ -63,6 +71,7 @@ impl Lifecycle {
             dependents: BTreeSet::new(),
             needs: BTreeSet::new(),
             waiters: Vec::new(),
+            planning: None,
             stop_waiters: Vec::new(),
             interrupted: None,
             actions: Vec::new(),
@@ -70,13 +79,13 @@ impl Lifecycle {
     }
 
     pub fn status(&self) -> Status {
-        // An instance at rest has waiters only while their plans are being made, which counts as starting.
-        if self.phase.is_at_rest() && !self.waiters.is_empty() {
-            let is_inspection = self.waiters.iter().all(|waiter| waiter.goal == Goal::Inspect);
-            let purpose = Some(if is_inspection { Purpose::Inspect } else { Purpose::Serve });
-            return Status { purpose, ..Status::new(State::Starting, Evidence::NoProcess) };
+        match &self.planning {
+            Some(Planning { waiter, .. }) if self.phase.is_at_rest() => {
+                let purpose = if waiter.goal == Goal::Inspect { Purpose::Inspect } else { Purpose::Serve };
+                Status { purpose: Some(purpose), ..Status::new(State::Starting, Evidence::NoProcess) }
+            }
+            _ => self.phase.status(),
         }
-        self.phase.status()
     }
 
     /// When [`Event::Timer`] is next due.
@@ -91,18 +100,12 @@ impl Lifecycle {
     pub fn step(&mut self, event: Event, now: Instant) -> Vec<Action> {
         match event {
             Event::Request(waiter) => self.on_request(waiter, now),
-            Event::PlanResolved(id, plan) => {
-                // A stop may have refused the waiter, or another waiter's process may have served it.
-                if let Some(at) = self.waiters.iter().position(|waiter| waiter.id == id) {
-                    let waiter = Waiter { plan: PlanState::Resolved(plan), ..self.waiters.remove(at) };
-                    self.on_request(waiter, now);
-                }
-            }
+            Event::PlanResolved(id, plan) => self.on_plan(id, plan, now),
             Event::Stop(kind, waiter) => {
                 self.stop_waiters.push(waiter);
                 self.stop(kind);
             }
-            Event::Release(dependent, waiter) => self.on_release(&dependent, waiter),
+            Event::Release(dependent, waiter) => self.on_release(dependent, waiter),
             Event::Edited(idle_limit) => self.on_edited(idle_limit, now),
             Event::Spawned(pid) => self.on_spawned(pid),
             Event::Ready(readiness) => self.on_ready(readiness, now),
@@ -130,21 +133,22 @@ impl Lifecycle {
 
     /// Serves a waiter, refuses it, queues it, or launches a process for it.
     fn on_request(&mut self, waiter: Waiter, now: Instant) {
+        self.note_interest(&waiter);
+        if let Some(planning) = &mut self.planning {
+            return planning.later.push(waiter);
+        }
         match (&self.phase, &waiter.goal) {
-            (Phase::Running { .. }, _) => {
-                self.note_interest(&waiter);
-                self.reply_ready(&waiter, Reply::Running);
-            }
+            (_, Goal::Restart) => self.launch_for(waiter),
+            (Phase::Running { .. }, _) => self.reply_ready(&waiter, Reply::Running),
             // A call does not restart a server that has failed too often, and is told of the failure.
             (Phase::Failed(fault), Goal::Attach)
-                if matches!(waiter.plan, PlanState::Resolved(Err(_))) || self.backoff.is_exhausted(now) =>
+                if matches!(waiter.plan, Some(Err(_))) || self.backoff.is_exhausted(now) =>
             {
                 self.actions.push(Action::Reply(waiter.id, Err(fault.clone())));
             }
+            (Phase::Stopped(_) | Phase::Failed(_), _) => self.launch_for(waiter),
             // A start does not wait out the backoff.
-            (Phase::Stopped(_) | Phase::Failed(_), _) | (Phase::Backoff { .. }, Goal::Start { .. }) => {
-                self.launch_for(waiter)
-            }
+            (Phase::Backoff { .. }, Goal::Start { .. }) => self.launch_for(waiter),
             (
                 Phase::Starting { .. }
                 | Phase::Inspecting { .. }
@@ -152,7 +156,6 @@ impl Lifecycle {
                 | Phase::Backoff { .. },
                 _,
             ) => {
-                self.note_interest(&waiter);
                 self.waiters.push(waiter);
             }
         }
@@ -161,37 +164,53 @@ impl Lifecycle {
     /// Records why the instance is to keep running.
     fn note_interest(&mut self, waiter: &Waiter) {
         match (&waiter.goal, &waiter.plan) {
-            (Goal::Inspect, _) | (_, PlanState::Resolved(Err(_))) => {}
+            (Goal::Inspect, _) | (_, Some(Err(_))) => {}
             (Goal::Start { dependent: Some(dependent) }, _) => {
                 self.dependents.insert(dependent.clone());
             }
-            (Goal::Start { dependent: None } | Goal::Attach, _) => self.is_wanted = true,
+            (Goal::Start { dependent: None } | Goal::Restart | Goal::Attach, _) => self.is_wanted = true,
         }
     }
 
-    fn launch_for(&mut self, mut waiter: Waiter) {
-        match &waiter.plan {
-            PlanState::Unresolved => {
-                waiter.plan = PlanState::Resolving;
+    fn launch_for(&mut self, waiter: Waiter) {
+        match (waiter.plan.clone(), &waiter.goal) {
+            (None, _) => {
                 self.actions.push(Action::ResolvePlan(waiter.id));
+                self.planning = Some(Planning { waiter, later: Vec::new() });
             }
-            PlanState::Resolving => {}
-            PlanState::Resolved(Err(fault)) => {
-                return self.actions.push(Action::Reply(waiter.id, Err(fault.clone())));
-            }
-            PlanState::Resolved(Ok(plan)) if waiter.goal == Goal::Inspect => {
+            (Some(Err(fault)), _) => self.actions.push(Action::Reply(waiter.id, Err(fault))),
+            (Some(Ok(plan)), Goal::Inspect) => {
+                self.launch(&plan, Purpose::Inspect);
                 self.phase = Phase::Inspecting { pid: None, waiter: waiter.id };
-                return self.launch(plan, Purpose::Inspect);
             }
-            PlanState::Resolved(Ok(plan)) => {
-                if let Goal::Start { .. } = waiter.goal {
+            // The other waiters go on waiting, and the servers that this one needs stay up.
+            (Some(Ok(_)), Goal::Restart) => {
+                self.end_process(StopKind::Stop);
+                self.waiters.push(Waiter { goal: Goal::Start { dependent: None }, ..waiter });
+            }
+            (Some(Ok(plan)), Goal::Start { .. } | Goal::Attach) => {
+                if waiter.goal != Goal::Attach {
                     self.backoff = Backoff::default();
                 }
-                self.note_interest(&waiter);
-                self.start(plan.clone(), StartCause::Waiter(waiter.id));
+                self.start(plan, StartCause::Waiter(waiter.id));
+                self.waiters.push(waiter);
             }
         }
-        self.waiters.push(waiter);
+    }
+
+    fn on_plan(&mut self, id: WaiterId, plan: Result<Arc<LaunchPlan>>, now: Instant) {
+        // A stop may have refused the waiter in the meantime.
+        let Some(Planning { waiter, later }) = self.planning.take_if(|planning| planning.waiter.id == id)
+        else {
+            return;
+        };
+        self.on_request(Waiter { plan: Some(plan), ..waiter }, now);
+        for waiter in later {
+            self.on_request(waiter, now);
+        }
+        if self.is_at_rest() {
+            self.reply_stopped(Ok(()));
+        }
     }
 
     fn start(&mut self, plan: Arc<LaunchPlan>, cause: StartCause) {
@@ -214,22 +233,34 @@ impl Lifecycle {
         self.actions.push(Action::Reply(waiter.id, outcome));
     }
 
-    fn on_release(&mut self, dependent: &InstanceId, waiter: WaiterId) {
-        if self.dependents.remove(dependent) && self.dependents.is_empty() && !self.is_wanted {
+    fn on_release(&mut self, dependent: InstanceId, waiter: WaiterId) {
+        if self.dependents.remove(&dependent) && self.dependents.is_empty() && !self.is_wanted {
             self.stop_waiters.push(waiter);
-            self.stop(StopKind::Stop);
-        } else {
-            self.actions.push(Action::Reply(waiter, Ok(Reply::Stopped)));
+            return self.stop(StopKind::Stop);
         }
+        // A start that the dependent has left behind would make it a dependent again, and for good.
+        let goal = Goal::Start { dependent: Some(dependent) };
+        let mut left_behind = Vec::from_iter(self.waiters.extract_if(.., |waiter| waiter.goal == goal));
+        if let Some(planning) = &mut self.planning {
+            left_behind.extend(planning.later.extract_if(.., |waiter| waiter.goal == goal));
+        }
+        self.refuse_as_stopped(left_behind);
+        self.actions.push(Action::Reply(waiter, Ok(Reply::Stopped)));
     }
 
     fn stop(&mut self, kind: StopKind) {
-        if kind != StopKind::Restart {
-            self.is_wanted = false;
-            for waiter in mem::take(&mut self.waiters) {
-                self.actions.push(Action::Reply(waiter.id, Err(self.stopped_early())));
-            }
+        self.is_wanted = false;
+        let mut waiters = mem::take(&mut self.waiters);
+        if let Some(Planning { waiter, later }) = self.planning.take() {
+            waiters.push(waiter);
+            waiters.extend(later);
         }
+        self.refuse_as_stopped(waiters);
+        self.end_process(kind);
+    }
+
+    /// Ends the present run, or if there is none, what an earlier supervisor may have left.
+    fn end_process(&mut self, kind: StopKind) {
         let pid = self.phase.status().pid;
         match mem::replace(&mut self.phase, Phase::Stopping { pid, recover: None }) {
             Phase::Inspecting { waiter, .. } => {
@@ -241,6 +272,12 @@ impl Lifecycle {
             Phase::Stopped(_) | Phase::Backoff { .. } | Phase::Failed(_) => {
                 self.actions.push(Action::Sweep(kind))
             }
+        }
+    }
+
+    fn refuse_as_stopped(&mut self, waiters: Vec<Waiter>) {
+        for waiter in waiters {
+            self.actions.push(Action::Reply(waiter.id, Err(self.stopped_early())));
         }
     }
 
@@ -276,7 +313,6 @@ impl Lifecycle {
         self.phase = Phase::Running { plan: plan.clone(), pid, readiness, drift: None, idle };
         self.actions.push(Action::Log(LogEvent::Ready(pid)));
         for waiter in mem::take(&mut self.waiters) {
-            self.note_interest(&waiter);
             self.reply_ready(
                 &waiter,
                 if cause == StartCause::Waiter(waiter.id) { Reply::Launched } else { Reply::Running },
@@ -354,9 +390,14 @@ impl Lifecycle {
         self.phase = Phase::Failed(fault);
     }
 
+    fn is_at_rest(&self) -> bool {
+        self.phase.is_at_rest() && self.planning.is_none()
+    }
+
+    /// Replies to those who wait for a stop. An instance at rest first releases the servers that it has needed.
     fn reply_stopped(&mut self, outcome: Result<()>) {
         let mut release = Vec::new();
-        if self.phase.is_at_rest() {
+        if self.is_at_rest() {
             self.is_wanted = false;
             release.extend(mem::take(&mut self.needs));
         }
@@ -370,14 +411,18 @@ impl Lifecycle {
     fn on_timer(&mut self, now: Instant) {
         match &mut self.phase {
             // The one client of this process may have gone, so only its next call restarts it.
-            Phase::Backoff { .. } if self.id.share() == Share::Client && self.waiters.is_empty() => {
+            Phase::Backoff { .. }
+                if self.id.share() == Share::Client && self.waiters.is_empty() && self.planning.is_none() =>
+            {
                 self.stop(StopKind::Stop)
             }
             Phase::Backoff { plan, .. } => {
                 let plan = plan.clone();
                 self.start(plan, StartCause::Recovery);
             }
-            Phase::Running { idle: Some(idle), .. } if self.dependents.is_empty() => {
+            Phase::Running { idle: Some(idle), .. }
+                if self.dependents.is_empty() && self.planning.is_none() =>
+            {
                 self.actions.push(Action::CloseIfIdle(idle.limit));
             }
             Phase::Running { idle: Some(idle), .. } => idle.next_check = now + idle.limit,

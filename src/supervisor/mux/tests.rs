@@ -297,6 +297,8 @@ proptest! {
         let mut clients = vec![it.attach(), it.attach(), it.attach()];
         let mut sent = Vec::new();
         let mut cancelled = BTreeSet::new();
+        let mut unheard = BTreeSet::new();
+        let mut answered: BTreeSet<(ClientId, u64)> = BTreeSet::new();
         let mut delivered: Vec<Value> = Vec::new();
         for (step, choice) in steps {
             let slot = choice % clients.len();
@@ -307,14 +309,25 @@ proptest! {
                     let number = sent.iter().filter(|&&(sender, _)| sender == client).count() as u64;
                     sent.push((client, number));
                     it.call(client, number);
+                    let is_accepted = !it.out.is_input_closed && !it.out.is_server_full;
+                    prop_assert_eq!(!it.out.to_server.is_empty(), is_accepted);
+                    if it.out.is_input_closed {
+                        unheard.insert((client, number));
+                    }
                 }
                 16..32 if !delivered.is_empty() => {
                     let request = &delivered[choice % delivered.len()];
                     it.server_sends(json!({"id": request["id"], "result": request["params"]}));
+                    let call = serde_json::from_value(request["params"]["from"].clone()).unwrap();
+                    if !cancelled.contains(&call) {
+                        answered.insert(call);
+                    }
                 }
                 32..36 if !sent.is_empty() => {
                     let (client, number) = sent[choice % sent.len()];
-                    cancelled.insert((client, number));
+                    if !it.out.is_input_closed {
+                        cancelled.insert((client, number));
+                    }
                     it.cancel(client, number);
                 }
                 36 => {
@@ -336,11 +349,16 @@ proptest! {
             for &(_, number) in sent.iter().filter(|&&(sender, _)| sender == client) {
                 let from = json!([client, number]);
                 let deliveries = delivered.iter().filter(|request| request["params"]["from"] == from).count();
-                match Vec::from_iter(frames.iter().filter(|frame| frame.1 == number))[..] {
-                    [] => prop_assert!(deliveries == 0 || deliveries == 1 && cancelled.contains(&(client, number))),
-                    [(Kind::Reply, _, reply)] => prop_assert!(deliveries == 1 && reply.contains(&json::text(&from))),
-                    [(Kind::Failed, _, fault)] => prop_assert_eq!(deliveries, usize::from(fault.contains("UNKNOWN_RESULT"))),
-                    ref endings => prop_assert!(false, "call {number} of {client} ended as {endings:?}"),
+                let call = (client, number);
+                let endings = Vec::from_iter(frames.iter().filter(|frame| frame.1 == number));
+                prop_assert!(deliveries <= 1);
+                match (&endings[..], answered.contains(&call)) {
+                    ([(Kind::Reply, _, reply)], true) => prop_assert!(reply.contains(&json::text(&from))),
+                    ([(Kind::Failed, _, fault)], false) => {
+                        prop_assert_eq!(deliveries == 1, fault.contains("UNKNOWN_RESULT"));
+                    }
+                    ([], false) => prop_assert!(cancelled.contains(&call) || unheard.contains(&call)),
+                    _ => prop_assert!(false, "call {number} of client {client} ended as {endings:?}"),
                 }
             }
         }

@@ -118,6 +118,9 @@ fn each_server_has_its_own_budget_which_an_ended_call_frees() {
     it.cancel(1);
     it.call(limit + 3, "a");
     assert_eq!(it.failures(), [(limit + 1, Code::ToolUnavailable)]);
+    it.out.are_upstreams_full = true;
+    it.call(limit + 4, "b");
+    assert_eq!(it.failures(), [(limit + 4, Code::ToolUnavailable)]);
 }
 
 #[test]

@@ -64,6 +64,7 @@ pub fn catalog(profile: Value) -> Arc<Catalog> {
 pub struct Recorder {
     to_client: Vec<String>,
     pub is_client_full: bool,
+    pub are_upstreams_full: bool,
     /// Has a buffer for each open connection.
     pub to_servers: BTreeMap<ServerId, Vec<u8>>,
     pub connecting: BTreeMap<ServerId, ConnectMode>,
@@ -75,11 +76,21 @@ pub struct Recorder {
 }
 
 impl Output for Recorder {
-    fn send_to_client(&mut self, _: Route, write: impl FnOnce(&mut Vec<u8>)) {
+    fn send_to_client(&mut self, route: Route, write: impl FnOnce(&mut Vec<u8>)) {
         let mut message = Vec::new();
         write(&mut message);
         if !message.is_empty() {
-            self.to_client.push(String::from_utf8(message).unwrap());
+            let message = String::from_utf8(message).unwrap();
+            // Over HTTP, a reply under another route would leave its response open.
+            if let Some(reply) =
+                Object::parse(&message).filter(|it| it.get("result").or(it.get("error")).is_some())
+            {
+                assert!(
+                    matches!(route, Route::Reply(id) if id == reply.get("id").unwrap().as_bytes()),
+                    "{message}"
+                );
+            }
+            self.to_client.push(message);
         }
     }
 
@@ -92,7 +103,7 @@ impl Output for Recorder {
     }
 
     fn is_upstream_full(&self, _: &ServerId) -> bool {
-        false
+        self.are_upstreams_full
     }
 
     fn connect(&mut self, entry: &CatalogEntry, mode: ConnectMode) {
@@ -152,6 +163,7 @@ impl Fixture {
         let out = Recorder {
             to_client: Vec::new(),
             is_client_full: false,
+            are_upstreams_full: false,
             to_servers: BTreeMap::new(),
             connecting: BTreeMap::new(),
             queries: Vec::new(),

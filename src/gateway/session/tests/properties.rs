@@ -39,8 +39,12 @@ struct Model {
     /// What the client has yet to answer: requests to it, and results that ask for input.
     to_answer: Vec<Value>,
     processes: BTreeMap<&'static str, Process>,
-    /// How often each call has reached a server, not counting the rounds that the server asked for.
+    /// How often each call has reached a server.
     deliveries: BTreeMap<u64, usize>,
+    /// How often a stateless server has asked for each call to be repeated.
+    rounds: BTreeMap<u64, usize>,
+    /// How many confirmations the client has accepted. The profile wants one for each call to `b`.
+    confirmed: usize,
     last_server_request: u64,
 }
 
@@ -81,6 +85,7 @@ impl Model {
         }
         let message = self.to_answer.remove(choice % self.to_answer.len());
         let action = if choice == 0 { "decline" } else { "accept" };
+        self.confirmed += usize::from(action == "accept" && message.to_string().contains("Allow b__echo"));
         if message["method"].is_string() {
             self.it.answer(&message["id"], action);
         } else {
@@ -97,7 +102,7 @@ impl Model {
                 let params = &sent.json()["params"];
                 let call = params["arguments"]["call"].as_u64().unwrap();
                 assert_eq!(self.asked[call as usize].server, server);
-                *self.deliveries.entry(call).or_default() += usize::from(params["requestState"] != "theirs");
+                *self.deliveries.entry(call).or_default() += 1;
                 process.open.push((sent.number, call));
             }
             Some(Sent { kind: Kind::Cancel, number, .. }) => process.open.retain(|&(open, _)| open != number),
@@ -109,12 +114,22 @@ impl Model {
         let Some(process) = self.processes.get_mut(server).filter(|process| !process.open.is_empty()) else {
             return;
         };
-        if choice % 3 == 0 && self.server_era == Era::Handshake {
+        if choice.is_multiple_of(3) && self.server_era == Era::Handshake {
             self.last_server_request += 1;
             return self.it.elicit(server, self.last_server_request);
         }
         let (number, call) = process.open.remove(choice % process.open.len());
-        self.it.reply(server, number, if choice % 3 == 0 { input_required() } else { json!({"call": call}) });
+        if choice.is_multiple_of(3) {
+            *self.rounds.entry(call).or_default() += 1;
+            return self.it.reply(server, number, input_required());
+        }
+        let request = self.asked.iter().rposition(|asked| asked.call == call).unwrap() as u64;
+        let is_awaited = !self.replies.contains_key(&request) && !self.cancelled.contains(&request);
+        self.it.reply(server, number, json!({"call": call}));
+        self.collect_output();
+        if is_awaited {
+            assert_eq!(self.replies[&request]["result"]["call"], call);
+        }
     }
 
     /// Either the process ends and the supervisor says so, or the supervisor dies, perhaps after passing frames on.
@@ -123,7 +138,7 @@ impl Model {
             self.read_frame(server);
         }
         let Some(process) = self.processes.remove(server) else { return };
-        if choice % 2 == 0 {
+        if choice.is_multiple_of(2) {
             for (number, _) in process.open {
                 self.it.fail(server, number, Code::UnknownResult);
             }
@@ -169,6 +184,8 @@ proptest! {
             to_answer: Vec::new(),
             processes: BTreeMap::new(),
             deliveries: BTreeMap::new(),
+            rounds: BTreeMap::new(),
+            confirmed: 0,
             last_server_request: 0,
         };
         for (step, choice) in steps {
@@ -180,7 +197,11 @@ proptest! {
 
         prop_assert!(!model.it.session.is_busy());
         prop_assert_eq!(model.it.session.next_deadline(), None);
-        prop_assert!(model.deliveries.values().all(|&count| count <= 1), "{:?}", model.deliveries);
+        for (call, &count) in &model.deliveries {
+            prop_assert!(count <= 1 + model.rounds.get(call).unwrap_or(&0), "call {call} was delivered twice");
+        }
+        let guarded = model.deliveries.keys().filter(|&&call| model.asked[call as usize].server == "b");
+        prop_assert!(guarded.count() <= model.confirmed);
         for (request, Asked { call, .. }) in (0..).zip(&model.asked) {
             let Some(reply) = model.replies.get(&request) else {
                 prop_assert!(model.cancelled.contains(&request), "request {request} was never answered");
