@@ -1,4 +1,4 @@
-//! A failure as its reader needs it: a code to branch on, what happened, and what to do next.
+//! The program's error type: a code to branch on, what happened, and what to do next.
 
 use std::fmt;
 use std::path::Path;

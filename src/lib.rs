@@ -1,8 +1,7 @@
 //! One supervisor for local MCP servers, and a gateway that shares them between clients.
 //!
-//! This library is the inside of the programs in `src/bin`, and has no interface of its own.
-//! Imports point one way, and the three in the second place never import each other:
-//! `cli` → (`gateway`, `supervisor`, `servers`) → (`control`, `process`, `registry`, `clients`) → the rest.
+//! This library implements the programs in `src/bin`, and has no public interface. `docs/architecture.md` describes its
+//! layers, and which module may import which.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
@@ -42,7 +41,7 @@ use tokio::runtime::{Builder, LocalOptions};
 #[doc(hidden)]
 pub fn whole() -> std::io::Result<ExitCode> {
     run(async {
-        // There is a host for each of the terminal's sessions, so like a keeper it parses no arguments.
+        // Each terminal session has a host process, so a host skips the argument parser, as a keeper does.
         match Vec::from_iter(std::env::args_os()).as_slice() {
             [_, role, name] if role == builtin::terminal::HOST_ROLE => builtin::terminal::host(name).await,
             _ => cli::run().await,
@@ -57,9 +56,9 @@ pub fn relay() -> std::io::Result<ExitCode> {
 }
 
 fn run(main: impl Future<Output = ExitCode>) -> std::io::Result<ExitCode> {
-    // One thread: handing a message to another would cost more than forwarding it.
+    // One thread: handing a message to another thread would cost more than forwarding it.
     let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
-    // There is a keeper for every tool, so it does without the memory that parsing arguments takes.
+    // Each running server has a keeper, so a keeper skips the argument parser to save memory.
     if std::env::args_os().skip(1).eq([process::keeper::ROLE]) {
         return runtime.block_on(process::keeper::keep()).map(|()| ExitCode::SUCCESS);
     }

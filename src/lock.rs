@@ -1,4 +1,4 @@
-//! Locks between processes. One lasts until its file is closed, so it never outlives its holder.
+//! File locks between processes. A lock lasts until its file is closed, so it never outlives its holder.
 
 use std::fs::File;
 use std::io;
@@ -10,7 +10,7 @@ use fs2::FileExt;
 use crate::fault::{Fault, Result};
 use crate::state_dir;
 
-/// Locks the file at `path`, which is made if need be. `None` if another holds it.
+/// Locks the file at `path`, and creates it if necessary. `None` if another process holds the lock.
 pub fn try_file(path: &Path) -> Result<Option<File>> {
     state_dir::create_private(path.parent().expect("a file lies in a folder"))?;
     try_opened(File::options().append(true).create(true).mode(0o600).open(path), path)

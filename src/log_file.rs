@@ -1,5 +1,5 @@
-//! A log of bounded size, which several processes may share. When it is full it becomes `NAME.1`, in place
-//! of the one before.
+//! Appends to a log of bounded size, which several processes may share. A full log is renamed to `NAME.1`, which
+//! replaces the previous file of that name.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -13,7 +13,7 @@ use crate::state_dir;
 pub struct LogFile {
     path: PathBuf,
     cap: u64,
-    /// A write has failed halfway, and its last line must not spoil the next.
+    /// Whether the last write stopped within a line. The next write then starts a new line first.
     is_torn: bool,
 }
 
@@ -22,7 +22,7 @@ impl LogFile {
         Self { path, cap, is_torn: false }
     }
 
-    /// A log that cannot be written, as on a full disk, loses these lines and stops nothing.
+    /// Appends whole lines. If the log cannot be written, as on a full disk, the lines are lost and no error is raised.
     pub fn append(&mut self, lines: &[u8]) {
         let Ok(mut file) = self.with_room_for(lines.len() as u64) else { return };
         if self.is_torn && file.write_all(b"\n").is_err() {
@@ -35,7 +35,7 @@ impl LogFile {
     fn with_room_for(&self, len: u64) -> io::Result<File> {
         let open = || File::options().append(true).create(true).mode(0o600).open(&self.path);
         let file = open()?;
-        // The second length is that of the file which now has the name, in case another has just moved ours.
+        // Check the length again by path, in case another process has just rotated the file that is open here.
         if file.metadata()?.len() + len > self.cap
             && FileExt::try_lock_exclusive(&file).is_ok()
             && self.path.metadata().is_ok_and(|named| named.len() + len > self.cap)

@@ -13,14 +13,15 @@ pub struct Tail {
 }
 
 impl Tail {
-    /// It begins with the older half of the log. Neither half need exist.
+    /// Starts with the rotated file, `NAME.1`. Neither that file nor the current one needs to exist.
     pub fn new(path: PathBuf) -> Self {
         Self { file: File::open(state_dir::older(&path)).ok().map(BufReader::new), path }
     }
 
-    /// Hands over the whole lines that are new, without their line breaks.
+    /// Calls `take` with each new whole line, without its line break.
     pub fn read(&mut self, mut take: impl FnMut(&str)) {
-        // Opened first: once the old file has lost its name, what is then read of it is all there will be.
+        // Open the path before draining. If the old file has been rotated by now, the drain reads all that it will
+        // hold.
         let named = File::open(&self.path).ok();
         self.drain(&mut take);
         let inode = |file: &File| file.metadata().ok().map(|metadata| metadata.ino());
@@ -34,7 +35,7 @@ impl Tail {
 
     fn drain(&mut self, take: &mut impl FnMut(&str)) {
         let (Some(file), mut line) = (&mut self.file, Vec::new()) else { return };
-        // Someone has emptied it.
+        // Start again if the file has been truncated.
         if file.get_ref().metadata().is_ok_and(|now| Some(now.len()) < file.stream_position().ok()) {
             let _ = file.rewind();
         }

@@ -1,15 +1,15 @@
-//! Taking known secrets out of what a program has printed.
+//! Redacts known secrets from a program's output.
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-/// Shorter values, such as `1` or `true`, are no secrets and would blot out ordinary text.
+/// Shorter values, such as `1` or `true`, are not secrets, and redacting them would damage ordinary text.
 const MIN_LEN: usize = 6;
 
 pub struct Secrets(AhoCorasick);
 
 impl Secrets {
     pub fn new(values: &[String]) -> Self {
-        // Output comes by lines, and a key file has several.
+        // Output is redacted line by line, and a secret such as a key file has several lines.
         let lines = values.iter().flat_map(|value| value.lines()).filter(|line| line.len() >= MIN_LEN);
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(lines);
         Self(finder.expect("an environment is far below the automaton's limits"))

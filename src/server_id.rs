@@ -1,4 +1,4 @@
-//! The id of a tool, validated once so that it is safe in a file name and in a listed name.
+//! The id of a server, validated once so that it is safe in a file name and in a listed name.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -23,7 +23,7 @@ impl ServerId {
         &self.0
     }
 
-    /// The nearest id to any `name`, shortened to leave room for `ending`.
+    /// The valid id that is closest to `name`, shortened to leave room for the suffix `ending`.
     pub fn like(name: &str, ending: &str) -> Self {
         let legal = |text: &str, max_len: usize| {
             let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -36,7 +36,7 @@ impl ServerId {
         (stem.unwrap_or("server".into()) + &ending).parse().expect("it has been made legal")
     }
 
-    /// The first that is not taken: like `name`, then with `origin` added, then with a number.
+    /// The first id that is not taken, trying `name`, then `name` with `origin`, then `name` with a number.
     pub fn free(name: &str, origin: &str, taken: &BTreeSet<Self>) -> Self {
         let endings = [String::new(), origin.into()].into_iter().chain((2..).map(|n: u32| n.to_string()));
         let mut ids = endings.map(|ending| Self::like(name, &ending));

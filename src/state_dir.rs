@@ -1,4 +1,4 @@
-//! Where everything is stored. Only this module knows the layout above a tool's own folder.
+//! The paths in the state directory. Only this module knows the layout above a server's own folder.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
@@ -35,7 +35,7 @@ impl StateDir {
         if metadata.mode() & 0o022 != 0 {
             return insecure("can be written by other users", "Run `chmod 700` on it.".into());
         }
-        // We make our folders before all else, so traces without them are the npm package's.
+        // This program creates its settings folders first, so state files without them come from the npm package.
         let has_traces = [state.lock(), state.events(), state.tools()].iter().any(|path| path.exists());
         if has_traces && !state.settings().iter().any(|folder| folder.exists()) {
             write_atomically(&state.adoption(), "{\"version\":1}\n")?;
@@ -64,7 +64,7 @@ impl StateDir {
         self.0.join("audit.jsonl")
     }
 
-    /// Exists if the npm package used this directory before we did.
+    /// A file that exists if the npm package used this directory before this program did.
     pub fn adoption(&self) -> PathBuf {
         self.0.join("adopted.json")
     }
@@ -73,7 +73,7 @@ impl StateDir {
         self.0.join("requests")
     }
 
-    /// What `import` and `install` keep about clients' configurations.
+    /// The folder where `import` and `install` store their records of clients' configurations.
     pub fn clients(&self) -> PathBuf {
         self.0.join("clients")
     }
@@ -82,7 +82,7 @@ impl StateDir {
         self.0.join("registry")
     }
 
-    /// The folders whose files decide what is offered.
+    /// The folders whose files decide what is listed.
     pub fn settings(&self) -> [PathBuf; 3] {
         [self.registry(), self.0.join("snapshots"), self.profiles()]
     }
@@ -95,7 +95,7 @@ impl StateDir {
         self.0.join(format!("profiles/{name}.toml"))
     }
 
-    /// Each profile has a token of its own, so that one for a narrow door opens no wide one.
+    /// Each profile has its own token, so that the token of a restricted profile gives no access to a wider one.
     pub fn token(&self, profile: Option<&ServerId>) -> PathBuf {
         self.0.join("tokens").join(profile.map_or("gateway".into(), |name| format!("profile-{name}")))
     }
@@ -124,11 +124,12 @@ impl StateDir {
         self.tool(id).join("home")
     }
 
-    /// Exists while the last that was seen of a tool differs from its snapshot.
+    /// A file that exists while the server's last listing differs from its snapshot.
     pub fn drift(&self, id: &ServerId) -> PathBuf {
         self.tool(id).join("drifted.json")
     }
 
+    /// A file that exists after the user has stopped an on-demand server by name, so that a call does not start it.
     pub fn hold(&self, id: &ServerId) -> PathBuf {
         self.tool(id).join("held.json")
     }
@@ -143,12 +144,12 @@ impl StateDir {
     }
 }
 
-/// The log of a tool's process, in the folder of that.
+/// The log of the instance whose folder is `folder`.
 pub fn log_in(folder: &Path) -> PathBuf {
     folder.join("tool.log")
 }
 
-/// Where a log goes when it is full.
+/// The path to which a full log is rotated.
 pub fn older(log: &Path) -> PathBuf {
     log.with_added_extension("1")
 }
@@ -160,7 +161,7 @@ pub fn create_private(folder: &Path) -> Result<()> {
 
 /// Replaces `path` in one step, with mode 0600: a reader or a crash sees the old file or the new one.
 pub fn write_atomically(path: &Path, contents: &str) -> Result<()> {
-    // A symbolic link, as dotfile managers make, stays one.
+    // Write to the target of a symbolic link, so that a dotfile manager's link is not replaced.
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().expect("a stored file has a folder");
     create_private(folder)?;
@@ -187,7 +188,7 @@ pub fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
     try_names_in(folder).into_iter().flatten()
 }
 
-/// As [`names_in`], for a caller that must not take a folder which it cannot read for an empty one.
+/// As [`names_in`], for a caller that must not mistake an unreadable folder for an empty one.
 pub fn try_names_in(folder: &Path) -> io::Result<impl Iterator<Item = String> + use<>> {
     let items = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,

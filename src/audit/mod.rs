@@ -1,6 +1,6 @@
-//! A record of every call: who called what, how long it took and how it ended. Never what it said.
+//! The audit log: who called what, how long the call took and how it ended. It never holds arguments or results.
 //!
-//! A call only adds to a list. A thread turns that into lines of `audit.jsonl`, which all gateways share.
+//! A call only adds a record to a list. A background thread writes the list to `audit.jsonl`, which all gateways share.
 
 pub mod record;
 pub mod traffic;
@@ -17,7 +17,7 @@ const CAP: u64 = 8 << 20;
 /// Records are written after this long, or once there are this many.
 const DELAY: Duration = Duration::from_millis(200);
 const BATCH: usize = 1024;
-/// With this many waiting, calls wait for the disk.
+/// When this many records are waiting, the caller writes them itself, and so waits for the disk.
 const MAX_WAITING: usize = 64 * BATCH;
 
 struct Shared {
@@ -26,7 +26,7 @@ struct Shared {
     filled: Condvar,
 }
 
-/// Dropping it writes what is left.
+/// The writer of the audit log. Dropping it writes the records that are still waiting.
 pub struct Audit {
     shared: Arc<Shared>,
     writer: Once,
@@ -59,7 +59,7 @@ impl Audit {
         } else if count == 1 || count == BATCH {
             self.writer.call_once(|| {
                 let shared = self.shared.clone();
-                // Without a thread, the limit above and the drop still write everything.
+                // If the thread cannot be spawned, `MAX_WAITING` and `drop` still get every record written.
                 let _ = std::thread::Builder::new().spawn(move || shared.keep_writing());
             });
             self.shared.filled.notify_one();
@@ -82,7 +82,7 @@ impl Shared {
     }
 
     fn write(&self) {
-        // Held throughout, so that the last writer waits for the one before it.
+        // The lock is held throughout, so that the final write waits for a write that is under way.
         let mut log = locked(&self.log);
         let records = std::mem::take(&mut *locked(&self.waiting));
         records.chunks(BATCH / 4).for_each(|records| log.append(lines(records).as_bytes()));
@@ -115,7 +115,8 @@ fn around_duration(record: &Record, time: SystemTime, pid: u32) -> (String, Stri
     )
 }
 
-/// Like records share their text: at the gateway's full rate, serialising each would cost a tenth of it.
+/// Formats records as JSON lines. Similar records share their text, because serialising each one would cost a tenth of
+/// the gateway's peak throughput.
 fn lines(mut records: &[Record]) -> String {
     let (now, clock, pid) = (Instant::now(), SystemTime::now(), std::process::id());
     let mut text = String::with_capacity(200 * records.len());

@@ -18,10 +18,10 @@ pub enum Outcome {
 pub struct Record {
     /// The name that the client gives itself, as JSON.
     pub client: Arc<str>,
-    /// `None` for a call that names nothing that is listed.
+    /// `None` if the call names an item that is not listed.
     pub server: Option<ServerId>,
     pub method: &'static str,
-    /// The tool or prompt, as JSON. A resource has no name here, because its URI is an argument.
+    /// The name of the tool or prompt, as JSON. `None` for a resource, because its URI counts as an argument.
     pub name: Option<Arc<str>>,
     pub began: Instant,
     pub ended: Instant,

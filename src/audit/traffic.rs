@@ -1,4 +1,4 @@
-//! Each tool's calls of the last day, as far as the audit log goes back.
+//! Reads each server's calls of the last day from the audit log, as far as the log goes back.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, SystemTime};
@@ -10,7 +10,7 @@ use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
 const WINDOW: Duration = Duration::from_secs(24 * 60 * 60);
-/// For each tool, and more than the log holds.
+/// The most calls that are remembered for one server. The log itself holds fewer.
 const MAX_CALLS: usize = 200_000;
 
 #[derive(Deserialize)]
@@ -73,7 +73,7 @@ impl Traffic {
         }
     }
 
-    /// The calls in each of the last seconds, newest first.
+    /// The number of calls in each of the last `seconds` seconds, newest first.
     pub fn per_second(&self, id: &ServerId, seconds: usize) -> Vec<u64> {
         let second =
             |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();

@@ -1,4 +1,4 @@
-//! The second name of `chatloop-tools`: becomes the program of that name that is installed beside it.
+//! The second name of `chatloop-tools`. This program execs the `chatloop-tools` that is installed beside it.
 
 use std::env;
 use std::os::unix::process::CommandExt;

@@ -1,4 +1,4 @@
-//! What one registered tool contributes to the lists of a client with a given profile.
+//! What one server contributes to the lists of a client with a given profile.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -15,17 +15,18 @@ use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
 use crate::server_id::ServerId;
 
-/// A URI has too many spellings to be matched safely, so a profile judges all of a tool's under this name.
+/// The name under which a profile judges all of a server's resources. A URI has too many spellings to be matched
+/// safely.
 const RESOURCES: &str = "resources";
 
 /// One tool or prompt of a server.
 pub struct Item {
     pub listed_name: String,
-    /// The name that its server knows, as JSON.
+    /// The server's own name for the item, as JSON.
     pub own_name: Arc<str>,
-    /// As it is listed.
+    /// The definition as clients see it, with the listed name.
     pub definition: String,
-    /// The person confirms each use.
+    /// Whether the user must confirm each use.
     pub asks: bool,
 }
 
@@ -36,19 +37,19 @@ pub struct CatalogEntry {
     pub share: Share,
     pub call_timeout: Duration,
     pub tell_caller: bool,
-    /// It speaks no MCP, and so offers nothing.
+    /// Whether the server is a plain process, which speaks no MCP and so lists nothing.
     pub is_plain: bool,
     pub is_remote: bool,
-    /// Its entry leaves some of its tools out.
+    /// Whether the server's entry leaves some of its tools out.
     pub is_filtered: bool,
-    /// `None` until the tool has been pinned.
+    /// `None` until the server has been pinned.
     pub info: Option<ServerInfo>,
     pub tools: Vec<Item>,
     pub prompts: Vec<Item>,
     pub has_resources: bool,
     pub asks_for_resources: bool,
     pub resources: Resources,
-    /// Why items are not listed.
+    /// For each item that is invalid or a duplicate, why it is not listed.
     pub withheld: Vec<String>,
 }
 
@@ -135,7 +136,7 @@ impl CatalogEntry {
     }
 }
 
-/// As JSON, and as a slice of the definition.
+/// The name in a definition, as JSON and as a slice of `definition`.
 fn written_name(definition: &str) -> &str {
     Object::parse(definition).and_then(|object| object.get("name")).unwrap_or(r#""""#)
 }

@@ -1,4 +1,4 @@
-//! Which offer a listed name belongs to. Where two claim one, neither gets it.
+//! Finds the server that a listed name belongs to. If two servers claim one name, neither gets it.
 
 use std::sync::Arc;
 
@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 use super::entry::{CatalogEntry, Item};
 use crate::fault::{Code, Fault};
 
-/// The tools, or the prompts, of all offers by listed name.
+/// The tools, or the prompts, of all servers by listed name.
 pub struct Index {
     items: fn(&CatalogEntry) -> &[Item],
-    /// More than one claim is a clash, and then none of them is listed.
+    /// The items that have each name. A name with more than one item is a clash, and is not listed.
     claims: FxHashMap<String, Vec<(Arc<CatalogEntry>, usize)>>,
 }
 
@@ -37,7 +37,7 @@ impl Index {
         (self.items)(offer).iter().filter(|item| self.find(&item.listed_name).is_some())
     }
 
-    /// The first of an offer's names that another has too.
+    /// The clash over the first of `entry`'s names that another server has too.
     pub(super) fn first_clash(&self, offer: &CatalogEntry) -> Option<Fault> {
         (self.items)(offer).iter().find_map(|item| self.clash(&item.listed_name))
     }

@@ -1,4 +1,4 @@
-//! What a server offers, in its own bytes, and when two such listings count as the same.
+//! A server's lists, exactly as the server wrote them, and the comparison of two such listings.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub struct Listing {
     pub server: ServerInfo,
     pub tools: Items,
     pub prompts: Items,
-    /// Data rather than definitions: they come and go in ordinary use, so they are not pinned.
+    /// Resources are data rather than definitions. They come and go in ordinary use, so they are not pinned.
     pub resources: Resources,
 }
 
@@ -44,7 +44,7 @@ impl ServerInfo {
 }
 
 impl Listing {
-    /// Everything that is put before a model, by name, in a form that ignores order and spelling.
+    /// Everything that a model is shown, by name, in a form that ignores order and JSON formatting.
     fn canonical(&self) -> BTreeMap<String, Value> {
         let mut items = BTreeMap::new();
         for (kind, definitions) in [("tools", &self.tools), ("prompts", &self.prompts)] {
@@ -52,7 +52,7 @@ impl Listing {
                 let name = Object::parse(text).and_then(|object| object.string("name")).unwrap_or_default();
                 let mut value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
                 sort(&mut value);
-                // Of two with one name only the first is ever listed.
+                // Of two items with the same name, only the first is ever listed.
                 items.entry(format!("{kind}/{name}")).or_insert(value);
             }
         }
@@ -73,7 +73,7 @@ impl Listing {
         self.canonical().into_iter().filter_map(hash).collect()
     }
 
-    /// How this differs from `pinned`; `None` if it does not.
+    /// How this listing differs from `pinned`; `None` if it does not.
     pub fn diff(&self, pinned: Option<&Self>) -> Option<Diff> {
         let (old, new) = (pinned.map(Self::canonical).unwrap_or_default(), self.canonical());
         let mut diff = Diff::default();

@@ -28,7 +28,7 @@ pub struct Loaded {
     pub catalog: Arc<Catalog>,
     viewer: Viewer,
     profile_stamp: Stamp,
-    /// Of each server's entry and snapshot.
+    /// The stamps of each server's entry and snapshot.
     stamps: BTreeMap<ServerId, [Stamp; 2]>,
 }
 
@@ -90,7 +90,7 @@ impl Loaded {
     }
 }
 
-/// Whether this is a failure that may pass without any change to the file, as when descriptors have run out.
+/// Whether a read failed for a reason that may go away with no change to the file, such as a lack of descriptors.
 fn may_pass<T>(read: &Result<T>) -> bool {
     read.as_ref().is_err_and(|fault| fault.code == Code::IoError)
 }

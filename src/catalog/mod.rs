@@ -25,7 +25,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;
 
 pub struct Catalog {
-    /// With a profile that cannot be read, nothing is offered.
+    /// If the profile cannot be read, nothing is listed.
     pub profile: Arc<Result<Profile>>,
     /// Every registered server, with what it offers or the reason why it offers nothing.
     servers: BTreeMap<ServerId, Result<Arc<CatalogEntry>>>,
@@ -63,7 +63,7 @@ impl Catalog {
         self.profile.as_ref().as_ref().map_or(true, Profile::restricts)
     }
 
-    /// Every registered tool, with its offer or the reason why it has none.
+    /// Every registered server, with its catalog entry or the reason why it has none.
     pub fn registered(&self) -> impl Iterator<Item = (&ServerId, Result<&Arc<CatalogEntry>, &Fault>)> {
         self.servers.iter().map(|(id, entry)| (id, entry.as_ref()))
     }
@@ -80,7 +80,7 @@ impl Catalog {
         self.lookup(id)?.ok()
     }
 
-    /// Why something that an enabled tool offers is not listed.
+    /// The reasons why items of an enabled server are not listed.
     pub fn problems_of(&self, id: &ServerId) -> Vec<Fault> {
         let Some(offer) = self.entry(id).filter(|offer| !offer.is_plain) else { return Vec::new() };
         if offer.info.is_none() {
@@ -98,15 +98,15 @@ impl Catalog {
         self.clash_of(id).into_iter().chain(offer.withheld.iter().map(withheld)).collect()
     }
 
-    /// The first name that `id` shares with another tool.
+    /// The clash over the first name that server `id` shares with another server.
     pub fn clash_of(&self, id: &ServerId) -> Option<Fault> {
         let offer = self.entry(id)?;
         self.tools.first_clash(offer).or_else(|| self.prompts.first_clash(offer))
     }
 
-    /// The tool that `name` points at by its prefix, if that has no snapshot to look it up in yet.
+    /// The server whose prefix `name` has, and the rest of `name`, if that server has no snapshot yet.
     pub fn find_unpinned<'a>(&self, name: &'a str) -> Option<(&Arc<CatalogEntry>, &'a str)> {
-        // A profile or an entry can judge only what is listed.
+        // The rules of a profile or an entry can be applied only to listed items.
         let offers = self.entries().filter(|offer| !self.is_restricted() && !offer.is_filtered);
         offers
             .filter(|offer| offer.info.is_none() && !offer.is_plain && !offer.prefix.is_empty())

@@ -14,8 +14,8 @@ pub fn join(prefix: &str, own: &str) -> String {
 
 /// The listed name for each of one server's distinct names.
 ///
-/// A name that is legal stays. Any other is cleaned, shortened and given a hash of the original, so it
-/// does not depend on what else is listed. Should that meet a name in use, it is hashed again.
+/// A legal name is unchanged. Any other name is cleaned, shortened and given a hash of the original, so the result does
+/// not depend on what else is listed. If the result is already in use, the hash is hashed again.
 pub fn assign(prefix: &str, own: &[&str], max_len: usize) -> Vec<String> {
     let fits = |name: &str| (1..=max_len).contains(&name.len()) && name.chars().all(is_legal);
     let plain: Vec<_> = own.iter().map(|own| join(prefix, own)).collect();

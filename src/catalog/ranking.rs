@@ -6,15 +6,15 @@ use serde_json::Value;
 
 use super::entry::{CatalogEntry, Item};
 
-/// A name says more of a tool than a word in its description does.
+/// A word in a tool's name counts this many times as much as a word in its description.
 const NAME_WEIGHT: usize = 3;
-/// Of a description or a query. What a tool does comes first, and its manual after that.
+/// How many bytes of a description or a query are used. A description says first what the tool does.
 const MAX_TEXT: usize = 1000;
-/// They match nearly everything, which costs time and tells nothing.
+/// Stop words. They match nearly every tool, which costs time and does not help the ranking.
 const FILLERS: [&str; 16] =
     ["a", "an", "and", "by", "for", "from", "in", "is", "it", "my", "of", "on", "or", "the", "to", "with"];
 
-/// Splits `snake_case` and `camelCase` too, and stems.
+/// A tokenizer that also splits `snake_case` and `camelCase`, and stems each word.
 #[derive(Default)]
 struct Words;
 
@@ -69,7 +69,7 @@ impl Ranking {
         Self { embedder, scorer, names }
     }
 
-    /// Listed names, best first, and equals in the order of the list.
+    /// The listed names that match, best first. Names with equal scores stay in the order of the list.
     pub fn rank(&self, query: &str) -> Vec<&str> {
         let mut matches = self.scorer.matches(&self.embedder.embed(beginning(query)));
         matches.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.id.cmp(&b.id)));

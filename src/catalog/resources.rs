@@ -1,7 +1,7 @@
-//! Which tool a resource URI belongs to.
+//! Finds the server that a resource URI belongs to.
 //!
-//! A URI stays as its server wrote it unless another tool claims it too. Then it is qualified with the
-//! tool's id, a form that is always accepted, so a link stays good when the other tool goes.
+//! A URI stays as its server wrote it, unless another server claims it too. Then the URI is qualified with the server's
+//! id. The qualified form is always accepted, so a link stays valid when the other server is removed.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -32,7 +32,7 @@ pub struct ResourceIndex {
     links: Links,
 }
 
-/// URIs that only a result has named, oldest first. Sessions that take turns at one client share them.
+/// URIs that appear only in results, oldest first. Sessions that serve the same client in turn share this list.
 #[derive(Clone, Default)]
 pub struct Links(Arc<Mutex<VecDeque<(String, ServerId)>>>);
 
@@ -54,7 +54,8 @@ impl ResourceIndex {
         self.rebuild(catalog);
     }
 
-    /// Takes in a new catalog. The snapshot of a tool that all share is kept up to date while it runs.
+    /// Switches to a new catalog. The live list of a server that all clients share is dropped, because that server's
+    /// snapshot is updated while it runs.
     pub fn follow(&mut self, catalog: &Catalog) {
         self.live.retain(|id, _| catalog.entry(id).is_some_and(|offer| offer.share != Share::All));
         self.rebuild(catalog);
@@ -83,7 +84,7 @@ impl ResourceIndex {
         }
     }
 
-    /// The tools with the strongest claim: by listing it, by linking to it, or by a template.
+    /// The servers with the strongest claim to `uri`. Listing the URI beats linking to it, which beats a template.
     fn owners(&self, uri: &str) -> Vec<&ServerId> {
         if let Some(owners) = self.exact.get(uri) {
             return owners.iter().collect();
@@ -104,7 +105,8 @@ impl ResourceIndex {
         Some((self.servers.iter().find(|server| server.as_str() == id)?, own))
     }
 
-    /// The tool to ask for `uri`, and the URI as that tool knows it. Failing that, those that claim it.
+    /// The server to ask for `uri`, and that server's own form of the URI. If there is no single such server, the error
+    /// holds the qualified URI for each server that claims it.
     pub fn route<'a>(&self, uri: &'a str) -> Result<(ServerId, &'a str), Vec<String>> {
         if let Some((id, own)) = self.named_in(uri) {
             return Ok((id.clone(), own));
@@ -115,7 +117,7 @@ impl ResourceIndex {
         }
     }
 
-    /// The URI under which clients reach what `id` calls `uri`.
+    /// The URI under which clients reach the resource that server `id` calls `uri`.
     pub fn outward<'a>(&self, id: &ServerId, uri: &'a str) -> Cow<'a, str> {
         // A server may be another gateway, whose qualified URIs would be taken for ours.
         let is_contested = self.named_in(uri).is_some() || self.owners(uri).iter().any(|&owner| owner != id);
@@ -135,7 +137,7 @@ impl ResourceIndex {
         self.outward(id, uri)
     }
 
-    /// `text` with each of `uris`, which are JSON strings in it, in its outward form.
+    /// Replaces each of `uris`, which are JSON strings within `text`, with its [`Self::outward`] form.
     pub fn with_outward<'a>(&self, id: &ServerId, text: &'a str, uris: Vec<&str>) -> Cow<'a, str> {
         let mut splice = Splice::new(text);
         for written in uris {

@@ -1,4 +1,4 @@
-//! A listing on disk, pinned by its SHA-256.
+//! Reads and writes snapshots. A snapshot is a server's listing on disk, pinned by its SHA-256.
 
 use std::borrow::Cow;
 
@@ -34,12 +34,12 @@ struct Stored {
     resource_templates: Items,
 }
 
-/// `None` if the tool has not been pinned yet. What the user has pinned comes before a built-in's own.
+/// `None` if the server has not been pinned yet. A snapshot that the user has pinned overrides a built-in one.
 pub fn load(state: &StateDir, id: &ServerId) -> Result<Option<Listing>> {
     Ok(load_sealed(state, id)?.map(|(listing, _)| listing))
 }
 
-/// As [`load`], and whether every definition is known to be fit for listing as it stands.
+/// As [`load`], and also says whether the seal matches, in which case every definition can be listed unchanged.
 pub fn load_sealed(state: &StateDir, id: &ServerId) -> Result<Option<(Listing, bool)>> {
     let path = state.snapshot(id);
     let stored = read_text(&path, MAX_LEN)?;
@@ -73,8 +73,9 @@ pub fn load_sealed(state: &StateDir, id: &ServerId) -> Result<Option<(Listing, b
     Ok(Some((listing, is_sealed)))
 }
 
-/// Says that these very bytes have had their canonical hash taken and have passed [`strict`]. Doing both
-/// again would be most of a gateway's start. A snapshot whose seal does not match just gets them done.
+/// A cheap hash which records that these exact bytes match their canonical hash and have passed [`strict`]. Repeating
+/// both checks would take most of a gateway's start-up time. If a snapshot's seal does not match, the checks are simply
+/// run.
 fn seal(listing: &Listing, sha256: &str) -> String {
     let mut hash = Sha256::new();
     let head = json::text(&(strict::RULES, sha256, &listing.server.instructions, listing.tools.len()));
@@ -87,7 +88,7 @@ fn is_fit(kind: Kind, definitions: &Items) -> bool {
     definitions.iter().all(|definition| matches!(strict::vet(kind, definition.get()), Ok(Cow::Borrowed(_))))
 }
 
-/// An editor may have laid a definition out over many lines, and it is sent as part of one.
+/// Puts each definition on one line, because it is sent within a line and an editor may have reformatted it.
 fn on_one_line(items: Items) -> Items {
     let join = |item: Box<RawValue>| match item.get().contains('\n') {
         true => RawValue::from_string(json::on_one_line(item.get())).expect("only white space was removed"),

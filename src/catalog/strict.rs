@@ -1,7 +1,7 @@
 //! Makes a definition acceptable to a strict client, which refuses a whole list for one bad item.
 //!
-//! A sound definition is not touched. An optional member of the wrong type is dropped, an input schema
-//! is completed, and what cannot be mended is withheld with the reason.
+//! A valid definition is not changed. An optional member of the wrong type is dropped, and an input schema is
+//! completed. A definition that cannot be repaired is withheld, with the reason.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::mcp::json::Object;
 use crate::mcp::splice::Splice;
 
-/// Raised whenever something that has passed would no longer, so that sealed snapshots are vetted again.
+/// The version of these rules. Raise it whenever they get stricter, so that sealed snapshots are checked again.
 pub const RULES: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,7 +81,7 @@ fn is_list_of(value: &Value, is_item: impl Fn(&Value) -> bool) -> bool {
     value.as_array().is_some_and(|items| items.iter().all(is_item))
 }
 
-/// Whether a member has the type that MCP gives it. Members that MCP does not know are all sound.
+/// Whether a member has the type that MCP gives it. A member that MCP does not define always passes.
 fn is_sound(key: &str, value: &Value) -> bool {
     let members_are_sound =
         |value: &Value| value.as_object().is_some_and(|map| map.iter().all(|(k, v)| is_sound(k, v)));
@@ -108,7 +108,8 @@ fn is_sound(key: &str, value: &Value) -> bool {
     }
 }
 
-/// Clients compile every output schema as they list. These are the mistakes that make that throw.
+/// Whether a schema is free of the mistakes that make a client throw. Clients compile every output schema when they
+/// list tools.
 fn compiles(schema: &Value, root: &Value) -> bool {
     let Some(keywords) = schema.as_object() else { return schema.is_boolean() };
     let is_type = |name: &Value| {

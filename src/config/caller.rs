@@ -38,7 +38,7 @@ impl Caller {
         home::dir(&self.env)
     }
 
-    /// A path as written in an entry: `~` is HOME, and so is the base of a relative one.
+    /// Resolves a path from an entry. `~` is the caller's HOME, which is also the base of a relative path.
     pub(super) fn locate(&self, written: &str) -> PathBuf {
         home::locate(written, &self.env).components().collect()
     }

@@ -1,4 +1,4 @@
-//! A registry entry: how one tool is run.
+//! The format of a registry entry, which says how one server is run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -199,7 +199,7 @@ impl Entry {
         Ok(entry)
     }
 
-    /// Whether a process started from one is what the other would start.
+    /// Whether both entries would start the same process.
     pub fn runs_as(&self, other: &Self) -> bool {
         (&self.command, &self.args, &self.env, &self.pass_env)
             == (&other.command, &other.args, &other.env, &other.pass_env)

@@ -1,7 +1,7 @@
-//! Files of `NAME=value` lines, as editors read them. They are not shell scripts: a value may hold spaces,
-//! and a `$` in a password stays.
+//! Parses files of `NAME=value` lines, as editors read them. Such a file is not a shell script: a value may hold
+//! spaces, and a `$` in a password is not expanded.
 
-/// The variables in order, or the number of the first line that sets none.
+/// The variables in order, or the number of the first line that is not a valid assignment.
 pub fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut variables, mut rest) = (Vec::new(), text.trim_start());

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-/// It may hold secrets, so it has no `Debug`.
+/// A server's command, directory and variables. They may hold secrets, so this type has no `Debug`.
 #[derive(Default)]
 pub struct Environment {
-    /// `None` for this very program.
+    /// `None` if the command is `chatloop-tools` itself.
     pub command: Option<PathBuf>,
     pub args: Vec<String>,
     pub cwd: PathBuf,
     pub variables: BTreeMap<String, String>,
-    /// Values that must not be repeated if the tool prints them.
+    /// Values that must be redacted if the server prints them.
     pub secrets: Vec<String>,
 }

@@ -1,4 +1,4 @@
-//! A profile: the view of the tools that one kind of client gets.
+//! Profiles: the rules for what one kind of client may list and call.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +10,7 @@ use crate::server_id::ServerId;
 /// Leaves room for a few letters beside the hash of a shortened name.
 const MIN_NAME: usize = 16;
 
-/// A profile is named as a tool is.
+/// A profile's name follows the same rules as a server's id.
 pub type ProfileName = ServerId;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,13 +59,13 @@ impl Profile {
         self.max_name.map_or(prefix::MAX_NAME_LEN, |max| max.0)
     }
 
-    /// Whether there is anything that a client could try to get around.
+    /// Whether the profile has any `allow`, `deny` or `ask` rule, which a client could try to get around.
     pub fn restricts(&self) -> bool {
         self.allow.is_some() || !self.deny.is_empty() || !self.ask.is_empty()
     }
 
-    /// `names` are those of one item. A rule holds if it matches any of them, so that a name which has
-    /// been shortened does not slip out from under it.
+    /// Judges one item, given all of its `names`. A rule applies if it matches any of them, so that shortening a name
+    /// does not exempt the item from the rule.
     pub fn judge(&self, names: &[&str]) -> Verdict {
         let matches = |globs: &[String]| {
             globs

@@ -1,4 +1,4 @@
-//! Values that an entry refers to and does not hold: variables, files, and the client's directory.
+//! Resolves the references in an entry's values: to variables, to files, and to the client's directory.
 
 use std::path::Path;
 
@@ -11,7 +11,8 @@ use crate::server_id::ServerId;
 
 const MAX_FILE: usize = 64 << 10;
 
-/// The value of the entry's `key`. What it takes from elsewhere is added to `secrets`.
+/// Expands `written`, the value of the entry's `key`. Adds to `secrets` what came from a file, or from a variable that
+/// not every server inherits.
 pub fn resolve(
     id: &ServerId,
     key: &str,

@@ -1,5 +1,5 @@
-//! Where a remote server is. Its entry is run as a process of ours that carries stdio to HTTP, and which is
-//! told this in its environment, since it may hold secrets.
+//! The URL and headers of a remote server. Such a server runs as a bridge process from stdio to HTTP. The bridge
+//! receives these settings in its environment, because they may hold secrets.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use super::references::resolve;
 use crate::fault::{Code, Result};
 use crate::server_id::ServerId;
 
-/// The command that does the carrying.
+/// The subcommand that runs the bridge.
 pub const ROLE: &str = "remote";
 pub const VARIABLE: &str = "CHAT_LOOP_REMOTE";
 

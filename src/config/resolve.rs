@@ -18,7 +18,7 @@ use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-/// The `command` that means this very program, wherever it is installed.
+/// The `command` that means this program, wherever it is installed.
 const OURSELVES: &str = "chatloop-tools";
 
 pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Caller) -> Result<Environment> {
@@ -78,7 +78,7 @@ pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Call
     Ok(Environment { command: command.transpose()?, args, cwd, variables, secrets })
 }
 
-/// Holds the file of a command against the hash in its entry.
+/// Checks the command's file against the hash in the server's entry.
 pub fn verify(id: &ServerId, command: &Path, sha256: &str) -> Result<()> {
     let bytes = std::fs::read(command).map_err(|error| Fault::io("read", command, error))?;
     match hex::encode(Sha256::digest(bytes)) {
@@ -90,7 +90,7 @@ pub fn verify(id: &ServerId, command: &Path, sha256: &str) -> Result<()> {
     }
 }
 
-/// The recorded PATH, then what the caller's adds to it.
+/// The entry's `path`, followed by the other folders of the caller's PATH.
 fn search_path(entry: &Entry, caller: &Caller) -> String {
     let callers = caller.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
     let recorded: Vec<_> = entry.path.iter().flat_map(|path| path.split(':')).collect();

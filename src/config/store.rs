@@ -1,4 +1,5 @@
-//! The entries and profiles on disk, laid over the built-in ones. Each is read anew, so an edit needs no reload.
+//! Reads and edits the entries and profiles on disk, which override the built-in ones. Nothing is cached, so an edit
+//! needs no reload.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
-/// The name of every entry's file, without its ending. Editors' hidden files are passed over.
+/// The name of every entry's file, without `.toml`. Editors' hidden files are skipped.
 fn stems(names: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
     let names = names.filter(|name| !name.starts_with(['.', '#']));
     names.filter_map(|name| name.strip_suffix(".toml").map(str::to_owned))
@@ -28,7 +29,7 @@ pub fn try_ids(state: &StateDir) -> Option<BTreeSet<ServerId>> {
     Some(stems.filter_map(|stem| stem.parse().ok()).chain(builtin::ids()).collect())
 }
 
-/// Files that look like entries but whose names are no ids.
+/// An error for each file that looks like an entry, but whose name is not a valid id.
 pub fn misnamed(state: &StateDir) -> Vec<Fault> {
     let complain = |stem: String| {
         let hint = format!("Rename it. {}", stem.parse::<ServerId>().err()?.hint);
@@ -45,7 +46,7 @@ pub fn load(state: &StateDir, id: &ServerId) -> Result<Entry> {
 fn parse(state: &StateDir, id: &ServerId, text: &str) -> Result<Entry> {
     let path = state.entry(id);
     let Some(shipped) = builtin::entry(id) else { return Entry::parse(&path, text) };
-    // By itself first, so that an error names a line of the user's file.
+    // Parse the user's file alone first, so that an error names a line of that file.
     toml_file::parse::<Entry>(&path, text)?;
     let mut merged: DocumentMut = shipped.parse().expect("a test reads every built-in entry");
     if state.adoption().exists() {
@@ -66,7 +67,7 @@ fn document(text: &str) -> DocumentMut {
     text.parse().expect("it has just been parsed")
 }
 
-/// Whether it is a built-in that is off only because it ships so.
+/// Whether the server is a built-in one that is disabled by default, and not by the user.
 pub fn is_dormant(state: &StateDir, id: &ServerId) -> bool {
     let is_dormant = |text: String| {
         parse(state, id, &text).is_ok_and(|entry| !entry.enabled) && !document(&text).contains_key("enabled")
@@ -74,7 +75,7 @@ pub fn is_dormant(state: &StateDir, id: &ServerId) -> bool {
     text(state, id).is_ok_and(is_dormant)
 }
 
-/// As [`load`], for a tool that is about to run.
+/// As [`load`], but fails if the server is disabled.
 pub fn load_enabled(state: &StateDir, id: &ServerId) -> Result<Entry> {
     let disabled = || {
         Code::DisabledTool.fault(format!("{id} is disabled"), format!("Run `chatloop-tools enable {id}`."))
@@ -119,7 +120,7 @@ pub fn load_profile(state: &StateDir, name: &ProfileName) -> Result<Profile> {
         Code::ProfileNotFound.fault(format!("there is no profile {}", path.display()), hint)
     };
     let text = own.as_deref().or_else(|| builtin::profile(name)).ok_or_else(missing)?;
-    // An editor that is saving it leaves it empty for a moment, which must not allow everything.
+    // An editor that saves the file leaves it empty for a moment, and that must not allow everything.
     if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
         let hint = "To allow everything, write `allow = [\"*\"]`.";
         return Err(Code::InvalidConfig.fault(format!("{} is empty", path.display()), hint));

@@ -1,6 +1,6 @@
 //! The syntax of an entry's strings: text with `${…}` in it. Nothing is looked up here.
 
-/// As `${project}`, the directory of the client.
+/// The name in `${project}`, which stands for the client's directory.
 const PROJECT: &str = "project";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub enum Piece<'a> {
 }
 
 impl<'a> Piece<'a> {
-    /// From what stands between `${` and `}`.
+    /// Parses the text between `${` and `}`.
     pub fn of_reference(inner: &'a str) -> Self {
         match (inner.strip_prefix("file:"), inner.split_once(":-")) {
             (Some(path), _) => Self::File(path),
@@ -42,7 +42,7 @@ pub fn pieces(mut written: &str) -> Option<Vec<Piece<'_>>> {
     Some(pieces)
 }
 
-/// The names of the variables that it reads.
+/// The names of the variables that `written` refers to.
 pub fn variables(written: &str) -> impl Iterator<Item = &str> {
     pieces(written).into_iter().flatten().filter_map(|piece| match piece {
         Piece::Variable(name, _) => Some(name),

@@ -17,7 +17,7 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         Code::InvalidConfig.fault(format!("{}, line {line}: {problem}", path.display()), hint)
     };
     let document = Document::parse(text).map_err(|error| invalid(error.span(), error.message()))?;
-    // Before the keys: a later format is free to have others.
+    // The version is checked before the keys, because a later format may have other keys.
     if let Some(version) =
         document.get("version").and_then(|item| item.as_integer()).filter(|&n| n != VERSION)
     {
@@ -27,7 +27,7 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         .map_err(|error| invalid(error.span(), error.message()))
 }
 
-/// Turns serde's words into a problem and its fix.
+/// Turns serde's message into a problem and a hint.
 fn explain(problem: &str) -> (String, String) {
     if let Some(rest) = problem.strip_prefix("unknown field `")
         && let Some((key, expected)) = rest.split_once("`, expected")

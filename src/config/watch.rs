@@ -10,10 +10,10 @@ use crate::state_dir::StateDir;
 
 /// An editor saves in several steps, between which the file is missing or empty.
 const SETTLE: Duration = Duration::from_millis(100);
-/// For when the system has no watches left: Linux gives a user 128 by default.
+/// The polling interval for when the system has no watches left. Linux gives a user 128 by default.
 const POLL: Duration = Duration::from_secs(1);
 
-/// Calls `changed` once the watch stands, and after every change, for as long as it is awaited.
+/// Calls `changed` once the watch is set up, and again after every change, until this future is dropped.
 pub async fn watch<F: Future<Output = ()>>(state: StateDir, changed: impl Fn() -> F) {
     let woken = Arc::new(Notify::new());
     let waker = woken.clone();

@@ -1,4 +1,4 @@
-//! Reaching the supervisor, and starting one where there is none.
+//! Connects to the supervisor, and starts one if none runs.
 
 use std::time::Duration;
 
@@ -15,15 +15,16 @@ use crate::mcp::revision::Era;
 use crate::process::detach;
 use crate::state_dir::StateDir;
 
-/// How long a supervisor may stay silent. One that works says so twice a second.
+/// How long a supervisor may stay silent. A busy supervisor sends `Working` twice a second.
 const TIMEOUT: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_millis(5);
-/// A killed supervisor's socket can outlast its lock a moment. One that lasts this many tries is not ours.
+/// A killed supervisor's socket can outlast its lock by a moment. A socket that still accepts after this many tries
+/// with the lock free belongs to another program.
 const STRANGER_TRIES: u32 = 40;
 
 pub enum Found {
     Supervisor(Client),
-    /// There is none, and none can start while this is held.
+    /// No supervisor runs, and none can start while this lock is held.
     Vacant(SupervisorLock),
 }
 
@@ -36,7 +37,8 @@ pub async fn find(state: &StateDir) -> Result<Found> {
     timeout(TIMEOUT, search(state)).await.unwrap_or_else(|_| Err(silent(state)))
 }
 
-/// Whoever holds the lock may not listen yet, may be leaving, or may be a command that only looks.
+/// Retries until it has the lock or a greeting. The lock's holder may not be listening yet, may be exiting, or may be a
+/// command that runs without a supervisor.
 async fn search(state: &StateDir) -> Result<Found> {
     let mut sightings = 0;
     loop {
@@ -61,7 +63,7 @@ async fn search(state: &StateDir) -> Result<Found> {
     }
 }
 
-/// As [`find`], but fills a vacant seat.
+/// As [`find`], but starts a supervisor if none runs.
 pub async fn connect_or_start(state: &StateDir) -> Result<Client> {
     let attempts = async {
         loop {
@@ -119,7 +121,8 @@ impl Client {
         }
     }
 
-    /// Turns the connection into a line, to a server of the era that is returned with it.
+    /// Attaches this connection to a server, after which it carries frames. Returns the connection and the server's
+    /// era.
     pub async fn attach(mut self, request: Request) -> Result<Option<(Connection, Era)>> {
         let mut reply = self.ask(request, drop).await?;
         if matches!(reply, Reply::SendPipes) {
@@ -131,7 +134,7 @@ impl Client {
         Ok(if let Reply::Attached(era) = reply { Some((self.connection, era)) } else { None })
     }
 
-    /// Waits until the supervisor closes the connection, which on its way out it does last.
+    /// Waits until the supervisor closes the connection, which is the last thing that it does before it exits.
     pub async fn closed(mut self) {
         let _ = timeout(TIMEOUT, self.connection.reader.line()).await;
     }

@@ -1,7 +1,7 @@
-//! What a line between a gateway and the supervisor carries: MCP messages with their ids cut out.
+//! The frames on a connection between a gateway and the supervisor: MCP messages with their ids cut out.
 //!
-//! The side that reads a message from outside parses it once and notes the holes in a header. The other
-//! side fills them with its own ids and never looks at the rest.
+//! The process that reads a message from outside parses it once, and notes the holes in the frame's header. The other
+//! process fills the holes with its own ids, and never looks at the rest.
 
 use strum::FromRepr;
 
@@ -12,7 +12,8 @@ pub const ID: usize = 0;
 /// In a request, the hole for the progress token. In a reply, the place where the result's members begin.
 pub const EXTRA: usize = 1;
 
-/// A server may go on with a cancelled call. For this long, what it says may still be sent to that line.
+/// A server may go on with a cancelled call. For this long, the server's messages may still be sent to the connection
+/// that the call came from.
 pub const CANCEL_GRACE: std::time::Duration = std::time::Duration::from_secs(5);
 const HEADER: usize = 21;
 const NO_HOLE: u32 = u32::MAX;
@@ -20,7 +21,7 @@ const NO_HOLE: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
 #[repr(u8)]
 pub enum Kind {
-    // From the gateway. The number is the gateway's own for a call, or the one that a question came with.
+    // From the gateway. The frame's number is the gateway's own for a call, or the one that a server request came with.
     Request,
     Cancel,
     Answer,
@@ -35,12 +36,12 @@ pub enum Kind {
     Failed,
     Progress,
     ServerRequest,
-    /// The server no longer wants its question answered.
+    /// The server has cancelled its request.
     Withdrawn,
     /// The body is empty, or the server's error.
     Subscribed,
     Notice,
-    /// The process has ended, and a request that has had no reply by now never reached it.
+    /// The server's process has ended. A request that has had no reply by now never reached the server.
     Closed,
 }
 
@@ -112,7 +113,7 @@ pub fn whole(bytes: &[u8]) -> usize {
     bytes.len() - rest.len()
 }
 
-/// The whole frames in `bytes`, up to the first that makes no sense.
+/// The whole frames in `bytes`, up to the first invalid one.
 pub fn frames(mut bytes: &[u8]) -> impl Iterator<Item = Frame<'_>> {
     std::iter::from_fn(move || {
         let (header, body) = split_off(&mut bytes)?;

@@ -1,7 +1,7 @@
-//! The control socket: who may listen on it, how to reach whoever does, and what is said over it.
+//! The control socket: which process may listen on it, how to connect to it, and its protocol.
 //!
-//! The supervisor greets, and the client answers with one request. A command then gets its receipt.
-//! An attachment turns the connection into a line to one process of one tool, which carries frames.
+//! The supervisor sends a greeting, and the client answers with one request. A command then gets its receipt. After an
+//! `Attach` request, the connection instead carries frames to and from one process of one server.
 
 pub mod client;
 pub mod frame;

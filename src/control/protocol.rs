@@ -1,8 +1,8 @@
 //! The JSON lines that open a connection.
 //!
-//! [`Greeting`], [`Hello`], [`Reply::Working`], [`Reply::Done`] and the orders `status` and `shutdown`
-//! never change shape, so that any version can look at and end the supervisor of any other. Nor does
-//! the way in which one is started, since a gateway from before an upgrade starts the new program.
+//! [`Greeting`], [`Hello`], [`Reply::Working`], [`Reply::Done`] and the operations `status` and `shutdown` never change
+//! shape, so that any version can inspect and stop the supervisor of any other. The way in which a supervisor is
+//! started never changes either, because a gateway from before an upgrade starts the new program.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use crate::mcp::revision::Era;
 use crate::receipt::{Answer, Receipt};
 use crate::server_id::ServerId;
 
-/// Raised by any change to the other requests or to the frames.
+/// The protocol's version. Raise it with any change to the frames, or to a message that is not fixed for all versions.
 pub const PROTOCOL: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -36,7 +36,7 @@ pub struct Hello {
 #[serde(rename_all = "camelCase")]
 pub enum Request {
     Command(Command),
-    /// Asks for a line to a tool. A `passive` one starts no on-demand tool.
+    /// Asks for a connection to a server. A `passive` request does not start an on-demand server.
     Attach {
         id: ServerId,
         passive: bool,
@@ -44,7 +44,7 @@ pub enum Request {
         on_pipes: bool,
         caller: Caller,
     },
-    /// Asks what resources the caller's running tools have now.
+    /// Asks which resources the caller's running servers have now.
     Resources {
         caller: Caller,
     },
@@ -56,7 +56,7 @@ pub struct Command {
     #[serde(rename = "order")]
     pub operation: Operation,
     pub request_id: Option<String>,
-    /// Left out where nothing can be started.
+    /// Omitted for an operation that cannot start a process.
     #[serde(default)]
     pub caller: Option<Caller>,
 }
@@ -78,7 +78,7 @@ pub enum Operation {
     Restart {
         id: Option<ServerId>,
     },
-    /// `entry` is the text of its file.
+    /// `entry` is the text of the entry's file.
     Add {
         id: ServerId,
         entry: String,
@@ -109,7 +109,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Whether it may start a process, which only a lasting supervisor may own.
+    /// Whether the operation may start a process, and so needs a supervisor that outlives the command.
     pub fn may_start(&self) -> bool {
         matches!(
             self,
@@ -124,7 +124,7 @@ impl Operation {
 }
 
 impl Command {
-    /// Its receipt, with nothing observed yet.
+    /// The command's receipt, with no results yet.
     pub fn receipt(&self) -> Receipt {
         let operation = serde_json::to_value(&self.operation).expect("an operation serialises");
         Receipt::new(
@@ -147,7 +147,7 @@ impl Request {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Reply {
-    /// Sent twice a second until one of the others: the supervisor lives, and this is what it waits for.
+    /// Sent twice a second until the next reply, to show that the supervisor is alive. Says what it is waiting for.
     Working(String),
     Done(Answer),
     /// `Attached` follows on the pipes that the client now sends.

@@ -1,4 +1,4 @@
-//! The supervisor's seat: whoever holds `manager.lock` may listen on `control.sock`.
+//! The supervisor lock: only the process that holds `manager.lock` may listen on `control.sock`.
 //!
 //! The lock file is never deleted, or two processes could each lock a file of that name.
 
@@ -17,7 +17,7 @@ pub struct SupervisorLock {
 }
 
 impl SupervisorLock {
-    /// `None` if it is taken.
+    /// `None` if another process holds the lock.
     pub fn try_take(state: &StateDir) -> Result<Option<Self>> {
         Ok(lock::try_file(&state.lock())?.map(|lock| Self { lock }))
     }
@@ -26,7 +26,7 @@ impl SupervisorLock {
         crate::io::connection::listen(&state.socket())
     }
 
-    /// False once the state directory has been deleted, after which no client can find us.
+    /// False once the state directory has been deleted, after which no client can find this supervisor.
     pub fn is_in_place(&self, state: &StateDir) -> bool {
         match (state.lock().metadata(), self.lock.metadata()) {
             (Ok(there), Ok(ours)) => there.ino() == ours.ino(),

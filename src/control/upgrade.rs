@@ -1,6 +1,6 @@
-//! What to tell a person whose supervisor is another build than the program that has reached it.
+//! What to tell a user whose running supervisor is of another build than the program that connects to it.
 //!
-//! Nothing here acts: only the person knows when the supervisor's tools may stop.
+//! This module restarts nothing, because only the user knows when the supervisor's servers may stop.
 
 use std::cmp::Ordering;
 
@@ -16,13 +16,13 @@ pub fn incompatible(supervisor: &str, client: &str) -> Fault {
     Code::IncompatibleVersion.fault(message, RENEW)
 }
 
-/// Whether this supervisor takes more from us than `status` and `shutdown`.
+/// Fails if the supervisor speaks another protocol version, and so accepts only `status` and `shutdown`.
 pub fn check_protocol(greeting: &Greeting) -> Result<()> {
     let fault = || incompatible(&greeting.version, VERSION);
     match greeting.protocol.cmp(&PROTOCOL) {
         Ordering::Equal => Ok(()),
         Ordering::Less => Err(fault()),
-        // As a gateway from before an upgrade finds it. A new supervisor would be no different.
+        // A gateway from before an upgrade gets here. Restarting the supervisor would not help.
         Ordering::Greater => {
             let hint = "Restart the MCP client, or use the newer `chatloop-tools`. \
                     To go back to this one, run `chatloop-tools shutdown`.";
@@ -31,7 +31,7 @@ pub fn check_protocol(greeting: &Greeting) -> Result<()> {
     }
 }
 
-/// `None` if this supervisor is the program as it is installed.
+/// What to do about an outdated supervisor; `None` if the supervisor runs the program that is now installed.
 pub fn advice(greeting: &Greeting) -> Option<String> {
     let fix = check_protocol(greeting).err().map(|fault| fault.hint);
     let how = if greeting.version != VERSION || fix.is_some() {

@@ -17,7 +17,7 @@ use crate::fault::{Fault, Result};
 use crate::mcp::{MAX_MESSAGE, json};
 use crate::state_dir;
 
-/// The longest socket address on macOS, which has the shortest.
+/// The longest socket address on macOS, which has the lowest limit.
 const MAX_ADDRESS: usize = 103;
 
 pub struct Connection {
@@ -55,7 +55,7 @@ impl Connection {
     }
 }
 
-/// Listens at `socket`, in place of whatever was left there.
+/// Listens at `socket`, after removing any file that was left there.
 pub fn listen(socket: &Path) -> Result<Listener> {
     state_dir::remove(socket)?;
     let bind = || {
@@ -66,7 +66,8 @@ pub fn listen(socket: &Path) -> Result<Listener> {
     bind().map_err(|error| Fault::io("listen on", socket, error))
 }
 
-/// A path to a socket that fits a socket address: if need be, through a link that lasts as long as this.
+/// A path to a socket that fits in a socket address. A path that is too long goes through a symbolic link, which lasts
+/// as long as this value.
 pub struct Address {
     pub path: PathBuf,
     _link: Option<TempDir>,

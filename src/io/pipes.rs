@@ -1,6 +1,6 @@
-//! Moves a connection from its socket onto two pipes, which the kernel serves in a good deal less time.
+//! Moves a connection from its socket onto two pipes, which cost the kernel much less time.
 //!
-//! Both ends must have agreed to it, so that the descriptors are the next thing on the socket.
+//! Both ends must have agreed to the move, so that the descriptors are the next thing on the socket.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -34,7 +34,7 @@ pub async fn accept(connection: Connection) -> io::Result<Connection> {
         let Some(RecvAncillaryMessage::ScmRights(ends)) = enclosed.drain().next() else {
             return Ok(Vec::new());
         };
-        // Only this thread starts processes, so none can have inherited them meanwhile.
+        // Only this thread starts processes, so no child can have inherited the descriptors before this flag is set.
         ends.map(|end| Ok(fcntl_setfd(&end, FdFlags::CLOEXEC).map(|()| end)?)).collect()
     };
     loop {

@@ -1,4 +1,4 @@
-//! Reading whole lines, or whole frames, in bounded memory. Every method is cancel safe.
+//! Reads whole lines, or whole frames, in bounded memory. Every method is cancel safe.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -59,7 +59,8 @@ impl Reader {
         }
     }
 
-    /// What a writer that has ended left behind, though others may hold its pipe open.
+    /// The bytes that an exited process left unread. Does not wait for the end of file, because other processes may
+    /// hold the pipe open.
     pub fn remainder(mut self) -> Bytes {
         let mut rest = vec![0; rustix::io::ioctl_fionread(&self.source).unwrap_or(0) as usize];
         let len = rustix::io::read(self.source.as_fd(), &mut rest).unwrap_or(0);
@@ -108,7 +109,8 @@ impl Reader {
 
     /// Reads once. A read that fails ends the input, as the end of file does.
     async fn fill(&mut self, at_most: usize) -> bool {
-        // Back to its start while there is nothing to move. Later, half a large message might have to be.
+        // Move back to the start of the allocation while the buffer is empty. Later, that might mean copying half of a
+        // large message.
         if self.buffer.is_empty() {
             let _ = self.buffer.try_reclaim(self.buffer.capacity() + 1);
         }
@@ -118,7 +120,8 @@ impl Reader {
         let room = at_most.min(self.buffer.capacity() - self.buffer.len());
         let len = self.source.read_buf(&mut (&mut self.buffer).limit(room)).await.unwrap_or(0);
         if len < room {
-            // A short read has emptied the pipe. Saying so spares the read that would only find that out.
+            // A short read has emptied the pipe. Clearing tokio's readiness saves a read that would only return
+            // `EAGAIN`.
             let _ = self.source.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
         }
         len > 0

@@ -10,13 +10,14 @@ use std::thread;
 use rustix::fs::{self, FileType, OFlags};
 use tokio::task::JoinHandle;
 
-/// Dropping it gives the streams back as they were: others may share them, and expect them to block.
+/// Restores the flags of stdin and stdout when dropped. Other processes may share those streams, and expect them to
+/// block.
 pub struct Loan {
     flags: [OFlags; 2],
     copier: Option<JoinHandle<io::Result<()>>>,
 }
 
-/// Returns the input and the output.
+/// Returns the input, the output, and the guard that restores both.
 pub fn borrow() -> io::Result<(OwnedFd, OwnedFd, Loan)> {
     let (stdin, stdout) = (io::stdin(), io::stdout());
     let flags = [fs::fcntl_getfl(&stdin)?, fs::fcntl_getfl(&stdout)?];
@@ -40,7 +41,7 @@ pub fn borrow() -> io::Result<(OwnedFd, OwnedFd, Loan)> {
 }
 
 impl Loan {
-    /// Once the output has been closed, waits until all of it has arrived.
+    /// Waits until all output has been copied to stdout. Call this after closing the output.
     pub async fn flush(&mut self) -> io::Result<()> {
         if let Some(copier) = self.copier.take() { copier.await? } else { Ok(()) }
     }

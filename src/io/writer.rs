@@ -1,4 +1,4 @@
-//! Writing without waiting. What the peer has no room for yet goes to a task that waits in our place.
+//! Writes without waiting. Bytes that the peer has no room for go to a backlog, which a background task writes.
 
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,14 +17,14 @@ use crate::stream::{BUDGET, MAX_IDLE_BUFFER};
 
 /// A peer that is over its budget and reads nothing for this long has stalled.
 const MAX_STALL: Duration = Duration::from_secs(60);
-/// The largest buffer that an writer keeps for itself.
+/// The largest buffer that a writer holds on to between flushes.
 const OWN_BUFFER: usize = 64 << 10;
 
-/// One larger buffer for all outlets. A new one for each large message would cost a fault for each page.
+/// One larger buffer that all writers share. A new buffer for each large message would cost a page fault for each page.
 static SPARE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 struct Sink {
-    /// The writer task borrows it for as long as the peer is behind.
+    /// The background task takes the descriptor for as long as the peer is behind.
     fd: Mutex<Option<OwnedFd>>,
     backlog: AtomicUsize,
     broken: AtomicBool,
@@ -86,7 +86,7 @@ impl Writer {
         self.is_broken() || self.sink.stalled.load(Relaxed) || self.waiting() > 3 * BUDGET
     }
 
-    /// Whether the peer has read all that was sent. Only Linux can tell; elsewhere it always has.
+    /// Whether the peer has read all that was sent. Only Linux can tell; other systems assume that it has.
     pub fn is_consumed(&self) -> bool {
         self.waiting() == 0
             && locked(&self.sink.fd)
@@ -115,7 +115,7 @@ impl Writer {
                 spare(mem::take(&mut self.batch))
             };
         }
-        // What queues up must take no more memory than its budget says.
+        // A queued batch must take no more memory than the budget counts for it.
         if !is_first_in_line {
             self.batch.shrink_to_fit();
         }
@@ -160,7 +160,7 @@ impl Sink {
     }
 
     async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
-        // Registered only now: a standing interest in writing would wake us whenever the peer reads.
+        // Registered only now: a permanent interest in writing would wake this process whenever the peer reads.
         let fd = locked(&self.fd).take().ok_or(io::ErrorKind::BrokenPipe)?;
         let mut sender = Sender::from_owned_fd_unchecked(fd)?;
         while !bytes.is_empty() {

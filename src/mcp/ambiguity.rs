@@ -1,7 +1,7 @@
-//! Messages that a server could read otherwise than we do.
+//! Detects messages that a server could parse differently from the gateway.
 //!
-//! Parsers disagree on which of two equal keys counts. Some ignore case, or stop at a NUL. Some readers end a
-//! line at a CR, and would take what lies between two for a message of its own.
+//! Parsers disagree on which of two equal keys counts. Some parsers ignore case, or stop at a NUL. Some readers end a
+//! line at a CR, and would take the text between two CRs for a separate message.
 
 use std::collections::HashSet;
 
@@ -19,7 +19,7 @@ fn has_twins(object: &Object) -> bool {
     !object.members.iter().all(|member| seen.insert(fold(&member.name())))
 }
 
-/// Why what `line` asks for, or of whom, is open to interpretation.
+/// The reason why parsers could disagree on the method or the target of `line`; `None` if they could not.
 pub fn in_message(line: &[u8]) -> Option<&'static str> {
     if memchr::memchr(b'\r', line).is_some() {
         return Some("has a carriage return within it");

@@ -1,4 +1,4 @@
-//! The messages that we write ourselves. Ids, params and results are passed as JSON text.
+//! Builds the messages that this program writes itself. Ids, params and results are passed as JSON text.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -14,9 +14,9 @@ pub const INVALID_REQUEST: i32 = -32600;
 pub const METHOD_NOT_FOUND: i32 = -32601;
 pub const INVALID_PARAMS: i32 = -32602;
 pub const INTERNAL_ERROR: i32 = -32603;
-/// Of the handshake era only; the stateless one has `INVALID_PARAMS` for it.
+/// Used in the handshake era only. The stateless era uses `INVALID_PARAMS` instead.
 pub const RESOURCE_NOT_FOUND: i32 = -32002;
-/// Of the handshake era only.
+/// Used in the handshake era only.
 pub const URL_ELICITATION_REQUIRED: i32 = -32042;
 pub const HEADER_MISMATCH: i32 = -32020;
 pub const MISSING_CAPABILITY: i32 = -32021;
@@ -68,7 +68,7 @@ pub fn fault_as_error(fault: &Fault) -> String {
     error_with(number, fault.code, json!(fault))
 }
 
-/// The members of a tool's result, which unlike an error is shown to the model.
+/// A fault as the members of a tool's result. Unlike a JSON-RPC error, a result is shown to the model.
 pub fn fault_as_result(fault: &Fault) -> String {
     let content = json!([{"type": "text", "text": fault.code}, {"type": "text", "text": fault.to_string()}]);
     format!(r#""content":{content},"isError":true"#)

@@ -15,14 +15,14 @@ pub const NAME: &str = "mcp-name";
 const PARAM: &str = "mcp-param-";
 const ANNOTATION: &str = "x-mcp-header";
 
-/// An argument that its tool wants in a header too.
+/// An argument that the tool's schema asks to have repeated in a header.
 pub struct Mirrored {
     pub header: String,
     path: Vec<String>,
 }
 
 impl Mirrored {
-    /// What the header must say; `None` if there must be none.
+    /// The value that the header must have; `None` if the header must be absent.
     pub fn value(&self, params: &Object) -> Option<String> {
         let step = |value, key: &String| Object::parse(value)?.get(key);
         let value = self.path.iter().try_fold(params.get("arguments")?, step)?;
@@ -34,7 +34,7 @@ impl Mirrored {
     }
 }
 
-/// What a tool's definition wants mirrored, or why no HTTP client may list that tool.
+/// The arguments that a tool's definition asks to have repeated in headers, or why no HTTP client may list the tool.
 pub fn mirrored(definition: &str) -> Result<Vec<Mirrored>, &'static str> {
     let mut found = Vec::new();
     if definition.contains(ANNOTATION) {
@@ -49,7 +49,7 @@ pub fn mirrored(definition: &str) -> Result<Vec<Mirrored>, &'static str> {
     }
 }
 
-/// `path` is `None` where anything but `properties` has led here.
+/// Collects the annotated arguments. `path` is `None` if `schema` was reached through any keyword but `properties`.
 fn collect(schema: &Value, path: Option<&[String]>, found: &mut Vec<Mirrored>) -> Result<(), &'static str> {
     let Some(keywords) = schema.as_object() else {
         return schema.as_array().into_iter().flatten().try_for_each(|item| collect(item, None, found));
@@ -79,7 +79,7 @@ fn collect(schema: &Value, path: Option<&[String]>, found: &mut Vec<Mirrored>) -
     })
 }
 
-/// What [`NAME`] must say, for a method that has it.
+/// The value that the [`NAME`] header must have; `None` for a method without that header.
 pub fn name(method: &str, params: &Object) -> Option<String> {
     match method {
         "tools/call" | "prompts/get" => params.string("name").map(String::from),

@@ -1,4 +1,4 @@
-//! JSON objects read one level deep, their members left as slices of the original text.
+//! Reads JSON objects one level deep, and leaves their members as slices of the original text.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ pub use super::outline::{Member, span};
 #[derive(Clone, Debug, Default)]
 pub struct Object<'a> {
     pub members: Vec<Member<'a>>,
-    /// The whole object; `None` for the empty one that stands for a missing one.
+    /// The text of the whole object; `None` for the default value, which stands for a missing object.
     pub text: Option<&'a str>,
 }
 
@@ -50,7 +50,7 @@ impl<'a> Object<'a> {
     }
 }
 
-/// What a JSON string says; `None` for any other value.
+/// Decodes a JSON string; `None` for any other value.
 pub fn string(value: &str) -> Option<Cow<'_, str>> {
     let inner = value.strip_prefix('"')?.strip_suffix('"')?;
     if inner.bytes().any(|byte| byte == b'\\') {
@@ -64,23 +64,23 @@ pub fn array(value: &str) -> Option<Vec<&str>> {
     Some(serde_json::from_str::<Vec<&RawValue>>(value).ok()?.into_iter().map(RawValue::get).collect())
 }
 
-/// Whether two texts are one value, however each is spelt.
+/// Whether two JSON texts have the same value, however each is formatted.
 pub fn is_same(a: &str, b: &str) -> bool {
     let parse = |text| serde_json::from_str::<serde_json::Value>(text).ok();
     a == b || parse(a).is_some_and(|a| Some(a) == parse(b))
 }
 
-/// One of our own values as JSON.
+/// Serialises one of this program's own types.
 pub fn text(value: &(impl serde::Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("our types have string keys and serialise")
 }
 
-/// Valid JSON on one line. A line break in it is white space, and so is the indentation beside it.
+/// Puts valid JSON on one line. A line break in JSON is white space, and so is the indentation beside it.
 pub fn on_one_line(value: &str) -> String {
     value.split(['\n', '\r']).map(|line| line.trim_matches([' ', '\t'])).collect()
 }
 
-/// As [`on_one_line`], for what has come from outside; `None` if it is on one line, or is no JSON.
+/// As [`on_one_line`], for unchecked input; `None` if `value` is already on one line, or is not JSON.
 pub fn joined(value: &[u8]) -> Option<String> {
     memchr::memchr2(b'\n', b'\r', value)?;
     Some(on_one_line(serde_json::from_slice::<&RawValue>(value).ok()?.get()))

@@ -1,4 +1,4 @@
-//! The envelope of a JSON-RPC message, read in the one pass that also proves the line valid.
+//! Reads the envelope of a JSON-RPC message, in the same pass that validates the line.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -94,7 +94,7 @@ pub fn is_id(value: &str) -> bool {
     value.starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit())
 }
 
-/// Reads a line, and returns it as text too.
+/// Parses a line. Returns the line as text, and its message.
 pub fn parse(line: &[u8]) -> Result<(&str, Message<'_>), Flaw> {
     let line = str::from_utf8(line).map_err(|_| Flaw::NotUtf8)?;
     let invalid = |why: &'static str| Flaw::NotJsonRpc(why.into());
@@ -137,7 +137,7 @@ pub fn batch(line: &[u8]) -> Option<Vec<&str>> {
     if line.starts_with(b"[") { json::array(str::from_utf8(line).ok()?) } else { None }
 }
 
-/// The lines of what was read at once, without blank ones, CRs or a byte-order mark.
+/// Splits the bytes of one read into lines. Skips blank lines, and strips CRs and a byte-order mark.
 pub fn lines(mut read: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let end = memchr::memchr(b'\n', read).map_or(read.len(), |at| at + 1);
@@ -148,7 +148,7 @@ pub fn lines(mut read: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn is_too_deep(line: &[u8]) -> bool {
-    // Nearly every line has too few brackets to be worth the walk.
+    // Nearly every line has too few brackets to exceed the limit, and needs no scan.
     if line.len() <= MAX_DEPTH || memchr::memchr2_iter(b'[', b'{', line).nth(MAX_DEPTH).is_none() {
         return false;
     }

@@ -1,9 +1,9 @@
-//! Where a call comes from, as a tool whose entry has `tell_caller` finds it in `_meta`.
+//! Where a call comes from. A server whose entry has `tell_caller` receives this in `_meta`.
 
 use serde::{Deserialize, Serialize};
 
 pub const KEY: &str = "chatloop/caller";
-/// Set by an engine for its agent, and so inherited by a gateway that the agent starts.
+/// An engine sets this variable for its agent, so a gateway that the agent starts inherits it.
 pub const DEPTH_VARIABLE: &str = "CHAT_LOOP_AGENT_DEPTH";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

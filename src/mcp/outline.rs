@@ -20,7 +20,7 @@ pub struct Member<'a> {
 }
 
 impl<'a> Member<'a> {
-    /// The key as its reader will understand it.
+    /// The key, without quotes and with its escapes decoded.
     pub fn name(&self) -> Cow<'a, str> {
         if self.has_escape {
             serde_json::from_str(self.key).map(Cow::Owned).unwrap_or_default()
@@ -59,7 +59,7 @@ fn read_with<'a, K: Key<'a>>(text: &'a str, inner: Option<&str>) -> serde_json::
     Ok(Outline { members, inner })
 }
 
-/// `text` is a valid object, and `members` has all of its keys.
+/// Fills in the values of `members`. `text` must be a valid object, and `members` must have all of its keys.
 fn with_values<'a>(mut members: Vec<Member<'a>>, text: &'a str) -> Vec<Member<'a>> {
     let mut rest = text;
     for member in members.iter_mut().rev() {
@@ -89,7 +89,7 @@ impl<'a> Key<'a> for &'a RawValue {
     }
 }
 
-/// Which member the inner object is, and its keys.
+/// The index of the member that holds the inner object, and that object's keys.
 type Nested<'a> = Option<(usize, Vec<Member<'a>>)>;
 
 /// Reads an object's members, as yet without their values.

@@ -14,7 +14,7 @@ pub const ALL: [&str; 5] = [STATELESS, LATEST_HANDSHAKE, "2025-06-18", WITH_BATC
 pub enum Era {
     /// Up to 2025-11-25: `initialize` opens a session, and a server may send requests.
     Handshake,
-    /// From 2026-07-28: every request says who asks, and a server asks back in its result.
+    /// From 2026-07-28: every request identifies its client, and a server asks for input in a result.
     Stateless,
 }
 

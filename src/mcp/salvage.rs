@@ -1,4 +1,4 @@
-//! What can still be learnt from a line that does not parse, so that nobody waits for it in vain.
+//! Recovers the id and the kind of a message that does not parse, so that no caller waits for it forever.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use super::message::{self, Message};
 
 /// How much of each end of a line is searched for its envelope.
 pub const END_LEN: usize = 1024;
-/// How many openings of an object are tried as the start of a message.
+/// How many opening braces are tried as the start of a message.
 const MAX_TRIES: usize = 32;
 
 /// The envelope of a broken message, as far as its two ends show it.
@@ -26,10 +26,10 @@ impl Remains {
         Self::of_ends(&line[..line.len().min(END_LEN)], &line[line.len().saturating_sub(END_LEN)..])
     }
 
-    /// Some SDKs write the id before the payload and some after it.
+    /// Reads both ends of a line, because some SDKs write the id before the payload and some after it.
     pub fn of_ends(head: &[u8], tail: &[u8]) -> Self {
         let head = Self::read(&String::from_utf8_lossy(head));
-        // Only members of the outermost object run up to its last brace and make an object by themselves.
+        // Only members of the outermost object reach the line's last brace and form a valid object by themselves.
         let tail = String::from_utf8_lossy(tail);
         let mut endings = tail.match_indices(',').map(|(at, _)| format!("{{{}", &tail[at + 1..]));
         let tail = Self::read(&endings.find(|ending| Object::parse(ending).is_some()).unwrap_or_default());
@@ -39,14 +39,14 @@ impl Remains {
         Self { id: head.id.or(tail.id), has_method, has_outcome }
     }
 
-    /// The id to answer an error to: none unless it was a request.
+    /// The id for an error response: `null` unless the message was a request with a readable id.
     pub fn request_id(&self) -> &str {
         self.id.as_deref().filter(|_| !self.has_outcome).unwrap_or("null")
     }
 
     fn read(text: &str) -> Self {
         let mut remains = Self::default();
-        // It is expected to fail: what came before the flaw is what counts.
+        // The parse is expected to fail. The members before the error have been recorded by then.
         let _ = serde_json::Deserializer::from_str(text).deserialize_map(&mut remains);
         remains
     }

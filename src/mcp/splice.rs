@@ -1,4 +1,4 @@
-//! Changes to a JSON text that leave the rest of it as it is.
+//! Edits parts of a JSON text, and leaves every other byte unchanged.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -64,7 +64,7 @@ impl<'a> Splice<'a> {
         if !added.is_empty() {
             self.edit(start..start, [added, ","].concat().into(), None);
         }
-        // A member goes with the comma after it, unless nothing is kept after it.
+        // A member is removed with the comma after it, unless no member remains after it.
         for pair in members[..=last_kept].windows(2).filter(|pair| unwanted(&pair[0].name())) {
             self.edit(self.span(pair[0].key).start..self.span(pair[1].key).start, "".into(), None);
         }

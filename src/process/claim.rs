@@ -1,8 +1,8 @@
 //! The right to run one instance of a server: a lock on its directory, and the marker `owner.json`.
 //!
-//! The keeper holds the lock for as long as it lives. The marker stays until the whole tree has gone,
-//! and records the tag that the tree carries in its environment. So a marker with no lock means that
-//! a keeper was killed, and the tag tells whether it left anything behind.
+//! The keeper holds the lock for as long as it lives. The marker stays until the whole process tree has exited, and
+//! records the tag that the tree has in its environment. So a marker with no lock means that a keeper was killed, and
+//! the tag identifies any processes that the keeper left behind.
 
 use std::fs::{self, File};
 use std::io;
@@ -47,7 +47,7 @@ impl Claim {
         Ok(lock::try_folder(folder)?.map(|lock| Self { id: id.clone(), folder: folder.to_owned(), lock }))
     }
 
-    /// Waits for the keeper of an earlier supervisor, which is ending its tree.
+    /// Takes the lock. Waits for the keeper of an earlier supervisor, which may still be stopping its process tree.
     pub async fn take(id: &ServerId, folder: &Path, stop_timeout: Duration) -> Result<Self> {
         let deadline = Instant::now() + timeouts::whole_stop(stop_timeout);
         while Instant::now() < deadline {
@@ -99,7 +99,7 @@ impl Claim {
         })
     }
 
-    /// Proves that nothing is left of an earlier tree, and clears its marker.
+    /// Checks that no process of an earlier tree is left, and then removes the marker.
     pub fn check_vacant(&self) -> Result<()> {
         let (id, leftovers) = (&self.id, self.leftovers()?);
         if leftovers.is_empty() {
@@ -113,7 +113,7 @@ impl Claim {
         ))
     }
 
-    /// Ends what is left of an earlier tree.
+    /// Ends the processes that are left of an earlier tree.
     pub async fn vacate(&self, stop_timeout: Duration) -> Result<()> {
         // The first list is remembered, because an untagged descendant can be traced only while its parent lives.
         let first_seen = self.leftovers()?;

@@ -1,6 +1,6 @@
-//! The processes of one terminal session: a shell on a pseudo-terminal of ours, and all that it starts.
+//! The processes of one terminal session: a shell on a pseudo-terminal, and all that the shell starts.
 //!
-//! Whoever holds a [`Pane`] has no other children, so each child is the session's to reap and to end.
+//! The process that holds a [`Pane`] has no other children, so the pane may reap and end every child.
 
 use std::collections::HashSet;
 use std::io;
@@ -53,7 +53,8 @@ impl Pane {
         Ok(())
     }
 
-    /// Reaps whatever has ended. If the shell has ended, returns its exit code as another shell would report it.
+    /// Reaps the children that have exited. If the shell is one, returns its exit code as another shell would report
+    /// it.
     pub fn reap(&mut self) -> Option<i32> {
         let mut code = None;
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
@@ -64,7 +65,7 @@ impl Pane {
         code
     }
 
-    /// Sends HUP and TERM to every process, and kills what remains after `grace`. Says whether all have gone.
+    /// Sends HUP and TERM to every process, and kills those that remain after `grace`. Returns whether all have exited.
     pub async fn end(&mut self, grace: Duration) -> bool {
         let (kill_at, mut warned) = (Instant::now() + grace, HashSet::new());
         while kill_at.elapsed() < KILL_TIMEOUT {

@@ -1,4 +1,4 @@
-//! The one line of JSON that a command answers with. It states what was observed and nothing more.
+//! Receipts: the one line of JSON that a command prints. A receipt states only what was observed.
 
 mod row;
 mod tool;
@@ -107,7 +107,7 @@ impl Receipt {
     }
 }
 
-/// A receipt ready to print. It is text, so a command can print one from any supervisor's version.
+/// A receipt ready to print. It is text, so that a command can print a receipt from a supervisor of any version.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Answer {
@@ -134,6 +134,6 @@ impl Answer {
 /// How a command ends.
 pub enum Finish {
     Report(Answer),
-    /// With this code, from one that has served, or has said all that it has to say.
+    /// Exit with this code and print no receipt: the command ran as a server, or has already printed its output.
     Exit(u8),
 }

@@ -1,4 +1,4 @@
-//! What every result in a receipt has, and the status that the results add up to.
+//! What every result in a receipt has in common, and the overall status of a receipt.
 
 use schemars::JsonSchema;
 use serde::Serialize;

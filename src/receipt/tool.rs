@@ -136,7 +136,8 @@ pub struct Diff {
 }
 
 impl Diff {
-    /// The counts alone. The text of a changed definition must not reach a model by way of an error.
+    /// The numbers of added, removed and changed items. An error must not show a model the text of a changed
+    /// definition.
     pub fn summary(&self) -> String {
         let count = |names: &[String], what| (!names.is_empty()).then(|| format!("{} {what}", names.len()));
         let parts =

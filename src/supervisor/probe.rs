@@ -27,7 +27,7 @@ pub struct Health {
     pub reason: Option<String>,
 }
 
-/// `None` unless the probe succeeds now. A probe of the log cannot be repeated, and so never succeeds here.
+/// Probes once, and returns `None` on failure. A `log` probe cannot be repeated, so it always fails here.
 pub async fn probe(ready: &Ready, folder: &Path) -> Option<Health> {
     let connect =
         async |socket| UnixStream::connect(&Address::of(&folder.join(socket)).ok()?.path).await.ok();

@@ -1,4 +1,4 @@
-//! Who may come in: the holder of the token, and no web page that a browser has been lured to.
+//! Decides which HTTP requests to admit. A request needs the token, and must not come from a foreign web page.
 
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::{HeaderMap, StatusCode};
@@ -35,7 +35,7 @@ impl Guard {
 
     pub fn admit(&self, headers: &HeaderMap) -> Result<(), Rejection> {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        // Rebinding needs a name, so any address will do as the host.
+        // DNS rebinding needs a host name, so any IP address is accepted as the host.
         let is_address = |host: &Host| !matches!(host, Host::Domain(_));
         if !header(HOST).and_then(host_of).is_some_and(|host| is_address(&host) || self.is_known(&host)) {
             let why = "the Host is not this machine's; name a proxy's with --public-host";
@@ -64,7 +64,7 @@ impl Guard {
     }
 }
 
-/// Of a URL, or of a host with or without a port.
+/// The host of a URL, or of a `host` or `host:port`.
 fn host_of(text: &str) -> Option<Host> {
     let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
     Some(url.ok()?.host()?.to_owned())

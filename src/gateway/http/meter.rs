@@ -1,4 +1,4 @@
-//! Counts bytes for as long as anyone holds them, wherever they have been handed on to.
+//! Counts the bytes in buffers until each buffer is dropped, whichever task owns it by then.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;

@@ -1,4 +1,4 @@
-//! Turns what a session says into an HTTP response: plain JSON if the reply comes first, or else a stream.
+//! Turns a session's output into an HTTP response: plain JSON if the reply comes first, or else an event stream.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -26,7 +26,7 @@ pub const EVENTS: &str = "text/event-stream";
 /// Proxies give up on a response that has been silent for a minute.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
-/// A request that no session will see.
+/// The error response to a request that is refused before it reaches a session.
 pub struct Rejection(StatusCode, String);
 
 impl Rejection {
@@ -101,7 +101,7 @@ impl Receiver {
     }
 }
 
-/// A part as the pieces of an event, or a comment that keeps the stream alive.
+/// The pieces of the server-sent event for `part`. For `None`, a comment that keeps the stream alive.
 fn event(part: Option<Part>) -> Vec<Bytes> {
     let Some(Part { message, .. }) = part else { return vec![": \n\n".into()] };
     // A server may write a CR as white space, and here it would end the line.
@@ -112,7 +112,7 @@ fn event(part: Option<Part>) -> Vec<Bytes> {
     vec!["event: message\ndata: ".into(), message, "\n\n".into()]
 }
 
-/// The stateless era repeats some errors in the status.
+/// The HTTP status for a reply. The stateless era repeats some JSON-RPC errors in the status.
 fn status_of(era: Era, reply: &[u8]) -> StatusCode {
     let may_be_error = era == Era::Stateless && reply.len() <= SMALL;
     let code = || Object::parse(str::from_utf8(reply).ok()?)?.object("error")?.code();

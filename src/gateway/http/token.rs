@@ -1,4 +1,4 @@
-//! The file with the bearer token.
+//! Reads or creates the file that holds the bearer token.
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
@@ -10,7 +10,7 @@ use crate::state_dir;
 
 const TOKEN_LEN: std::ops::RangeInclusive<usize> = 16..=4096;
 
-/// The token in `path`, which is made up if there is no such file.
+/// Reads the token in `path`. If there is no such file, first creates it with a random token.
 pub fn read_or_make(path: &Path) -> Result<String> {
     if !path.exists() {
         let folder = path.parent().expect("the path is absolute");
@@ -20,7 +20,7 @@ pub fn read_or_make(path: &Path) -> Result<String> {
         let [first, second] = [(); 2].map(|()| uuid::Uuid::new_v4().simple());
         let written = writeln!(file, "{first}{second}").and_then(|()| file.as_file().sync_all());
         written.map_err(|error| Fault::io("write", path, error))?;
-        // Of two gateways that start at once, both read the winner's.
+        // If two gateways start at once, both read the token that was written first.
         let _ = file.persist_noclobber(path);
     }
     let unfit = |why: &str, fix: &str| Code::InvalidConfig.fault(format!("{} {why}", path.display()), fix);
