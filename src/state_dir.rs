@@ -36,7 +36,7 @@ impl StateDir {
             return insecure("can be written by other users", "Run `chmod 700` on it.".into());
         }
         // This program creates its settings folders first, so state files without them come from the npm package.
-        let has_traces = [state.lock(), state.events(), state.tools()].iter().any(|path| path.exists());
+        let has_traces = [state.lock(), state.events(), state.server_dirs()].iter().any(|path| path.exists());
         if has_traces && !state.settings().iter().any(|folder| folder.exists()) {
             write_atomically(&state.adoption(), "{\"version\":1}\n")?;
         }
@@ -112,35 +112,36 @@ impl StateDir {
         self.0.join(format!("snapshots/{id}.json"))
     }
 
-    pub fn tools(&self) -> PathBuf {
+    /// The folder that holds each server's own folder.
+    pub fn server_dirs(&self) -> PathBuf {
         self.0.join("tools")
     }
 
-    pub fn tool(&self, id: &ServerId) -> PathBuf {
-        self.tools().join(id.as_str())
+    pub fn server_dir(&self, id: &ServerId) -> PathBuf {
+        self.server_dirs().join(id.as_str())
     }
 
     pub fn private_home(&self, id: &ServerId) -> PathBuf {
-        self.tool(id).join("home")
+        self.server_dir(id).join("home")
     }
 
     /// A file that exists while the server's last listing differs from its snapshot.
     pub fn drift(&self, id: &ServerId) -> PathBuf {
-        self.tool(id).join("drifted.json")
+        self.server_dir(id).join("drifted.json")
     }
 
     /// A file that exists after the user has stopped an on-demand server by name, so that a call does not start it.
     pub fn hold(&self, id: &ServerId) -> PathBuf {
-        self.tool(id).join("held.json")
+        self.server_dir(id).join("held.json")
     }
 
     pub fn instances(&self, id: &ServerId) -> PathBuf {
-        self.tool(id).join("instances")
+        self.server_dir(id).join("instances")
     }
 
     /// The folder with the lock, marker and log of one process. The instance that all clients share has no key.
     pub fn instance(&self, id: &ServerId, key: Option<&str>) -> PathBuf {
-        key.map_or_else(|| self.tool(id), |key| self.instances(id).join(key))
+        key.map_or_else(|| self.server_dir(id), |key| self.instances(id).join(key))
     }
 }
 

@@ -16,7 +16,8 @@ const MAX_CALLS: usize = 200_000;
 #[derive(Deserialize)]
 struct Record<'a> {
     time: &'a str,
-    tool: ServerId,
+    #[serde(rename = "tool")]
+    server: ServerId,
     micros: u64,
     outcome: &'a str,
 }
@@ -47,10 +48,10 @@ impl Traffic {
 
     pub fn update(&mut self) {
         self.log.read(|line| {
-            let Ok(Record { time, tool, micros, outcome }) = serde_json::from_str(line) else { return };
+            let Ok(Record { time, server, micros, outcome }) = serde_json::from_str(line) else { return };
             let Ok(ended) = humantime::parse_rfc3339(time) else { return };
             let (calls, has_failed) =
-                (self.calls.entry(tool).or_default(), !matches!(outcome, "OK" | "CANCELLED"));
+                (self.calls.entry(server).or_default(), !matches!(outcome, "OK" | "CANCELLED"));
             calls.push_back(Call { ended, took: Duration::from_micros(micros), has_failed });
             calls.drain(..calls.len().saturating_sub(MAX_CALLS));
         });

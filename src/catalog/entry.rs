@@ -56,24 +56,29 @@ pub struct CatalogEntry {
 impl CatalogEntry {
     /// `pinned` is the server's snapshot, and whether that is sealed.
     pub fn new(id: &ServerId, entry: &Entry, pinned: Option<(Listing, bool)>, profile: &Profile) -> Self {
-        let mut offer = Self::unpinned(id, entry);
-        let Some((mut listing, is_sealed)) = pinned else { return offer };
-        if offer.is_filtered {
+        let mut server = Self::unpinned(id, entry);
+        let Some((mut listing, is_sealed)) = pinned else { return server };
+        if server.is_filtered {
             listing
                 .tools
                 .retain(|tool| entry.lists(&json::string(written_name(tool.get())).unwrap_or_default()));
         }
-        offer.tools = offer.items(Kind::Tool, &listing.tools, is_sealed, profile);
-        offer.prompts = offer.items(Kind::Prompt, &listing.prompts, is_sealed, profile);
-        let verdict = offer.judge(profile, RESOURCES, &names::join(&offer.prefix, RESOURCES));
+        server.tools = server.items(Kind::Tool, &listing.tools, is_sealed, profile);
+        server.prompts = server.items(Kind::Prompt, &listing.prompts, is_sealed, profile);
+        let verdict = server.judge(profile, RESOURCES, &names::join(&server.prefix, RESOURCES));
         if verdict != Verdict::Deny {
-            (offer.has_resources, offer.resources) = (listing.server.offers("resources"), listing.resources);
-            offer.asks_for_resources = verdict == Verdict::Ask;
+            (server.has_resources, server.resources) =
+                (listing.server.offers("resources"), listing.resources);
+            server.asks_for_resources = verdict == Verdict::Ask;
         }
-        if profile.restricts() && offer.tools.is_empty() && offer.prompts.is_empty() && !offer.has_resources {
+        if profile.restricts()
+            && server.tools.is_empty()
+            && server.prompts.is_empty()
+            && !server.has_resources
+        {
             listing.server.instructions = None;
         }
-        Self { info: Some(listing.server), ..offer }
+        Self { info: Some(listing.server), ..server }
     }
 
     fn unpinned(id: &ServerId, entry: &Entry) -> Self {

@@ -16,30 +16,30 @@ pub struct Index {
 
 impl Index {
     pub(super) fn new<'a>(
-        offers: impl Iterator<Item = &'a Arc<CatalogEntry>>,
+        entries: impl Iterator<Item = &'a Arc<CatalogEntry>>,
         items: fn(&CatalogEntry) -> &[Item],
     ) -> Self {
         let mut claims = FxHashMap::<_, Vec<_>>::default();
-        for offer in offers {
-            for (at, item) in items(offer).iter().enumerate() {
-                claims.entry(item.listed_name.clone()).or_default().push((offer.clone(), at));
+        for entry in entries {
+            for (at, item) in items(entry).iter().enumerate() {
+                claims.entry(item.listed_name.clone()).or_default().push((entry.clone(), at));
             }
         }
         Self { items, claims }
     }
 
     pub fn find(&self, name: &str) -> Option<(&Arc<CatalogEntry>, &Item)> {
-        let [(offer, at)] = self.claims.get(name)?.as_slice() else { return None };
-        Some((offer, &(self.items)(offer)[*at]))
+        let [(entry, at)] = self.claims.get(name)?.as_slice() else { return None };
+        Some((entry, &(self.items)(entry)[*at]))
     }
 
-    pub fn listed<'a>(&'a self, offer: &'a CatalogEntry) -> impl Iterator<Item = &'a Item> {
-        (self.items)(offer).iter().filter(|item| self.find(&item.listed_name).is_some())
+    pub fn listed<'a>(&'a self, entry: &'a CatalogEntry) -> impl Iterator<Item = &'a Item> {
+        (self.items)(entry).iter().filter(|item| self.find(&item.listed_name).is_some())
     }
 
     /// The clash over the first of `entry`'s names that another server has too.
-    pub(super) fn first_clash(&self, offer: &CatalogEntry) -> Option<Fault> {
-        (self.items)(offer).iter().find_map(|item| self.clash(&item.listed_name))
+    pub(super) fn first_clash(&self, entry: &CatalogEntry) -> Option<Fault> {
+        (self.items)(entry).iter().find_map(|item| self.clash(&item.listed_name))
     }
 
     pub(super) fn clash(&self, name: &str) -> Option<Fault> {

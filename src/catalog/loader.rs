@@ -61,9 +61,9 @@ impl Loaded {
     pub fn reload(&self, state: &StateDir) -> Option<Self> {
         let ids = store::try_ids(state)?;
         let is_profile_edited = profile_stamp(state, &self.viewer) != self.profile_stamp;
-        if is_profile_edited || may_pass(&self.catalog.profile) {
+        if is_profile_edited || is_transient(&self.catalog.profile) {
             let fresh = Self::read_all(state, self.viewer.clone(), ids);
-            return (is_profile_edited || !may_pass(&fresh.catalog.profile)).then_some(fresh);
+            return (is_profile_edited || !is_transient(&fresh.catalog.profile)).then_some(fresh);
         }
         let profile = self.catalog.profile.as_ref().as_ref().ok()?;
         let stamps = stamps(state, ids);
@@ -72,10 +72,10 @@ impl Loaded {
         for (id, stamp) in &stamps {
             let known = self.catalog.servers.get(id).filter(|_| self.stamps.get(id) == Some(stamp));
             let server = match known {
-                Some(known) if !may_pass(known) => known.clone(),
+                Some(known) if !is_transient(known) => known.clone(),
                 _ => {
                     let server = read_server(state, &self.viewer, profile, id);
-                    is_changed |= !may_pass(&server);
+                    is_changed |= !is_transient(&server);
                     server
                 }
             };
@@ -91,7 +91,7 @@ impl Loaded {
 }
 
 /// Whether a read failed for a reason that may go away with no change to the file, such as a lack of descriptors.
-fn may_pass<T>(read: &Result<T>) -> bool {
+fn is_transient<T>(read: &Result<T>) -> bool {
     read.as_ref().is_err_and(|fault| fault.code == Code::IoError)
 }
 

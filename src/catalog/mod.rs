@@ -52,11 +52,11 @@ impl Catalog {
     /// The listed tools that match, best first.
     pub fn search(&self, query: &str) -> Vec<(&CatalogEntry, &Item)> {
         let listed =
-            || self.entries().flat_map(|offer| self.tools.listed(offer).map(|item| (&**offer, item)));
+            || self.entries().flat_map(|entry| self.tools.listed(entry).map(|item| (&**entry, item)));
         let ranked = self.ranking.get_or_init(|| Ranking::new(listed())).rank(query);
         let named = self.tools.find(query.trim()).map(|(_, item)| item.listed_name.as_str());
         let names = named.into_iter().chain(ranked.into_iter().filter(|&name| Some(name) != named));
-        names.filter_map(|name| self.tools.find(name)).map(|(offer, item)| (&**offer, item)).collect()
+        names.filter_map(|name| self.tools.find(name)).map(|(entry, item)| (&**entry, item)).collect()
     }
 
     pub fn is_restricted(&self) -> bool {
@@ -69,7 +69,7 @@ impl Catalog {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Arc<CatalogEntry>> {
-        self.registered().filter_map(|(_, offer)| offer.ok())
+        self.registered().filter_map(|(_, entry)| entry.ok())
     }
 
     pub fn lookup(&self, id: &ServerId) -> Option<Result<&Arc<CatalogEntry>, &Fault>> {
@@ -82,9 +82,9 @@ impl Catalog {
 
     /// The reasons why items of an enabled server are not listed.
     pub fn problems_of(&self, id: &ServerId) -> Vec<Fault> {
-        let Some(offer) = self.entry(id).filter(|offer| !offer.is_plain) else { return Vec::new() };
-        if offer.info.is_none() {
-            let or_login = if offer.is_remote {
+        let Some(entry) = self.entry(id).filter(|entry| !entry.is_plain) else { return Vec::new() };
+        if entry.info.is_none() {
+            let or_login = if entry.is_remote {
                 format!(", or `chatloop-tools login {id}` if it wants a login")
             } else {
                 String::new()
@@ -95,22 +95,22 @@ impl Catalog {
         let withheld = |why| {
             Code::InvalidConfig.fault(format!("{why}, so it is not listed"), "Tell the server's authors.")
         };
-        self.clash_of(id).into_iter().chain(offer.withheld.iter().map(withheld)).collect()
+        self.clash_of(id).into_iter().chain(entry.withheld.iter().map(withheld)).collect()
     }
 
     /// The clash over the first name that server `id` shares with another server.
     pub fn clash_of(&self, id: &ServerId) -> Option<Fault> {
-        let offer = self.entry(id)?;
-        self.tools.first_clash(offer).or_else(|| self.prompts.first_clash(offer))
+        let entry = self.entry(id)?;
+        self.tools.first_clash(entry).or_else(|| self.prompts.first_clash(entry))
     }
 
     /// The server whose prefix `name` has, and the rest of `name`, if that server has no snapshot yet.
     pub fn find_unpinned<'a>(&self, name: &'a str) -> Option<(&Arc<CatalogEntry>, &'a str)> {
         // The rules of a profile or an entry can be applied only to listed items.
-        let offers = self.entries().filter(|offer| !self.is_restricted() && !offer.is_filtered);
-        offers
-            .filter(|offer| offer.info.is_none() && !offer.is_plain && !offer.prefix.is_empty())
-            .find_map(|offer| Some((offer, name.strip_prefix(&names::join(&offer.prefix, ""))?)))
+        let entries = self.entries().filter(|entry| !self.is_restricted() && !entry.is_filtered);
+        entries
+            .filter(|entry| entry.info.is_none() && !entry.is_plain && !entry.prefix.is_empty())
+            .find_map(|entry| Some((entry, name.strip_prefix(&names::join(&entry.prefix, ""))?)))
     }
 
     /// Why `name` is not in `index`.

@@ -46,21 +46,21 @@ fn beginning(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_TEXT)]
 }
 
-fn document(offer: &CatalogEntry, item: &Item) -> String {
+fn document(entry: &CatalogEntry, item: &Item) -> String {
     let tool: Value = serde_json::from_str(&item.definition).unwrap_or_default();
     let parameters = tool["inputSchema"]["properties"]
         .as_object()
         .into_iter()
         .flat_map(|all| all.keys().map(String::as_str));
     let texts = [&tool["title"], &tool["description"]].into_iter().filter_map(Value::as_str).map(beginning);
-    let names = [&*item.own_name; NAME_WEIGHT].into_iter().chain([offer.id.as_str()]);
+    let names = [&*item.own_name; NAME_WEIGHT].into_iter().chain([entry.id.as_str()]);
     names.chain(texts).chain(parameters).collect::<Vec<_>>().join(" ")
 }
 
 impl Ranking {
     pub fn new<'a>(tools: impl Iterator<Item = (&'a CatalogEntry, &'a Item)>) -> Self {
         let (names, documents): (_, Vec<_>) =
-            tools.map(|(offer, item)| (item.listed_name.clone(), document(offer, item))).unzip();
+            tools.map(|(entry, item)| (item.listed_name.clone(), document(entry, item))).unzip();
         let words: usize = documents.iter().map(|document| document.split([' ', '_']).count()).sum();
         let embedder =
             EmbedderBuilder::<u64, Words>::with_avgdl(words as f32 / documents.len().max(1) as f32).build();

@@ -57,30 +57,30 @@ impl ResourceIndex {
     /// Switches to a new catalog. The live list of a server that all clients share is dropped, because that server's
     /// snapshot is updated while it runs.
     pub fn follow(&mut self, catalog: &Catalog) {
-        self.live.retain(|id, _| catalog.entry(id).is_some_and(|offer| offer.share != Share::All));
+        self.live.retain(|id, _| catalog.entry(id).is_some_and(|entry| entry.share != Share::All));
         self.rebuild(catalog);
     }
 
     fn rebuild(&mut self, catalog: &Catalog) {
         (self.servers, self.exact, self.templates) = Default::default();
-        for offer in catalog.entries().filter(|offer| offer.has_resources) {
-            let resources = self.live.get(&offer.id).unwrap_or(&offer.resources);
+        for entry in catalog.entries().filter(|entry| entry.has_resources) {
+            let resources = self.live.get(&entry.id).unwrap_or(&entry.resources);
             let uris = |kind: Kind| {
                 let objects = items(resources, kind).filter_map(Object::parse);
                 objects.filter_map(move |object| object.string(kind.key()))
             };
-            let interfaces = offer.tools.iter().flat_map(|tool| interface_uris(&tool.definition));
+            let interfaces = entry.tools.iter().flat_map(|tool| interface_uris(&tool.definition));
             for uri in
                 uris(Kind::Resource).chain(uris(Kind::Template)).chain(interfaces.filter_map(json::string))
             {
                 let owners = self.exact.entry(uri.into_owned()).or_default();
-                if !owners.contains(&offer.id) {
-                    owners.push(offer.id.clone());
+                if !owners.contains(&entry.id) {
+                    owners.push(entry.id.clone());
                 }
             }
             self.templates
-                .extend(uris(Kind::Template).map(|template| (pattern(&template), offer.id.clone())));
-            self.servers.push(offer.id.clone());
+                .extend(uris(Kind::Template).map(|template| (pattern(&template), entry.id.clone())));
+            self.servers.push(entry.id.clone());
         }
     }
 
@@ -158,11 +158,11 @@ impl ResourceIndex {
 
     fn list(&self, catalog: &Catalog, kind: Kind) -> Vec<String> {
         let mut list = Vec::new();
-        for offer in catalog.entries().filter(|offer| offer.has_resources) {
-            let resources = self.live.get(&offer.id).unwrap_or(&offer.resources);
+        for entry in catalog.entries().filter(|entry| entry.has_resources) {
+            let resources = self.live.get(&entry.id).unwrap_or(&entry.resources);
             for item in items(resources, kind).filter_map(|item| strict::vet(kind, item).ok()) {
                 let uri = Object::parse(&item).and_then(|object| object.get(kind.key()));
-                list.push(self.with_outward(&offer.id, &item, Vec::from_iter(uri)).into_owned());
+                list.push(self.with_outward(&entry.id, &item, Vec::from_iter(uri)).into_owned());
             }
         }
         list

@@ -23,7 +23,7 @@ pub struct LabelledFile {
 pub fn files_of(state: &StateDir, id: &ServerId) -> Vec<LabelledFile> {
     let instances = state.instances(id);
     let folders = state_dir::names_in(&instances).map(|key| (format!("[{key}] "), instances.join(key)));
-    let folders = folders.chain([(String::new(), state.tool(id))]);
+    let folders = folders.chain([(String::new(), state.server_dir(id))]);
     let mut files: Vec<_> =
         folders.map(|(label, folder)| LabelledFile { label, path: state_dir::log_in(&folder) }).collect();
     files.sort_by_cached_key(|file| file.path.metadata().and_then(|metadata| metadata.modified()).ok());

@@ -19,7 +19,7 @@ use crate::state_dir::{self, StateDir};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// The `command` that means this program, wherever it is installed.
-const OURSELVES: &str = "chatloop-tools";
+const THIS_PROGRAM: &str = "chatloop-tools";
 
 pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Caller) -> Result<Environment> {
     let (mut variables, mut secrets) = (BTreeMap::new(), Vec::new());
@@ -35,7 +35,7 @@ pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Call
         variables.retain(|name, _| !(name.starts_with("XDG_") && name.ends_with("_HOME")));
         variables.insert("HOME".into(), as_text(&state.private_home(id)));
     }
-    let is_ours = entry.command == OURSELVES || entry.url.is_some();
+    let is_ours = entry.command == THIS_PROGRAM || entry.url.is_some();
     if is_ours {
         variables.insert(state_dir::VARIABLE.into(), as_text(state.path()));
     }

@@ -20,7 +20,7 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_millis(5);
 /// A killed supervisor's socket can outlast its lock by a moment. A socket that still accepts after this many tries
 /// with the lock free belongs to another program.
-const STRANGER_TRIES: u32 = 40;
+const FOREIGN_LISTENER_TRIES: u32 = 40;
 
 pub enum Found {
     Supervisor(Client),
@@ -42,19 +42,19 @@ pub async fn find(state: &StateDir) -> Result<Found> {
 async fn search(state: &StateDir) -> Result<Found> {
     let mut sightings = 0;
     loop {
-        let seat = SupervisorLock::try_take(state)?;
-        match (seat, Connection::open(&state.socket()).await) {
+        let lock = SupervisorLock::try_take(state)?;
+        match (lock, Connection::open(&state.socket()).await) {
             (_, Err(error)) if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE)) => {
                 let hint = "Raise the limit on open files (`ulimit -n`).";
                 let message = format!("the supervisor cannot be reached: {error}");
                 return Err(Code::ManagerUnavailable.fault(message, hint));
             }
-            (Some(seat), Err(_)) => return Ok(Found::Vacant(seat)),
-            (Some(_), Ok(_)) if sightings == STRANGER_TRIES => return Err(stranger(state)),
+            (Some(lock), Err(_)) => return Ok(Found::Vacant(lock)),
+            (Some(_), Ok(_)) if sightings == FOREIGN_LISTENER_TRIES => return Err(foreign_listener(state)),
             (Some(_), Ok(_)) => sightings += 1,
             (None, Ok(mut connection)) => match connection.receive().await {
                 Some(Ok(greeting)) => return Ok(Found::Supervisor(Client { greeting, connection })),
-                Some(Err(_)) => return Err(stranger(state)),
+                Some(Err(_)) => return Err(foreign_listener(state)),
                 None => {}
             },
             (None, Err(_)) => {}
@@ -69,19 +69,19 @@ pub async fn connect_or_start(state: &StateDir) -> Result<Client> {
         loop {
             match search(state).await? {
                 Found::Supervisor(client) => return Ok(client),
-                Found::Vacant(seat) => start_supervisor(state, seat).await?,
+                Found::Vacant(lock) => start_supervisor(state, lock).await?,
             }
         }
     };
     timeout(TIMEOUT, attempts).await.unwrap_or_else(|_| Err(silent(state)))
 }
 
-async fn start_supervisor(state: &StateDir, seat: SupervisorLock) -> Result<()> {
+async fn start_supervisor(state: &StateDir, lock: SupervisorLock) -> Result<()> {
     let failed = |why: String| {
         let hint = "Run `chatloop-tools supervise` to see it start in the foreground.";
         Code::ManagerUnavailable.fault(format!("the supervisor could not be started: {why}"), hint)
     };
-    let report = detach::supervisor(state, seat.lock).and_then(|report| Reader::new(report, 1 << 16));
+    let report = detach::supervisor(state, lock.lock).and_then(|report| Reader::new(report, 1 << 16));
     let line = report.map_err(|error| failed(error.to_string()))?.line().await.unwrap_or_default();
     let outcome =
         serde_json::from_slice::<Result<()>>(&line).map_err(|_| failed("it exited at once".into()))?;
@@ -126,7 +126,7 @@ impl Client {
     pub async fn attach(mut self, request: Request) -> Result<Option<(Connection, Era)>> {
         let mut reply = self.ask(request, drop).await?;
         if matches!(reply, Reply::SendPipes) {
-            self.connection = pipes::offer(self.connection).map_err(|error| {
+            self.connection = pipes::send(self.connection).map_err(|error| {
                 Code::UnknownResult.fault(format!("no line could be opened: {error}"), "Try again.")
             })?;
             reply = self.reply(drop).await?;
@@ -140,7 +140,7 @@ impl Client {
     }
 }
 
-fn stranger(state: &StateDir) -> Fault {
+fn foreign_listener(state: &StateDir) -> Fault {
     Code::IncompatibleVersion.fault(
         format!(
             "another program, such as the npm package's supervisor, listens on {}",

@@ -18,11 +18,11 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Serves on this process's standard streams, until the input ends or `stop` resolves.
 pub async fn serve(setup: Setup, stop: impl Future<Output = ()>) -> io::Result<()> {
-    let (input, output, mut loan) = stdio::borrow()?;
+    let (input, output, mut guard) = stdio::borrow()?;
     let serve = async {
         // A task of its own, because each wake of the main future costs a system call.
         tokio::spawn(serve_on(setup, input, output)).await??;
-        loan.flush().await
+        guard.flush().await
     };
     tokio::select! {
         served = serve => served,

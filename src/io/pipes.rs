@@ -16,7 +16,8 @@ use super::connection::Connection;
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(2));
 
-pub fn offer(connection: Connection) -> io::Result<Connection> {
+/// Creates the pipes, sends the peer its ends, and returns the connection over the pipes.
+pub fn send(connection: Connection) -> io::Result<Connection> {
     let ((input, peers_output), (peers_input, output)) = (io::pipe()?, io::pipe()?);
     let (ends, mut space) = ([peers_input.as_fd(), peers_output.as_fd()], [MaybeUninit::uninit(); SPACE]);
     let mut enclosed = SendAncillaryBuffer::new(&mut space);
@@ -25,6 +26,7 @@ pub fn offer(connection: Connection) -> io::Result<Connection> {
     Connection::on(input.into(), output.into())
 }
 
+/// Receives the ends that the peer has passed with [`send`], and returns the connection over them.
 pub async fn accept(connection: Connection) -> io::Result<Connection> {
     let socket = connection.reader.source();
     let receive = || {

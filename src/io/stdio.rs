@@ -12,13 +12,13 @@ use tokio::task::JoinHandle;
 
 /// Restores the flags of stdin and stdout when dropped. Other processes may share those streams, and expect them to
 /// block.
-pub struct Loan {
+pub struct StdioGuard {
     flags: [OFlags; 2],
     copier: Option<JoinHandle<io::Result<()>>>,
 }
 
 /// Returns the input, the output, and the guard that restores both.
-pub fn borrow() -> io::Result<(OwnedFd, OwnedFd, Loan)> {
+pub fn borrow() -> io::Result<(OwnedFd, OwnedFd, StdioGuard)> {
     let (stdin, stdout) = (io::stdin(), io::stdout());
     let flags = [fs::fcntl_getfl(&stdin)?, fs::fcntl_getfl(&stdout)?];
     let input = match pollable(stdin.as_fd())? {
@@ -37,17 +37,17 @@ pub fn borrow() -> io::Result<(OwnedFd, OwnedFd, Loan)> {
             (output.into(), Some(tokio::task::spawn_blocking(copy)))
         }
     };
-    Ok((input, output, Loan { flags, copier }))
+    Ok((input, output, StdioGuard { flags, copier }))
 }
 
-impl Loan {
+impl StdioGuard {
     /// Waits until all output has been copied to stdout. Call this after closing the output.
     pub async fn flush(&mut self) -> io::Result<()> {
         if let Some(copier) = self.copier.take() { copier.await? } else { Ok(()) }
     }
 }
 
-impl Drop for Loan {
+impl Drop for StdioGuard {
     fn drop(&mut self) {
         let _ = fs::fcntl_setfl(io::stdin(), self.flags[0]);
         let _ = fs::fcntl_setfl(io::stdout(), self.flags[1]);

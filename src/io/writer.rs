@@ -32,12 +32,12 @@ struct Sink {
 }
 
 /// A batch, and how much of it has been written.
-type Spilt = (Vec<u8>, usize);
+type Queued = (Vec<u8>, usize);
 
 pub struct Writer {
     sink: Arc<Sink>,
     batch: Vec<u8>,
-    spill: mpsc::UnboundedSender<Spilt>,
+    queue: mpsc::UnboundedSender<Queued>,
     writer: JoinHandle<()>,
 }
 
@@ -50,9 +50,9 @@ impl Writer {
             broken: false.into(),
             stalled: false.into(),
         });
-        let (spill, spilt) = mpsc::unbounded_channel();
-        let writer = tokio::spawn(sink.clone().write_backlog(spilt));
-        Ok(Self { sink, batch: Vec::new(), spill, writer })
+        let (queue, queued) = mpsc::unbounded_channel();
+        let writer = tokio::spawn(sink.clone().write_backlog(queued));
+        Ok(Self { sink, batch: Vec::new(), queue, writer })
     }
 
     /// The bytes that the next [`Self::flush`] sends.
@@ -98,9 +98,9 @@ impl Writer {
         if self.batch.is_empty() {
             return;
         }
-        let is_first_in_line = self.sink.backlog.load(Relaxed) == 0;
+        let has_no_backlog = self.sink.backlog.load(Relaxed) == 0;
         let write = |fd| rustix::io::write(fd, &self.batch);
-        let written = match locked(&self.sink.fd).as_ref().filter(|_| is_first_in_line).map(write) {
+        let written = match locked(&self.sink.fd).as_ref().filter(|_| has_no_backlog).map(write) {
             Some(Ok(written)) => written,
             Some(Err(Errno::AGAIN | Errno::INTR)) | None => 0,
             Some(Err(_)) => {
@@ -116,11 +116,11 @@ impl Writer {
             };
         }
         // A queued batch must take no more memory than the budget counts for it.
-        if !is_first_in_line {
+        if !has_no_backlog {
             self.batch.shrink_to_fit();
         }
         self.sink.backlog.fetch_add(self.batch.len() - written, Relaxed);
-        let _ = self.spill.send((mem::take(&mut self.batch), written));
+        let _ = self.queue.send((mem::take(&mut self.batch), written));
     }
 
     /// Sends what is left and closes, giving the peer `time_limit` to read it.
@@ -149,8 +149,8 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Sink {
-    async fn write_backlog(self: Arc<Self>, mut spilt: mpsc::UnboundedReceiver<Spilt>) {
-        while let Some((batch, written)) = spilt.recv().await {
+    async fn write_backlog(self: Arc<Self>, mut queued: mpsc::UnboundedReceiver<Queued>) {
+        while let Some((batch, written)) = queued.recv().await {
             if self.broken.load(Relaxed) || self.write_all(&batch[written..]).await.is_err() {
                 self.broken.store(true, Relaxed);
             }

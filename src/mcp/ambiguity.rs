@@ -14,7 +14,7 @@ fn fold(name: &str) -> String {
     name.split('\0').next().unwrap_or_default().to_uppercase().to_lowercase()
 }
 
-fn has_twins(object: &Object) -> bool {
+fn has_duplicate_keys(object: &Object) -> bool {
     let mut seen = HashSet::new();
     !object.members.iter().all(|member| seen.insert(fold(&member.name())))
 }
@@ -30,6 +30,7 @@ pub fn in_message(line: &[u8]) -> Option<&'static str> {
         return Some("has a key that differs from one of JSON-RPC only in its spelling");
     }
     let params = envelope.object("params")?;
-    (has_twins(&params) || params.object("ref").is_some_and(|reference| has_twins(&reference)))
-        .then_some("has one parameter twice")
+    (has_duplicate_keys(&params)
+        || params.object("ref").is_some_and(|reference| has_duplicate_keys(&reference)))
+    .then_some("has one parameter twice")
 }

@@ -58,18 +58,18 @@ impl<'a> Splice<'a> {
             return self.edit(inside..inside, added.to_owned().into(), None);
         };
         let (start, end) = (self.span(first.key).start, self.span(last.value).end);
-        let Some(last_kept) = members.iter().rposition(|member| !unwanted(&member.name())) else {
+        let Some(last_retained) = members.iter().rposition(|member| !unwanted(&member.name())) else {
             return self.edit(start..end, added.to_owned().into(), None);
         };
         if !added.is_empty() {
             self.edit(start..start, [added, ","].concat().into(), None);
         }
         // A member is removed with the comma after it, unless no member remains after it.
-        for pair in members[..=last_kept].windows(2).filter(|pair| unwanted(&pair[0].name())) {
+        for pair in members[..=last_retained].windows(2).filter(|pair| unwanted(&pair[0].name())) {
             self.edit(self.span(pair[0].key).start..self.span(pair[1].key).start, "".into(), None);
         }
-        if last_kept + 1 < members.len() {
-            self.edit(self.span(members[last_kept].value).end..end, "".into(), None);
+        if last_retained + 1 < members.len() {
+            self.edit(self.span(members[last_retained].value).end..end, "".into(), None);
         }
         self
     }

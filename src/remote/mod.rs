@@ -41,7 +41,7 @@ pub async fn serve(id: ServerId) -> Result<()> {
         std::env::var(remote::VARIABLE).ok().and_then(|text| serde_json::from_str::<Remote>(&text).ok());
     let remote =
         remote.ok_or_else(|| Code::InvalidArgument.fault("only the supervisor runs this", "Use `start`."))?;
-    let (input, output, _loan) = stdio::borrow().map_err(out_of_resources)?;
+    let (input, output, _guard) = stdio::borrow().map_err(out_of_resources)?;
     let mut input = Reader::new(input, 2 * MAX_MESSAGE).map_err(out_of_resources)?;
     let output = Writer::new(output).map_err(out_of_resources)?;
     let endpoint = Endpoint::new(StateDir::open()?, id, remote)?;

@@ -115,7 +115,7 @@ impl InstanceTable {
 
     /// Every server that is registered, or that has a process although it is not.
     pub fn servers(self: &Rc<Self>) -> BTreeSet<ServerId> {
-        let with_folder = state_dir::names_in(&self.state.tools()).filter_map(|name| name.parse().ok());
+        let with_folder = state_dir::names_in(&self.state.server_dirs()).filter_map(|name| name.parse().ok());
         let with_instance = self.all().into_iter().map(|instance| instance.id.server.clone());
         let mut servers = store::ids(&self.state);
         servers.extend(with_folder.chain(with_instance).filter(|server| self.is_active(server)));

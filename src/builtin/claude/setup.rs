@@ -101,7 +101,7 @@ impl Setup {
         for list in &flags.env {
             env.extend(variables(list)?);
         }
-        Ok(Self { flags, env, depth, folder: StateDir::open()?.tool(&"claude".parse()?) })
+        Ok(Self { flags, env, depth, folder: StateDir::open()?.server_dir(&"claude".parse()?) })
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use crate::fault::{Code, Fault, Result};
-use crate::io::stdio::{self, Loan};
+use crate::io::stdio::{self, StdioGuard};
 use crate::io::{Reader, Writer};
 
 /// How long the peer has to read the remaining output.
@@ -19,14 +19,14 @@ fn unusable(error: io::Error) -> Fault {
 pub struct Streams {
     pub input: Reader,
     pub output: Writer,
-    loan: Loan,
+    guard: StdioGuard,
 }
 
 impl Streams {
     pub fn open(max_line: usize) -> Result<Self> {
-        let (input, output, loan) = stdio::borrow().map_err(unusable)?;
+        let (input, output, guard) = stdio::borrow().map_err(unusable)?;
         let input = Reader::new(input, max_line).map_err(unusable)?;
-        Ok(Self { input, output: Writer::new(output).map_err(unusable)?, loan })
+        Ok(Self { input, output: Writer::new(output).map_err(unusable)?, guard })
     }
 
     /// Sends the buffered output. Fails if the peer has gone, or no longer reads.
@@ -40,6 +40,6 @@ impl Streams {
 
     pub async fn close(mut self) {
         self.output.close(DRAIN_TIMEOUT).await;
-        let _ = timeout(DRAIN_TIMEOUT, self.loan.flush()).await;
+        let _ = timeout(DRAIN_TIMEOUT, self.guard.flush()).await;
     }
 }

@@ -20,9 +20,9 @@ pub struct Paths {
 impl Paths {
     pub fn find() -> Result<Self> {
         let state = StateDir::open()?;
-        let terminal = state.tool(&"terminal".parse()?);
+        let terminal = state.server_dir(&"terminal".parse()?);
         Ok(Self {
-            tmux: state.tool(&"terminal-tmux".parse()?),
+            tmux: state.server_dir(&"terminal-tmux".parse()?),
             sessions: terminal.join("sessions"),
             remote_names: terminal.join("remote"),
             used_names: terminal.join("used"),

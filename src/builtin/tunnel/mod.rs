@@ -58,7 +58,7 @@ pub async fn serve(state: &StateDir) -> Result<()> {
     }
 
     let service = Service::new(&profile, &key)?;
-    let health = Health::new(&state.tool(&id()), service.max_poll_time()).await?;
+    let health = Health::new(&state.server_dir(&id()), service.max_poll_time()).await?;
     let mut signals = Signals::listen();
     let gateways = GatewayPool::start(key.remove_from(&profile, variables)).await?;
     let dispatcher = Rc::new(Dispatcher::new(service, gateways, profile.max_active));

@@ -28,7 +28,7 @@ pub async fn add(
     let entry =
         Entry::parse(&state.entry(id), text).map_err(|fault| fault.with_code(Code::InvalidArgument))?;
     let before = observe::server(table, id);
-    let had_folder = state.tool(id).exists();
+    let had_folder = state.server_dir(id).exists();
     let instance = table.instance_for(id, &entry, caller);
     let listing = instance.inspect(table.lazy_plan(&instance.id, &entry, caller)).await;
     match listing.and_then(|listing| write(state, id, text, &listing)) {
@@ -52,7 +52,7 @@ pub async fn add(
         }
         Err(mut fault) => {
             if !had_folder && check_free(state, id).is_ok() && !table.is_active(id) {
-                let _ = fs::remove_dir_all(state.tool(id));
+                let _ = fs::remove_dir_all(state.server_dir(id));
             }
             if fault.stderr.is_some() {
                 fault.hint =
@@ -134,7 +134,7 @@ pub async fn remove(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResu
 
 /// Deletes all but the server's private HOME, which may hold the user's work.
 fn remove_folder(state: &StateDir, id: &ServerId) {
-    let folder = state.tool(id);
+    let folder = state.server_dir(id);
     for path in state_dir::names_in(&folder)
         .map(|name| folder.join(name))
         .filter(|path| *path != state.private_home(id))
