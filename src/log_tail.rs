@@ -34,7 +34,8 @@ impl Tail {
     }
 
     fn drain(&mut self, take: &mut impl FnMut(&str)) {
-        let (Some(file), mut line) = (&mut self.file, Vec::new()) else { return };
+        let Some(file) = &mut self.file else { return };
+        let mut line = Vec::new();
         // Start again if the file has been truncated.
         if file.get_ref().metadata().is_ok_and(|now| Some(now.len()) < file.stream_position().ok()) {
             let _ = file.rewind();

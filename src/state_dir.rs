@@ -40,7 +40,9 @@ impl StateDir {
         if has_traces && !state.settings().iter().any(|folder| folder.exists()) {
             write_atomically(&state.adoption(), "{\"version\":1}\n")?;
         }
-        state.settings().iter().try_for_each(|folder| create_private(folder))?;
+        for folder in state.settings() {
+            create_private(&folder)?;
+        }
         Ok(state)
     }
 

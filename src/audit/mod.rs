@@ -85,7 +85,9 @@ impl Shared {
         // The lock is held throughout, so that the final write waits for a write that is under way.
         let mut log = locked(&self.log);
         let records = std::mem::take(&mut *locked(&self.waiting));
-        records.chunks(BATCH / 4).for_each(|records| log.append(lines(records).as_bytes()));
+        for chunk in records.chunks(BATCH / 4) {
+            log.append(lines(chunk).as_bytes());
+        }
     }
 }
 
@@ -118,7 +120,9 @@ fn around_duration(record: &Record, time: SystemTime, pid: u32) -> (String, Stri
 /// Formats records as JSON lines. Similar records share their text, because serialising each one would cost a tenth of
 /// the gateway's peak throughput.
 fn lines(mut records: &[Record]) -> String {
-    let (now, clock, pid) = (Instant::now(), SystemTime::now(), std::process::id());
+    let now = Instant::now();
+    let clock = SystemTime::now();
+    let pid = std::process::id();
     let mut text = String::with_capacity(200 * records.len());
     while let Some(first) = records.first() {
         let (head, tail) = around_duration(first, clock - (now - first.ended), pid);

@@ -50,13 +50,15 @@ impl Traffic {
         self.log.read(|line| {
             let Ok(Record { time, server, micros, outcome }) = serde_json::from_str(line) else { return };
             let Ok(ended) = humantime::parse_rfc3339(time) else { return };
-            let (calls, has_failed) =
-                (self.calls.entry(server).or_default(), !matches!(outcome, "OK" | "CANCELLED"));
+            let calls = self.calls.entry(server).or_default();
+            let has_failed = !matches!(outcome, "OK" | "CANCELLED");
             calls.push_back(Call { ended, took: Duration::from_micros(micros), has_failed });
             calls.drain(..calls.len().saturating_sub(MAX_CALLS));
         });
         let oldest = SystemTime::now() - WINDOW;
-        self.calls.values_mut().for_each(|calls| calls.retain(|call| call.ended >= oldest));
+        for calls in self.calls.values_mut() {
+            calls.retain(|call| call.ended >= oldest);
+        }
     }
 
     fn of(&self, id: &ServerId) -> impl Iterator<Item = &Call> {
@@ -78,7 +80,8 @@ impl Traffic {
     pub fn per_second(&self, id: &ServerId, seconds: usize) -> Vec<u64> {
         let second =
             |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-        let (mut counts, now) = (vec![0; seconds], second(SystemTime::now()));
+        let mut counts = vec![0; seconds];
+        let now = second(SystemTime::now());
         for call in self.of(id) {
             if let Some(count) = counts.get_mut(now.saturating_sub(second(call.ended)) as usize) {
                 *count += 1;

@@ -67,8 +67,8 @@ impl CatalogEntry {
         server.prompts = server.items(Kind::Prompt, &listing.prompts, is_sealed, profile);
         let verdict = server.judge(profile, RESOURCES, &names::join(&server.prefix, RESOURCES));
         if verdict != Verdict::Deny {
-            (server.has_resources, server.resources) =
-                (listing.server.offers("resources"), listing.resources);
+            server.has_resources = listing.server.offers("resources");
+            server.resources = listing.resources;
             server.asks_for_resources = verdict == Verdict::Ask;
         }
         if profile.restricts()
@@ -120,13 +120,15 @@ impl CatalogEntry {
                 Err(why) => self.withheld.push(format!("{} of {} {why}", written_name(definition), self.id)),
             }
         }
-        let (mut seen, mut distinct) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut distinct = Vec::new();
         for definition in &sound {
             let written = written_name(definition);
             let name = json::string(written).unwrap_or_default();
-            match seen.insert(name.clone()) {
-                true => distinct.push((definition, written, name)),
-                false => self.withheld.push(format!("{written} of {} is listed twice", self.id)),
+            if seen.insert(name.clone()) {
+                distinct.push((definition, written, name));
+            } else {
+                self.withheld.push(format!("{written} of {} is listed twice", self.id));
             }
         }
         let own_names: Vec<_> = distinct.iter().map(|(.., name)| name.as_ref()).collect();

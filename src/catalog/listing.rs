@@ -56,7 +56,9 @@ impl Listing {
                 items.entry(format!("{kind}/{name}")).or_insert(value);
             }
         }
-        items.extend(self.server.instructions.as_deref().map(|text| ("instructions".into(), text.into())));
+        if let Some(text) = self.server.instructions.as_deref() {
+            items.insert("instructions".into(), text.into());
+        }
         items
     }
 
@@ -75,7 +77,8 @@ impl Listing {
 
     /// How this listing differs from `pinned`; `None` if it does not.
     pub fn diff(&self, pinned: Option<&Self>) -> Option<Diff> {
-        let (old, new) = (pinned.map(Self::canonical).unwrap_or_default(), self.canonical());
+        let old = pinned.map(Self::canonical).unwrap_or_default();
+        let new = self.canonical();
         let mut diff = Diff::default();
         for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
             match (old.get(name), new.get(name)) {

@@ -20,14 +20,13 @@ struct Words;
 
 impl Tokenizer for Words {
     fn tokenize(&self, text: &str) -> Vec<String> {
-        let (stemmer, mut spaced) = (Stemmer::create(Algorithm::English), String::new());
+        let stemmer = Stemmer::create(Algorithm::English);
+        let mut spaced = String::new();
         for (before, c) in std::iter::once(' ').chain(text.chars()).zip(text.chars()) {
-            spaced.extend(
-                (before.is_lowercase() && c.is_uppercase())
-                    .then_some(' ')
-                    .into_iter()
-                    .chain(c.to_lowercase()),
-            );
+            if before.is_lowercase() && c.is_uppercase() {
+                spaced.push(' ');
+            }
+            spaced.extend(c.to_lowercase());
         }
         let words = spaced
             .split(|c: char| !c.is_alphanumeric())
@@ -65,7 +64,9 @@ impl Ranking {
         let embedder =
             EmbedderBuilder::<u64, Words>::with_avgdl(words as f32 / documents.len().max(1) as f32).build();
         let mut scorer = Scorer::new();
-        documents.iter().enumerate().for_each(|(at, document)| scorer.upsert(&at, embedder.embed(document)));
+        for (at, document) in documents.iter().enumerate() {
+            scorer.upsert(&at, embedder.embed(document));
+        }
         Self { embedder, scorer, names }
     }
 

@@ -80,7 +80,10 @@ fn seal(listing: &Listing, sha256: &str) -> String {
     let mut hash = Sha256::new();
     let head = json::text(&(strict::RULES, sha256, &listing.server.instructions, listing.tools.len()));
     let definitions = listing.tools.iter().chain(&listing.prompts).map(|definition| definition.get());
-    [head.as_str()].into_iter().chain(definitions).for_each(|part| hash.update(part));
+    hash.update(head);
+    for definition in definitions {
+        hash.update(definition);
+    }
     hex::encode(hash.finalize())
 }
 

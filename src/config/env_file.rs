@@ -4,7 +4,8 @@
 /// The variables in order, or the number of the first line that is not a valid assignment.
 pub fn parse(text: &str) -> Result<Vec<(String, String)>, usize> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let (mut variables, mut rest) = (Vec::new(), text.trim_start());
+    let mut variables = Vec::new();
+    let mut rest = text.trim_start();
     while !rest.is_empty() {
         if !rest.starts_with('#') {
             let line = || text[..text.len() - rest.len()].split('\n').count();
@@ -30,7 +31,8 @@ fn assignment(text: &str) -> Option<(&str, String, &str)> {
         let value = [" #", "\t#"].iter().fold(line, |line, mark| line.split(mark).next().unwrap_or(line));
         return Some((name, value.trim().to_owned(), after));
     };
-    let (mut value, mut chars) = (String::new(), start[1..].chars());
+    let mut value = String::new();
+    let mut chars = start[1..].chars();
     loop {
         match chars.next()? {
             c if c == quote => return Some((name, value, chars.as_str())),

@@ -54,7 +54,9 @@ fn expand(written: &str, caller: &Caller, secrets: &mut Vec<String>) -> Result<S
             Piece::Variable(name, default) => (variable(name, default, caller)?, !is_base(name)),
         };
         value += &found;
-        secrets.extend(is_secret.then_some(found));
+        if is_secret {
+            secrets.push(found);
+        }
     }
     Ok(value)
 }

@@ -22,11 +22,14 @@ const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const THIS_PROGRAM: &str = "chatloop-tools";
 
 pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Caller) -> Result<Environment> {
-    let (mut variables, mut secrets) = (BTreeMap::new(), Vec::new());
+    let mut variables = BTreeMap::new();
+    let mut secrets = Vec::new();
     for (name, value) in &caller.env {
         if is_base(name) || entry.pass_env.iter().any(|pattern| WildMatch::new(pattern).matches(name)) {
             variables.insert(name.clone(), value.clone());
-            secrets.extend(is_named_as_secret(name).then(|| value.clone()));
+            if is_named_as_secret(name) {
+                secrets.push(value.clone());
+            }
         }
     }
     variables.insert("PATH".into(), search_path(entry, caller));
@@ -42,12 +45,16 @@ pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Call
     for (name, value) in
         entry.env_file.as_deref().map_or(Ok(Vec::new()), |file| read_env_file(file, caller))?
     {
-        secrets.extend((!is_base(&name)).then(|| value.clone()));
+        if !is_base(&name) {
+            secrets.push(value.clone());
+        }
         variables.insert(name, value);
     }
     for (name, written) in &entry.env {
         let value = resolve(id, &format!("env.{name}"), &written.0, caller, &mut secrets)?;
-        secrets.extend((!is_base(name)).then(|| value.clone()));
+        if !is_base(name) {
+            secrets.push(value.clone());
+        }
         variables.insert(name.clone(), value);
     }
     let mut argument = |arg: &Text| match entry.expand_args {

@@ -55,7 +55,9 @@ fn parse(state: &StateDir, id: &ServerId, text: &str) -> Result<Entry> {
     for (key, item) in document(text).iter() {
         match (merged.get_mut(key).and_then(Item::as_table_like_mut), item.as_table_like()) {
             (Some(shipped), Some(own)) if key == "env" => {
-                own.iter().for_each(|(name, value)| drop(shipped.insert(name, value.clone())));
+                for (name, value) in own.iter() {
+                    shipped.insert(name, value.clone());
+                }
             }
             _ => drop(merged.insert(key, item.clone())),
         }
@@ -99,7 +101,8 @@ pub fn unknown(state: &StateDir, id: &ServerId) -> Fault {
 
 /// Sets keys in an entry and keeps its comments and layout. A broken entry is left alone.
 pub fn set(state: &StateDir, id: &ServerId, keys: &[(&str, Value)]) -> Result<()> {
-    let (path, before) = (state.entry(id), text(state, id)?);
+    let path = state.entry(id);
+    let before = text(state, id)?;
     parse(state, id, &before)?;
     let mut document = document(&before);
     for (key, value) in keys {

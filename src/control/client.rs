@@ -102,7 +102,8 @@ impl Client {
     }
 
     async fn reply(&mut self, mut working: impl FnMut(String)) -> Result<Reply> {
-        let (pid, hint) = (self.greeting.pid, "Run `chatloop-tools status` to see what came of it.");
+        let pid = self.greeting.pid;
+        let hint = "Run `chatloop-tools status` to see what came of it.";
         loop {
             return match timeout(TIMEOUT, self.connection.receive()).await {
                 Ok(Some(Ok(Reply::Working(on)))) => {

@@ -18,8 +18,10 @@ const SPACE: usize = rustix::cmsg_space!(ScmRights(2));
 
 /// Creates the pipes, sends the peer its ends, and returns the connection over the pipes.
 pub fn send(connection: Connection) -> io::Result<Connection> {
-    let ((input, peers_output), (peers_input, output)) = (io::pipe()?, io::pipe()?);
-    let (ends, mut space) = ([peers_input.as_fd(), peers_output.as_fd()], [MaybeUninit::uninit(); SPACE]);
+    let (input, peers_output) = io::pipe()?;
+    let (peers_input, output) = io::pipe()?;
+    let ends = [peers_input.as_fd(), peers_output.as_fd()];
+    let mut space = [MaybeUninit::uninit(); SPACE];
     let mut enclosed = SendAncillaryBuffer::new(&mut space);
     enclosed.push(SendAncillaryMessage::ScmRights(&ends));
     net::sendmsg(connection.reader.source(), &[IoSlice::new(b"|")], &mut enclosed, SendFlags::empty())?;
@@ -30,7 +32,8 @@ pub fn send(connection: Connection) -> io::Result<Connection> {
 pub async fn accept(connection: Connection) -> io::Result<Connection> {
     let socket = connection.reader.source();
     let receive = || {
-        let (mut byte, mut space) = ([0], [MaybeUninit::uninit(); SPACE]);
+        let mut byte = [0];
+        let mut space = [MaybeUninit::uninit(); SPACE];
         let mut enclosed = RecvAncillaryBuffer::new(&mut space);
         net::recvmsg(socket, &mut [IoSliceMut::new(&mut byte)], &mut enclosed, RecvFlags::empty())?;
         let Some(RecvAncillaryMessage::ScmRights(ends)) = enclosed.drain().next() else {

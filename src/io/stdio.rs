@@ -19,7 +19,8 @@ pub struct StdioGuard {
 
 /// Returns the input, the output, and the guard that restores both.
 pub fn borrow() -> io::Result<(OwnedFd, OwnedFd, StdioGuard)> {
-    let (stdin, stdout) = (io::stdin(), io::stdout());
+    let stdin = io::stdin();
+    let stdout = io::stdout();
     let flags = [fs::fcntl_getfl(&stdin)?, fs::fcntl_getfl(&stdout)?];
     let input = match pollable(stdin.as_fd())? {
         Some(input) => input,

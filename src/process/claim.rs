@@ -91,7 +91,8 @@ impl Claim {
         };
         let marker = serde_json::from_slice(&text).ok().filter(|marker: &Marker| marker.version == 1);
         marker.and_then(|marker| os::find_tagged(TAG_VARIABLE, &marker.tag)).ok_or_else(|| {
-            let (id, path) = (&self.id, self.marker_path());
+            let id = &self.id;
+            let path = self.marker_path();
             Code::IdentityUncertain.fault(
                 format!("{} says that {id} may still run, and that cannot be checked", path.display()),
                 format!("Make sure that it does not, then run `chatloop-tools stop {id} --forget`."),
@@ -101,7 +102,8 @@ impl Claim {
 
     /// Checks that no process of an earlier tree is left, and then removes the marker.
     pub fn check_vacant(&self) -> Result<()> {
-        let (id, leftovers) = (&self.id, self.leftovers()?);
+        let id = &self.id;
+        let leftovers = self.leftovers()?;
         if leftovers.is_empty() {
             return self.unmark();
         }

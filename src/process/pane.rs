@@ -67,7 +67,8 @@ impl Pane {
 
     /// Sends HUP and TERM to every process, and kills those that remain after `grace`. Returns whether all have exited.
     pub async fn end(&mut self, grace: Duration) -> bool {
-        let (kill_at, mut warned) = (Instant::now() + grace, HashSet::new());
+        let kill_at = Instant::now() + grace;
+        let mut warned = HashSet::new();
         while kill_at.elapsed() < KILL_TIMEOUT {
             self.reap();
             let children: HashSet<_> = os::children().into_iter().chain(self.shell).collect();

@@ -102,7 +102,8 @@ impl Receipt {
             Code::Timeout | Code::UnknownResult => Status::Unknown,
             _ => Status::Failed,
         };
-        let (complaints, exit_code) = (vec![error.to_string()], error.code.exit_code());
+        let complaints = vec![error.to_string()];
+        let exit_code = error.code.exit_code();
         Answer { complaints, ..Answer::new(&Self { status, error: Some(error), ..self }, exit_code) }
     }
 }
