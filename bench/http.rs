@@ -1,4 +1,4 @@
-//! What the HTTP door costs, beside stdio.
+//! What the HTTP transport costs, beside stdio.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

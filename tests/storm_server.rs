@@ -83,7 +83,7 @@ fn report_twins(folder: &Path, ours: &[String]) {
     }
 }
 
-fn serve(folder: &Path, tool: &str, stateless: bool) {
+fn serve(folder: &Path, server: &str, stateless: bool) {
     let (mut ran, kind) =
         (append_to(folder, "ran"), if stateless { r#""resultType":"complete","# } else { "" });
     for line in BufReader::with_capacity(1 << 16, io::stdin()).lines().map_while(Result::ok) {
@@ -99,7 +99,7 @@ fn serve(folder: &Path, tool: &str, stateless: bool) {
                     ));
                 }
                 let reply =
-                    reply(&format!(r#""content":[{{"type":"text","text":"{tool} {number} {padding}"}}]"#));
+                    reply(&format!(r#""content":[{{"type":"text","text":"{server} {number} {padding}"}}]"#));
                 if millis == 0 {
                     send(reply);
                 } else {

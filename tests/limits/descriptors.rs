@@ -26,7 +26,7 @@ fn leave(process: Known, spare: usize) {
 }
 
 #[test]
-fn a_supervisor_with_none_left_serves_its_lines_and_takes_the_next_command_when_it_has_some() {
+fn a_supervisor_with_none_left_serves_its_connections_and_takes_the_next_command_when_it_has_some() {
     let _watches = WATCHES.lock();
     let world = World::running(&[]);
     let (supervisor, mut client) = (settled(world.supervisor()), world.client());

@@ -27,15 +27,15 @@ const roots = { method: "roots/list", params: {} };
 const answers = new Map();
 let lastId = 0;
 
-/** The answers to each round of questions in turn. A stateless call is run again for every round. */
+/** The answers to each round of server requests in turn. A stateless call is run again for every round. */
 async function ask({ inputResponses, requestState }, ...rounds) {
   let given;
   if (!stateless) {
     for (const round of rounds) {
-      const put = ([key, question]) =>
+      const put = ([key, request]) =>
         new Promise((resolve) => {
           answers.set(++lastId, (answer) => resolve([key, answer]));
-          send({ id: lastId, ...question });
+          send({ id: lastId, ...request });
         });
       given = Object.fromEntries(await Promise.all(Object.entries(round).map(put)));
     }

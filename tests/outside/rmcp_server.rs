@@ -54,8 +54,8 @@ impl ServerHandler for Server {
             }
             ("ask", None) => {
                 let schema = json!({"type": "object", "properties": {"name": {"type": "string"}}});
-                let question = json!({"method": "elicitation/create", "params": {"message": "Name?", "requestedSchema": schema}});
-                return Ok(InputRequiredResult::new(Some(typed(json!({"who": question}))), None).into());
+                let elicitation = json!({"method": "elicitation/create", "params": {"message": "Name?", "requestedSchema": schema}});
+                return Ok(InputRequiredResult::new(Some(typed(json!({"who": elicitation}))), None).into());
             }
             ("ask", Some(answers)) => {
                 format!("hello {}", answers["who"]["content"]["name"].as_str().unwrap())

@@ -1,4 +1,4 @@
-//! What holds for every built-in tool.
+//! What holds for every built-in server.
 
 use std::fs;
 
@@ -39,7 +39,7 @@ fn a_built_in_can_be_overridden_and_switched_but_not_removed() {
 }
 
 #[test]
-fn a_tool_that_asks_is_told_its_caller_and_cannot_be_misled() {
+fn a_server_that_asks_is_told_its_caller_and_cannot_be_misled() {
     let world = World::new();
     world.on_demand("t", &[], "tell_caller = true");
     let told = |reply: &serde_json::Value| reply["seen"]["params"]["_meta"]["chatloop/caller"].clone();
@@ -53,7 +53,7 @@ fn a_tool_that_asks_is_told_its_caller_and_cannot_be_misled() {
 }
 
 #[test]
-fn a_private_home_is_used_and_outlives_its_tool() {
+fn a_private_home_is_used_and_outlives_its_server() {
     let world = World::new();
     world.on_demand("t", &[], "private_home = true");
     let home = world.state.join("tools/t/home");

@@ -27,7 +27,7 @@ fn grow(world: &World, client: &mut Client) {
 }
 
 #[test]
-fn clients_hear_when_a_tool_is_added_disabled_repinned_or_removed() {
+fn clients_hear_when_a_server_is_added_disabled_repinned_or_removed() {
     let world = World::new();
     let (mut clients, mut deaf) =
         (Era::BOTH.map(|era| listener(&world, era)), world.client_of(Era::Stateless));

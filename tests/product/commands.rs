@@ -9,7 +9,7 @@ use crate::harness::stand_in::abandon;
 use crate::harness::{World, assert_has, assert_mentions, builtins, eventually, example};
 
 #[test]
-fn a_tool_is_added_started_called_and_stopped() {
+fn a_server_is_added_started_called_and_stopped() {
     let world = World::new();
     let added = world.result(0, &["add", "my-tool", "--", &example("test-server")]);
     assert_has(&added, json!({"outcome": "ADDED", "after": "STOPPED", "evidence": "MCP_TOOLS_LIST"}));
@@ -155,7 +155,7 @@ fn an_add_that_is_given_up_ends_its_server_and_writes_nothing() {
 }
 
 #[test]
-fn disable_and_remove_stop_a_tool_and_enable_keeps_its_file_as_written() {
+fn disable_and_remove_stop_a_server_and_enable_keeps_its_file_as_written() {
     let world = World::new();
     world.register("t", &[], "# mine\nenabled = true # for now");
     let entry = world.stored("registry/t.toml");
@@ -232,23 +232,27 @@ fn a_state_directory_that_others_can_write_is_refused() {
 }
 
 #[test]
-fn a_stranger_on_the_socket_is_refused_and_left_in_place() {
+fn another_program_on_the_socket_is_refused_and_left_in_place() {
     let world = World::new();
     world.register("t", &[], "");
-    let stranger = UnixListener::bind(world.state.join("control.sock")).unwrap();
+    let listener = UnixListener::bind(world.state.join("control.sock")).unwrap();
     assert_eq!(world.exits(3, &["start", "t"])["error"]["code"], "INCOMPATIBLE_VERSION");
     UnixStream::connect(world.state.join("control.sock")).unwrap();
-    abandon(stranger);
+    abandon(listener);
     world.ok(&["start", "t"]);
 }
 
 #[test]
 fn another_version_may_only_look_and_shut_down() {
     let world = World::running(&[]);
-    let ask = |order: Value| {
+    let ask = |operation: Value| {
         let mut socket = UnixStream::connect(world.state.join("control.sock")).unwrap();
-        writeln!(socket, "{}", json!({"protocol": 99, "request": {"command": {"order": order, "new": 1}}}))
-            .unwrap();
+        writeln!(
+            socket,
+            "{}",
+            json!({"protocol": 99, "request": {"command": {"order": operation, "new": 1}}})
+        )
+        .unwrap();
         BufReader::new(socket).lines().last().unwrap().unwrap()
     };
     assert_mentions(ask(json!({"action": "stop", "id": "t", "forget": false})), &["INCOMPATIBLE_VERSION"]);

@@ -1,4 +1,4 @@
-//! Work of the built-in tools and the remote leg that is cut short or cannot be read: what is said of it is
+//! Work of the built-in servers and the remote leg that is cut short or cannot be read: what is said of it is
 //! true, and nothing of it goes on. A shell script stands in for the Claude CLI.
 
 use std::fs;

@@ -129,7 +129,7 @@ fn hanging_up_cancels_a_stateless_call_and_a_notification_one_in_a_session() {
 }
 
 #[test]
-fn stateless_requests_with_one_id_are_kept_apart_and_a_question_is_never_guessed() {
+fn stateless_requests_with_one_id_are_kept_apart_and_the_owner_of_a_server_request_is_never_guessed() {
     let (world, gateway) = serving(&[], &[]);
     let ask =
         json!({"name": "t__ask", "arguments": {"method": "elicitation/create", "params": {"message": "?"}}});

@@ -83,7 +83,7 @@ const WITH_DESCENDANT: &str = r#"
     exec "$@""#;
 
 #[test]
-fn a_crash_ends_its_calls_at_once_and_the_tool_comes_back() {
+fn a_crash_ends_its_calls_at_once_and_the_server_comes_back() {
     let world = World::new();
     // Only the test ends the descendant, and the timeouts are far beyond the harness's limit. So the test
     // fails if an answer waits for the end of the pipes, for the end of the process tree, or for the restart.
@@ -136,7 +136,7 @@ fn a_server_that_closes_its_output_is_replaced() {
 }
 
 #[test]
-fn needed_tools_start_first_and_stop_when_nothing_wants_them() {
+fn needed_servers_start_first_and_stop_when_nothing_wants_them() {
     let world = World::new();
     world.register("base", &[], "");
     world.register("one", &[], "needs = [\"base\"]");

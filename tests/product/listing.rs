@@ -82,7 +82,7 @@ fn unsound_definitions_are_mended_or_withheld_with_the_reason() {
 }
 
 #[test]
-fn a_prefix_may_be_chosen_or_empty_and_a_clash_names_both_tools() {
+fn a_prefix_may_be_chosen_or_empty_and_a_clash_names_both_servers() {
     let world = World::new();
     world.on_demand("long-name", &[], "prefix = \"x\"");
     world.write("first.tools", tool("only_first"));
@@ -102,7 +102,7 @@ fn a_prefix_may_be_chosen_or_empty_and_a_clash_names_both_tools() {
 }
 
 #[test]
-fn an_on_demand_tool_without_a_snapshot_is_pinned_by_its_first_call() {
+fn an_on_demand_server_without_a_snapshot_is_pinned_by_its_first_call() {
     let world = World::new();
     world.register("t", &[], "start = \"on-demand\"");
     assert_has(&world.ok(&["call", "t__echo", r#"{"text":"hi"}"#]), json!({"content": [{"text": "hi"}]}));

@@ -33,7 +33,7 @@ fn a_frozen_tree_and_keeper_are_stopped_too() {
 }
 
 #[test]
-fn a_tool_gets_the_end_of_its_input_and_then_term_before_kill() {
+fn a_server_gets_the_end_of_its_input_and_then_term_before_kill() {
     let world = World::new();
     let server = example("test-server");
     let script = format!("trap 'echo term >> seen; exit' TERM; {server}; echo eof >> seen; sleep 300 & wait");
@@ -82,7 +82,7 @@ fn a_killed_keeper_leaves_nothing_and_its_neighbour_is_untouched() {
 #[test]
 fn what_outlives_supervisor_and_keeper_is_named_blocks_a_start_and_is_ended_by_stop() {
     let (world, tree) = stubborn();
-    let (supervisor, (_strangers_world, strangers)) = (world.supervisor(), stubborn());
+    let (supervisor, (_other_world, unrelated)) = (world.supervisor(), stubborn());
     supervisor.signal(Signal::STOP);
     tree[0].kill();
     supervisor.kill();
@@ -106,7 +106,7 @@ fn what_outlives_supervisor_and_keeper_is_named_blocks_a_start_and_is_ended_by_s
         json!({"before": "UNKNOWN", "after": "STOPPED", "outcome": "STOPPED"}),
     );
     assert_gone(&tree);
-    assert!(strangers.iter().all(|process| process.is_alive()));
+    assert!(unrelated.iter().all(|process| process.is_alive()));
     world.ok(&["start", "t"]);
 }
 

@@ -33,7 +33,7 @@ pub fn assert_all_seen(seen: &Value) {
 /// The TypeScript client, and those of Python and rmcp in either era, take turns at `server`.
 fn assert_serves_every_client(server: &[String], era: &str) {
     let world = World::new();
-    // Just after one client's cancellation, a question of the handshake era could not be told to be the next one's.
+    // Just after one client's cancellation, a handshake-era server request cannot be attributed to the next client.
     world.add(
         "s",
         if era == "handshake" { &["--on-demand", "--share", "client"] } else { &["--on-demand"] },

@@ -116,9 +116,9 @@ fn a_call_under_ask_is_delivered_only_after_a_yes() {
         (client(&world, Era::Handshake, can_ask.clone()), client(&world, Era::Stateless, can_ask));
     for (action, expected) in [("decline", "DENIED"), ("cancel", "DENIED"), ("accept", "risky")] {
         let id = old.send("tools/call", call.clone());
-        let question = old.hear("elicitation/create");
-        assert_mentions(&question["params"]["message"], &["a__echo", "risky"]);
-        old.answer(&question, json!({"action": action}));
+        let server_request = old.hear("elicitation/create");
+        assert_mentions(&server_request["params"]["message"], &["a__echo", "risky"]);
+        old.answer(&server_request, json!({"action": action}));
         assert_eq!(text_of(&old.response(id)), expected);
 
         let mut again = call.clone();
@@ -131,9 +131,9 @@ fn a_call_under_ask_is_delivered_only_after_a_yes() {
         assert_has(&new.request("tools/call", again), json!({"error": {"message": "INVALID_ARGUMENT"}}));
     }
     let id = old.send("tools/call", call);
-    let question = old.hear("elicitation/create");
+    let server_request = old.hear("elicitation/create");
     world.store("profiles/p.toml", "deny = ['*']");
-    old.answer(&question, json!({"action": "accept"}));
+    old.answer(&server_request, json!({"action": "accept"}));
     assert_eq!(text_of(&old.response(id)), "DENIED");
     assert_eq!(world.journal("a", "tools/call").len(), 2);
 }

@@ -6,7 +6,7 @@ use crate::harness::processes::await_gone;
 use crate::harness::{World, assert_has, assert_mentions, eventually, example, text_of};
 
 #[test]
-fn a_tool_sees_only_the_environment_that_its_entry_asks_for() {
+fn a_server_sees_only_the_environment_that_its_entry_asks_for() {
     let world = World::new();
     world.register("first", &[], "");
     world.write("key", "from-a-file\r\n");
@@ -38,7 +38,7 @@ fn a_missing_variable_fails_the_start_by_name() {
 }
 
 #[test]
-fn a_secret_that_a_tool_prints_reaches_no_receipt_or_log() {
+fn a_secret_that_a_server_prints_reaches_no_receipt_or_log() {
     let world = World::new();
     world.register_command(
         "t",

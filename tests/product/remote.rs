@@ -26,8 +26,8 @@ fn another_installation_is_an_entry_that_loses_nothing_and_outlives_a_restart() 
 
     let call =
         client.begin("far__t__ask", json!({"method": "elicitation/create", "params": {"message": "?"}}));
-    let question = client.hear("elicitation/create");
-    client.answer(&question, json!({"action": "decline"}));
+    let server_request = client.hear("elicitation/create");
+    client.answer(&server_request, json!({"action": "decline"}));
     assert_mentions(text_of(&client.response(call)), &["decline"]);
 
     let wait = json!({"name": "far__t__wait", "arguments": {"gate": far.path("never")}, "_meta": {"progressToken": "p"}});

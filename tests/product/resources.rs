@@ -143,7 +143,7 @@ fn subscriptions_are_counted_and_renewed_after_any_restart() {
 }
 
 #[test]
-fn a_prompt_or_subscription_of_a_stopped_tool_fails_with_the_code_and_the_fix() {
+fn a_prompt_or_subscription_of_a_stopped_server_fails_with_the_code_and_the_fix() {
     let world = World::running(&["offers=all"]);
     world.ok(&["stop", "t"]);
     for method in ["prompts/get", "resources/read", "resources/subscribe"] {

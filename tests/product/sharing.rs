@@ -29,7 +29,7 @@ fn listing_starts_nothing_and_racing_first_calls_start_one_process() {
 }
 
 #[test]
-fn a_call_never_starts_a_manual_tool() {
+fn a_call_never_starts_a_manual_server() {
     let world = World::running(&[]);
     for stop in ["stop", "shutdown"] {
         world.ok(&[stop]);
@@ -43,7 +43,7 @@ fn a_call_never_starts_a_manual_tool() {
 }
 
 #[test]
-fn a_named_stop_holds_an_on_demand_tool_down_and_a_bare_one_does_not() {
+fn a_named_stop_holds_an_on_demand_server_down_and_a_bare_one_does_not() {
     let world = World::new();
     world.on_demand("t", &[], "");
     let mut client = world.client();
@@ -128,8 +128,8 @@ fn a_clients_own_process_ends_with_its_client_and_hears_its_roots() {
     assert!(kept.is_alive());
 
     let call = stayer.begin("t__ask", json!({"method": "roots/list"}));
-    let question = stayer.hear("roots/list");
-    stayer.answer(&question, json!({"roots": [{"uri": "file:///mine"}]}));
+    let server_request = stayer.hear("roots/list");
+    stayer.answer(&server_request, json!({"roots": [{"uri": "file:///mine"}]}));
     assert!(text_of(&stayer.response(call)).contains("file:///mine"));
     stayer.notify("roots/list_changed", json!({}));
     world.await_journal("t", "roots/list_changed", 2);

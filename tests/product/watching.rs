@@ -105,7 +105,7 @@ fn logs_and_events_follow_through_a_rotation_and_show_no_control_character() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn top_shows_calls_and_the_log_and_its_keys_act_on_the_selected_tool() {
+fn top_shows_calls_and_the_log_and_its_keys_act_on_the_selected_server() {
     let world = World::new();
     ["a", "b"].iter().for_each(|id| world.register(id, &[], ""));
     let tmux = |args: &[&str]| {
@@ -147,7 +147,7 @@ fn top_shows_calls_and_the_log_and_its_keys_act_on_the_selected_tool() {
 }
 
 #[test]
-fn doctor_explains_a_drifted_tool_an_overlong_name_and_a_replaced_program() {
+fn doctor_explains_a_drifted_server_an_overlong_name_and_a_replaced_program() {
     let world = World::new();
     let copy = world.install(PROGRAM, "chatloop-tools");
     world.write("t.tools", json!({"name": "long".repeat(20)}).to_string());

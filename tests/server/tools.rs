@@ -14,7 +14,7 @@ pub const NAMES: [&str; 10] =
     ["echo", "mirror", "raw", "whoami", "wait", "crash", "shout", "ask", "touch", "publish"];
 
 pub static ADDED_RESOURCES: Mutex<Vec<String>> = Mutex::new(Vec::new());
-static QUESTIONS: Mutex<BTreeMap<String, mpsc::Sender<Value>>> = Mutex::new(BTreeMap::new());
+static SERVER_REQUESTS: Mutex<BTreeMap<String, mpsc::Sender<Value>>> = Mutex::new(BTreeMap::new());
 
 /// Answers with the request, as it came, under `seen`.
 pub fn mirror(line: &str) {
@@ -101,14 +101,14 @@ pub fn call(request: Value) {
     reply(id, json!({"content": [{"type": "text", "text": answer}]}));
 }
 
-/// Puts the question in the arguments to the client, and returns its `result` or `error`.
+/// Sends the client the request that the arguments describe, and returns its `result` or `error`.
 fn ask(id: &Value, params: &Value) -> Option<Value> {
-    let (method, question) = (&params["arguments"]["method"], &params["arguments"]["params"]);
+    let (method, request_params) = (&params["arguments"]["method"], &params["arguments"]["params"]);
     if is_stateless() {
         if params["requestState"] == "round 1" && params["arguments"]["forever"] != true {
             return Some(json!({"result": params["inputResponses"]["the key"]}));
         }
-        let requests = json!({"the key": {"method": method, "params": question}});
+        let requests = json!({"the key": {"method": method, "params": request_params}});
         reply(
             id,
             json!({"resultType": "input_required", "inputRequests": requests, "requestState": "round 1"}),
@@ -116,13 +116,13 @@ fn ask(id: &Value, params: &Value) -> Option<Value> {
         return None;
     }
     let (sender, answer) = mpsc::channel();
-    QUESTIONS.lock().unwrap().insert(format!("about {id}"), sender);
-    send(json!({"jsonrpc": "2.0", "id": format!("about {id}"), "method": method, "params": question}));
+    SERVER_REQUESTS.lock().unwrap().insert(format!("about {id}"), sender);
+    send(json!({"jsonrpc": "2.0", "id": format!("about {id}"), "method": method, "params": request_params}));
     answer.recv().ok()
 }
 
 pub fn answered(response: Value) {
-    if let Some(asker) = QUESTIONS.lock().unwrap().remove(response["id"].as_str().unwrap_or_default()) {
+    if let Some(asker) = SERVER_REQUESTS.lock().unwrap().remove(response["id"].as_str().unwrap_or_default()) {
         let key = if response.get("error").is_some() { "error" } else { "result" };
         asker.send(json!({key: response[key]})).unwrap();
     }

@@ -1,4 +1,4 @@
-//! A qualified URI leads back to its tool and keeps `ui://`, and a template matches what it expands to.
+//! A qualified URI leads back to its server and keeps `ui://`, and a template matches what it expands to.
 
 use super::Parser;
 use crate::catalog::uri::{pattern, qualify, unqualify};

@@ -1,4 +1,4 @@
-//! An imported tool runs as it did in its client.
+//! An imported server runs as it did in its client.
 
 use serde_json::json;
 

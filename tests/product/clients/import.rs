@@ -8,7 +8,7 @@ use crate::harness::stand_in::{StandIn, plain_server, response};
 use crate::harness::{World, assert_has, assert_mentions};
 
 #[test]
-fn each_format_gives_the_same_tool_however_it_is_saved() {
+fn each_format_gives_the_same_server_however_it_is_saved() {
     for (client, file, sample) in SAMPLES {
         let user = User::new();
         for (at, text) in as_saved(sample).iter().enumerate() {

@@ -50,7 +50,7 @@ fn a_projects_file_overrides_in_whichever_order_they_move_in() {
 }
 
 #[test]
-fn a_server_stays_with_its_client_unless_its_tool_is_offered_in_the_same_projects() {
+fn a_server_stays_with_its_client_unless_its_entry_is_offered_in_the_same_projects() {
     let user = User::having(CLAUDE, db("prod"));
     let kept = |client| user.results(0, &["install", client, "--dry-run"])[0]["kept"].take();
     user.save(CURSOR, json!({"mcpServers": db("prod")}));
@@ -68,7 +68,7 @@ fn a_server_stays_with_its_client_unless_its_tool_is_offered_in_the_same_project
 }
 
 #[test]
-fn a_changed_server_names_the_tool_that_it_outdates() {
+fn a_changed_server_names_the_entry_that_it_outdates() {
     let user = User::having(CURSOR, db("old"));
     user.types(0, &["import"]);
     user.save(CURSOR, json!({"mcpServers": db("new")}));

@@ -102,7 +102,7 @@ impl World {
         self.process(pid.as_i64().expect("it is no pid") as i32)
     }
 
-    /// The tool's own process.
+    /// The server's own process.
     #[track_caller]
     pub fn tool(&self, id: &str) -> Known {
         self.process(self.pid(id))

@@ -31,7 +31,7 @@ pub struct World {
 }
 
 impl World {
-    /// With the built-in tools switched off.
+    /// With the built-in servers switched off.
     pub fn new() -> Self {
         Self::with_state_in("state").without_builtins()
     }
@@ -111,7 +111,7 @@ impl World {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    /// The receipt of a command that names no tool, without the results of the built-in ones.
+    /// The receipt of a command that names no server, without the results of the built-in ones.
     #[track_caller]
     pub fn own(&self, code: i32, args: &[&str]) -> Value {
         let (mut receipt, builtins) = (self.exits(code, args), builtins("registry"));
@@ -137,7 +137,7 @@ impl World {
         super::eventually(&format!("{id} is {state}"), || self.status(id)["after"] == state);
     }
 
-    /// A tool may be at work a moment before the supervisor has heard of its pid.
+    /// A server may be at work a moment before the supervisor has heard of its pid.
     #[track_caller]
     pub fn pid(&self, id: &str) -> i32 {
         let mut pid = None;

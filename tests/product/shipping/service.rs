@@ -37,7 +37,7 @@ fn setting(unit: &str, key: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_units_command_is_the_supervisor_and_ends_its_tools_on_term() {
+fn the_units_command_is_the_supervisor_and_ends_its_servers_on_term() {
     for name in [ODD, ODDER] {
         let (world, unit) = print("systemd", name);
         let words: Vec<_> = setting(&unit, "ExecStart").iter().map(|word| word.replace("$$", "$")).collect();

@@ -1,4 +1,4 @@
-//! What must hold between two rounds of the storm, once every tool is up again.
+//! What must hold between two rounds of the storm, once every server is up again.
 
 use std::fs;
 use std::path::Path;
@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use procfs::process::{FDTarget, Process};
 
-use super::census::{self, Role};
-use super::client::Seat;
-use super::ground::{Ground, TOOLS};
+use super::client::Slot;
+use super::ground::{Ground, SERVERS};
+use super::process_table::{self, Role};
 use crate::harness::eventually;
 
-/// Buffers grow with the largest message that a line has carried, and the allocator keeps what it likes.
+/// Buffers grow with the largest message that a connection has carried, and the allocator keeps what it likes.
 const MEMORY_SLACK_KIB: u64 = 6 << 10;
 
-/// Of the supervisor, and of the gateway in the first seat.
+/// Of the supervisor, and of the gateway in the first slot.
 #[derive(Debug)]
 pub struct Holdings {
     descriptors: [usize; 2],
@@ -41,52 +41,53 @@ struct Evidence<'a>(&'a Ground);
 impl Drop for Evidence<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let (processes, status) = (census::take(&self.0.world), self.0.command(&["status"]).output());
+            let (processes, status) =
+                (process_table::take(&self.0.world), self.0.command(&["status"]).output());
             eprintln!("{processes:?}\n{:?}", status.map(|status| String::from_utf8(status.stdout)));
         }
     }
 }
 
 /// `before` is what the same two processes held at an earlier calm.
-pub fn inspect(ground: &Ground, seats: &[Seat], before: Option<&Holdings>) -> Holdings {
+pub fn inspect(ground: &Ground, slots: &[Slot], before: Option<&Holdings>) -> Holdings {
     let _evidence = Evidence(ground);
-    for tool in &TOOLS {
-        ground.write_entry(tool, "");
+    for server in &SERVERS {
+        ground.write_entry(server, "");
     }
     // A command whose supervisor was killed may have left one that is still on its way out.
-    eventually("every tool starts", || TOOLS.iter().all(|tool| ground.nurse(tool)));
-    drain(seats);
+    eventually("every tool starts", || SERVERS.iter().all(|server| ground.nurse(server)));
+    drain(slots);
     assert_eq!(
         fs::read_to_string(ground.world.path("twins")).unwrap_or_default(),
         "",
         "a tool ran in two copies"
     );
-    serve_everyone(seats);
+    serve_everyone(slots);
 
-    let instances = TOOLS.len() - 1 + seats.len();
+    let instances = SERVERS.len() - 1 + slots.len();
     let expected = [
         (Role::Supervisor, 1),
-        (Role::Gateway, seats.len()),
+        (Role::Gateway, slots.len()),
         (Role::Keeper, instances),
-        (Role::Tool, instances),
+        (Role::Server, instances),
         (Role::Descendant, instances),
     ];
     let expected: Vec<_> = expected.into_iter().flat_map(|(role, count)| vec![role; count]).collect();
 
     eventually("no process is leaked", || {
-        census::take(&ground.world).iter().map(|member| member.0).eq(expected.iter().copied())
+        process_table::take(&ground.world).iter().map(|member| member.0).eq(expected.iter().copied())
     });
 
-    let supervisor = census::with_role(&ground.world, Role::Supervisor)[0];
-    eventually("no zombie is leaked", || census::zombies_of(supervisor) == 0);
+    let supervisor = process_table::with_role(&ground.world, Role::Supervisor)[0];
+    eventually("no zombie is leaked", || process_table::zombies_of(supervisor) == 0);
 
-    let held = settled(|| Holdings::of([supervisor.pid, seats[0].gateway.load(Relaxed)]), before);
+    let held = settled(|| Holdings::of([supervisor.pid, slots[0].gateway.load(Relaxed)]), before);
     assert_files_open(ground);
     for args in [["status"], ["tools"], ["events"], ["ps"]] {
         let output = ground.command(&args).output().unwrap();
         assert!(output.status.success(), "a stored file does not open: {args:?} gave {output:?}");
     }
-    seats.iter().for_each(|seat| seat.is_paused.store(false, Relaxed));
+    slots.iter().for_each(|slot| slot.is_paused.store(false, Relaxed));
     held
 }
 
@@ -102,24 +103,24 @@ fn settled(measure: impl Fn() -> Holdings, before: Option<&Holdings>) -> Holding
     now
 }
 
-fn drain(seats: &[Seat]) {
-    for seat in seats {
-        seat.is_idle.store(false, Relaxed);
-        seat.is_paused.store(true, Relaxed);
+fn drain(slots: &[Slot]) {
+    for slot in slots {
+        slot.is_idle.store(false, Relaxed);
+        slot.is_paused.store(true, Relaxed);
     }
     eventually("every call has ended", || {
-        assert!(!seats.iter().any(|seat| seat.has_left.load(Relaxed)), "a client has found a fault");
-        seats.iter().all(|seat| seat.is_idle.load(Relaxed))
+        assert!(!slots.iter().any(|slot| slot.has_left.load(Relaxed)), "a client has found a fault");
+        slots.iter().all(|slot| slot.is_idle.load(Relaxed))
     });
 }
 
-/// Afterwards each gateway has a line to each tool, so that one calm can be compared with another.
-fn serve_everyone(seats: &[Seat]) {
-    let answers = || seats.iter().flat_map(|seat| &seat.answers).map(|count| count.load(Relaxed));
+/// Afterwards each gateway has a connection to each server, so that one calm can be compared with another.
+fn serve_everyone(slots: &[Slot]) {
+    let answers = || slots.iter().flat_map(|slot| &slot.answers).map(|count| count.load(Relaxed));
     let before: Vec<_> = answers().collect();
-    seats.iter().for_each(|seat| seat.is_paused.store(false, Relaxed));
+    slots.iter().for_each(|slot| slot.is_paused.store(false, Relaxed));
     eventually("every client is served again", || answers().zip(&before).all(|(now, &before)| now > before));
-    drain(seats);
+    drain(slots);
 }
 
 /// At any moment. The storm itself breaks entries, and a killed writer may cut a log's line short.
@@ -139,9 +140,9 @@ pub fn assert_files_open(ground: &Ground) {
 
 pub fn assert_nothing_outlives_shutdown(ground: &Ground) {
     assert_eq!(ground.run(&["shutdown"])["status"], "OK");
-    let mut left = census::take(&ground.world);
+    let mut left = process_table::take(&ground.world);
     // It lets go of the lock a moment before it exits.
     left.retain(|(role, _)| *role != Role::Supervisor);
     assert!(left.is_empty(), "a process is leaked: {left:?}");
-    eventually("the supervisor has exited", || census::take(&ground.world).is_empty());
+    eventually("the supervisor has exited", || process_table::take(&ground.world).is_empty());
 }

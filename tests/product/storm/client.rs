@@ -1,5 +1,5 @@
-//! A client that keeps calls open to every tool, and checks each message that it gets. When the storm ends its
-//! gateway, another client takes its seat.
+//! A client that keeps calls open to every server, and checks each message that it gets. When the storm ends its
+//! gateway, another client takes its slot.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::ground::{Ground, TOOLS};
+use super::ground::{Ground, SERVERS};
 use super::tally::End;
 
-/// Calls that are open at once, to each tool.
+/// Calls that are open at once, to each server.
 const WINDOW: usize = 4;
-/// After a failure. Without it, most calls would be to tools that are down.
+/// After a failure. Without it, most calls would be to servers that are down.
 const REST: Duration = Duration::from_millis(50);
 const HANDSHAKE: &str =
     r#"{"jsonrpc":"2.0","id":"hello","method":"initialize","params":{"protocolVersion":"2025-11-25"}}"#;
@@ -26,7 +26,7 @@ const INTRODUCTION: &str = r#""io.modelcontextprotocol/protocolVersion":"2026-07
 static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
-pub struct Seat {
+pub struct Slot {
     is_stateless: bool,
     seed: u64,
     /// One call in so many is slow. That sets the pace, and lets a short storm take little CPU.
@@ -37,20 +37,20 @@ pub struct Seat {
     /// It is paused, and has no call open.
     pub is_idle: AtomicBool,
     pub has_left: AtomicBool,
-    /// By tool.
-    pub answers: [AtomicU64; TOOLS.len()],
+    /// By server.
+    pub answers: [AtomicU64; SERVERS.len()],
 }
 
 /// Sends the clients away when it is dropped, so that a storm which fails also ends.
-pub struct Dismissal<'a>(pub &'a [Seat]);
+pub struct Dismissal<'a>(pub &'a [Slot]);
 
 impl Drop for Dismissal<'_> {
     fn drop(&mut self) {
-        self.0.iter().for_each(|seat| seat.has_left.store(true, Relaxed));
+        self.0.iter().for_each(|slot| slot.has_left.store(true, Relaxed));
     }
 }
 
-impl Seat {
+impl Slot {
     pub fn new(place: usize, seed: u64, calls_a_fault: u64) -> Self {
         Self { is_stateless: place % 2 == 1, seed, slow_one_in: 2 + calls_a_fault / 16, ..Self::default() }
     }
@@ -82,9 +82,9 @@ impl Seat {
                 && sender.send(std::mem::take(&mut line)).is_ok()
             {}
         });
-        let (input, lanes) = (gateway.stdin.take().unwrap(), TOOLS.each_ref().map(|_| (0, Instant::now())));
+        let (input, lanes) = (gateway.stdin.take().unwrap(), SERVERS.each_ref().map(|_| (0, Instant::now())));
         let mut client = Client {
-            seat: self,
+            slot: self,
             input,
             rng,
             lanes,
@@ -118,16 +118,16 @@ impl Seat {
 
 struct Call {
     number: u64,
-    tool: usize,
+    server: usize,
     padding: usize,
 }
 
 struct Client<'a> {
-    seat: &'a Seat,
+    slot: &'a Slot,
     input: ChildStdin,
     rng: Rng,
-    /// For each tool, how many calls are open and when the next may go.
-    lanes: [(usize, Instant); TOOLS.len()],
+    /// For each server, how many calls are open and when the next may go.
+    lanes: [(usize, Instant); SERVERS.len()],
     last_id: u64,
     open: HashMap<u64, Call>,
     /// The answer to one of these may have been on its way.
@@ -142,29 +142,32 @@ impl Client<'_> {
     }
 
     fn fill_lanes(&mut self) {
-        let is_paused = self.seat.is_paused.load(Relaxed);
-        self.seat.is_idle.store(is_paused && self.open.is_empty(), Relaxed);
-        for tool in (0..TOOLS.len()).filter(|_| !is_paused) {
-            while self.lanes[tool].0 < WINDOW && self.lanes[tool].1 <= Instant::now() {
-                self.call(tool);
+        let is_paused = self.slot.is_paused.load(Relaxed);
+        self.slot.is_idle.store(is_paused && self.open.is_empty(), Relaxed);
+        for server in (0..SERVERS.len()).filter(|_| !is_paused) {
+            while self.lanes[server].0 < WINDOW && self.lanes[server].1 <= Instant::now() {
+                self.call(server);
             }
         }
     }
 
     /// A few calls are slow, some are larger than a pipe, and a few are cancelled.
-    fn call(&mut self, tool: usize) {
+    fn call(&mut self, server: usize) {
         self.last_id += 1;
         let (id, number) = (self.last_id, LAST_NUMBER.fetch_add(1, Relaxed));
-        let millis = if self.rng.u64(..self.seat.slow_one_in) == 0 { self.rng.u64(1..400) } else { 0 };
-        let call =
-            Call { number, tool, padding: if self.rng.u8(..) == 0 { 70_000 } else { self.rng.usize(..40) } };
+        let millis = if self.rng.u64(..self.slot.slow_one_in) == 0 { self.rng.u64(1..400) } else { 0 };
+        let call = Call {
+            number,
+            server,
+            padding: if self.rng.u8(..) == 0 { 70_000 } else { self.rng.usize(..40) },
+        };
         let arguments =
             format!(r#"{{"number":{number},"millis":{millis},"padding":"{}"}}"#, "x".repeat(call.padding));
-        let introduction = if self.seat.is_stateless { INTRODUCTION } else { "" };
+        let introduction = if self.slot.is_stateless { INTRODUCTION } else { "" };
         let token = if millis > 0 { "progressToken" } else { "other" };
         let params = format!(
             r#"{{"name":"{}__work","arguments":{arguments},"_meta":{{{introduction}"{token}":{id}}}}}"#,
-            TOOLS[tool].id
+            SERVERS[server].id
         );
         self.write(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#));
         if self.rng.u8(..64) == 0 {
@@ -174,7 +177,7 @@ impl Client<'_> {
             self.ends.push((number, End::Cancelled));
             self.cancelled.insert(id, call);
         } else {
-            self.lanes[tool].0 += 1;
+            self.lanes[server].0 += 1;
             self.open.insert(id, call);
         }
     }
@@ -198,11 +201,11 @@ impl Client<'_> {
         let call = self.open.remove(&id).unwrap_or_else(|| panic!("a call ended twice: {line:.300}"));
         let end = end_of(&call, &message);
         self.ends.push((call.number, end));
-        self.lanes[call.tool].0 -= 1;
+        self.lanes[call.server].0 -= 1;
         if end == End::Answered {
-            self.seat.answers[call.tool].fetch_add(1, Relaxed);
+            self.slot.answers[call.server].fetch_add(1, Relaxed);
         } else {
-            self.lanes[call.tool].1 = Instant::now() + REST;
+            self.lanes[call.server].1 = Instant::now() + REST;
         }
     }
 }
@@ -213,7 +216,7 @@ fn end_of(call: &Call, response: &Value) -> End {
         "TOOL_UNAVAILABLE" | "UNKNOWN_TOOL" | "INVALID_CONFIG" => End::Refused,
         "UNKNOWN_RESULT" => End::Unknown,
         text => {
-            let own = format!("{} {} {}", TOOLS[call.tool].id, call.number, "x".repeat(call.padding));
+            let own = format!("{} {} {}", SERVERS[call.server].id, call.number, "x".repeat(call.padding));
             assert!(
                 text == own,
                 "an answer at the wrong client: {own:.40} got {:.600}",

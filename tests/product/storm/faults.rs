@@ -8,8 +8,8 @@ use fastrand::Rng;
 use rustix::process::Signal;
 
 use super::calm;
-use super::census::{self, Role};
-use super::ground::{Ground, TOOLS};
+use super::ground::{Ground, SERVERS};
+use super::process_table::{self, Role};
 use crate::harness::processes::Known;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,11 +36,11 @@ pub enum Reach {
 
 fn repertoire(reach: Reach) -> Vec<Fault> {
     use Fault::*;
-    let roles = [Role::Tool, Role::Keeper, Role::Gateway, Role::Supervisor];
+    let roles = [Role::Server, Role::Keeper, Role::Gateway, Role::Supervisor];
     let mut faults: Vec<_> =
         roles.into_iter().flat_map(|role| [Kill(role), Terminate(role), Freeze(role)]).collect();
     faults.extend([
-        Kill(Role::Tool),
+        Kill(Role::Server),
         KillSupervisorAndKeepers,
         Restart,
         Stop,
@@ -59,11 +59,11 @@ fn repertoire(reach: Reach) -> Vec<Fault> {
 /// Deals `count` faults, and returns those that found a victim once all have passed.
 pub fn rage(ground: &Ground, rng: &mut Rng, reach: Reach, count: u64) -> Vec<Fault> {
     thread::scope(|scope| {
-        let _nurses = TOOLS.each_ref().map(|tool| {
+        let _nurses = SERVERS.each_ref().map(|server| {
             let ((nurse, dismissed), mut rng) = (mpsc::channel::<()>(), rng.fork());
             scope.spawn(move || {
                 while dismissed.recv_timeout(millis(&mut rng, 1500)) == Err(RecvTimeoutError::Timeout) {
-                    ground.nurse(tool);
+                    ground.nurse(server);
                 }
             });
             nurse
@@ -96,13 +96,13 @@ fn strike<'s>(
     reach: Reach,
     mut rng: Rng,
 ) -> bool {
-    let (tool, lasts) = (&TOOLS[rng.usize(..TOOLS.len())], millis(&mut rng, 600));
+    let (server, lasts) = (&SERVERS[rng.usize(..SERVERS.len())], millis(&mut rng, 600));
     let request = rng.u64(..).to_string();
-    let order = move |args: &[&str]| {
+    let run = move |args: &[&str]| {
         drop(ground.run(&[args, &["--request-id", &format!("{request} {}", args[0])]].concat()))
     };
     let mut victim = |role, is_spared: &dyn Fn(&Known) -> bool| {
-        let mut living = census::with_role(&ground.world, role);
+        let mut living = process_table::with_role(&ground.world, role);
         living.retain(|known| !is_spared(known));
         rng.choice(living)
     };
@@ -122,27 +122,27 @@ fn strike<'s>(
             });
         }
         Fault::KillSupervisorAndKeepers => {
-            let mut all = census::take(&ground.world);
+            let mut all = process_table::take(&ground.world);
             all.retain(|(role, _)| matches!(role, Role::Supervisor | Role::Keeper));
             // Frozen first, so that neither clears up after the other.
             all.iter().for_each(|(_, known)| known.signal_if_alive(Signal::STOP));
             all.iter().rev().for_each(|(_, known)| known.signal_if_alive(Signal::KILL));
             return !all.is_empty();
         }
-        Fault::Restart => drop(scope.spawn(move || order(&["restart", tool.id]))),
-        Fault::Stop => drop(scope.spawn(move || order(&["stop", tool.id]))),
-        Fault::Pin => drop(scope.spawn(move || order(&["pin", tool.id]))),
-        Fault::Shutdown => drop(scope.spawn(move || order(&["shutdown"]))),
+        Fault::Restart => drop(scope.spawn(move || run(&["restart", server.id]))),
+        Fault::Stop => drop(scope.spawn(move || run(&["stop", server.id]))),
+        Fault::Pin => drop(scope.spawn(move || run(&["pin", server.id]))),
+        Fault::Shutdown => drop(scope.spawn(move || run(&["shutdown"]))),
         Fault::Disable => drop(scope.spawn(move || {
-            order(&["disable", tool.id]);
+            run(&["disable", server.id]);
             thread::sleep(lasts);
-            order(&["enable", tool.id]);
+            run(&["enable", server.id]);
         })),
-        Fault::Edit => ground.write_entry(tool, &format!("env = {{ EDITION = '{}' }}", rng.u32(..))),
+        Fault::Edit => ground.write_entry(server, &format!("env = {{ EDITION = '{}' }}", rng.u32(..))),
         Fault::BreakEntry => drop(scope.spawn(move || {
-            ground.write_entry(tool, "half a line = [");
+            ground.write_entry(server, "half a line = [");
             thread::sleep(lasts);
-            ground.write_entry(tool, "");
+            ground.write_entry(server, "");
         })),
     }
     true

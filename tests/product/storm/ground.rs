@@ -1,4 +1,4 @@
-//! The installation that the storm rages over, and what it takes to get its tools running again.
+//! The installation that the storm rages over, and what it takes to get its servers running again.
 
 use std::collections::HashSet;
 use std::process::Command;
@@ -8,18 +8,18 @@ use serde_json::Value;
 
 use crate::harness::{PROGRAM, World, example};
 
-pub struct Tool {
+pub struct Server {
     pub id: &'static str,
     era: &'static str,
     keys: &'static str,
 }
 
 /// `stubborn` outlasts its input and TERM, and so does its descendant.
-pub const TOOLS: [Tool; 4] = [
-    Tool { id: "manual", era: "handshake", keys: "" },
-    Tool { id: "lazy", era: "stateless", keys: "start = 'on-demand'" },
-    Tool { id: "stubborn", era: "handshake", keys: "start = 'on-demand'\nstop_timeout = '100ms'" },
-    Tool { id: "own", era: "stateless", keys: "start = 'on-demand'\nshare = 'client'" },
+pub const SERVERS: [Server; 4] = [
+    Server { id: "manual", era: "handshake", keys: "" },
+    Server { id: "lazy", era: "stateless", keys: "start = 'on-demand'" },
+    Server { id: "stubborn", era: "handshake", keys: "start = 'on-demand'\nstop_timeout = '100ms'" },
+    Server { id: "own", era: "stateless", keys: "start = 'on-demand'\nshare = 'client'" },
 ];
 
 pub struct Ground {
@@ -33,9 +33,9 @@ impl Ground {
     pub fn new() -> Self {
         let program = std::env::var("STORM_PROGRAM").unwrap_or(PROGRAM.into());
         let ground = Self { world: World::new(), program, doomed: Mutex::default() };
-        for tool in &TOOLS {
-            ground.write_entry(tool, "");
-            assert_eq!(ground.run(&["start", tool.id])["status"], "OK");
+        for server in &SERVERS {
+            ground.write_entry(server, "");
+            assert_eq!(ground.run(&["start", server.id])["status"], "OK");
         }
         ground
     }
@@ -52,27 +52,27 @@ impl Ground {
     }
 
     /// In place, as an editor does.
-    pub fn write_entry(&self, tool: &Tool, more: &str) {
-        let (server, folder) = (example("storm-server"), self.world.home.to_str().unwrap());
-        let script = if tool.id == "stubborn" { r#"trap '' TERM; exec "$@""# } else { r#"exec "$@""# };
-        let company = if tool.id == "own" { "one-each" } else { "alone" };
-        let args = ["-c", script, "sh", &server, folder, tool.id, tool.era, company];
-        self.world.register_command(tool.id, "sh", &args, &format!("{}\n{more}", tool.keys));
+    pub fn write_entry(&self, server: &Server, more: &str) {
+        let (program, folder) = (example("storm-server"), self.world.home.to_str().unwrap());
+        let script = if server.id == "stubborn" { r#"trap '' TERM; exec "$@""# } else { r#"exec "$@""# };
+        let company = if server.id == "own" { "one-each" } else { "alone" };
+        let args = ["-c", script, "sh", &program, folder, server.id, server.era, company];
+        self.world.register_command(server.id, "sh", &args, &format!("{}\n{more}", server.keys));
     }
 
-    /// Does what the receipts tell a person to, and says whether the tool is then up.
-    pub fn nurse(&self, tool: &Tool) -> bool {
-        let mut started = self.run(&["start", tool.id]);
+    /// Does what the receipts tell a person to, and says whether the server is then up.
+    pub fn nurse(&self, server: &Server) -> bool {
+        let mut started = self.run(&["start", server.id]);
         // What outlives both supervisor and keeper waits for a `stop`.
-        if started["results"][0]["after"] == "UNKNOWN" || self.has_unknown_instance(tool) {
-            self.run(&["stop", tool.id]);
-            started = self.run(&["start", tool.id]);
+        if started["results"][0]["after"] == "UNKNOWN" || self.has_unknown_instance(server) {
+            self.run(&["stop", server.id]);
+            started = self.run(&["start", server.id]);
         }
         started["status"] == "OK"
     }
 
-    fn has_unknown_instance(&self, tool: &Tool) -> bool {
-        let status = self.run(&["status", tool.id]);
+    fn has_unknown_instance(&self, server: &Server) -> bool {
+        let status = self.run(&["status", server.id]);
         status["results"][0]["instances"]
             .as_array()
             .into_iter()

@@ -4,10 +4,10 @@
 //! The seed fixes the faults and the calls, but not how they interleave.
 
 mod calm;
-mod census;
 mod client;
 mod faults;
 mod ground;
+mod process_table;
 mod tally;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,7 +17,7 @@ use std::time::Instant;
 use fastrand::Rng;
 
 use self::calm::Holdings;
-use self::client::Seat;
+use self::client::Slot;
 use self::faults::Reach;
 use self::ground::Ground;
 
@@ -35,19 +35,19 @@ fn no_call_is_lost_or_repeated_and_nothing_is_leaked_whoever_is_killed_or_frozen
     let (seed, faults, calls) =
         (setting("STORM_SEED", 1), setting("STORM_FAULTS", 80), setting("STORM_CALLS", 2000));
     let (ground, mut rng, began) = (Ground::new(), Rng::with_seed(seed), Instant::now());
-    let seats: [Seat; CLIENTS] = std::array::from_fn(|place| Seat::new(place, rng.u64(..), calls / faults));
+    let slots: [Slot; CLIENTS] = std::array::from_fn(|place| Slot::new(place, rng.u64(..), calls / faults));
     let (mut struck, mut holdings) = (Vec::new(), Vec::<Holdings>::new());
     println!("seed {seed}");
 
     let ends = thread::scope(|scope| {
-        let clients = seats.each_ref().map(|seat| scope.spawn(|| seat.occupy(&ground)));
-        let dismissal = client::Dismissal(&seats);
-        while (struck.len() as u64) < faults || seats.iter().map(Seat::answered).sum::<u64>() < calls {
+        let clients = slots.each_ref().map(|slot| scope.spawn(|| slot.occupy(&ground)));
+        let dismissal = client::Dismissal(&slots);
+        while (struck.len() as u64) < faults || slots.iter().map(Slot::answered).sum::<u64>() < calls {
             // A leak ends with its process. So the second half spares the supervisor and one gateway.
             let is_late = struck.len() as u64 >= faults / 2;
-            let reach = if is_late { Reach::AllBut(seats[0].gateway.load(Relaxed)) } else { Reach::All };
+            let reach = if is_late { Reach::AllBut(slots[0].gateway.load(Relaxed)) } else { Reach::All };
             struck.extend(faults::rage(&ground, &mut rng, reach, ROUND.min(faults.div_ceil(4))));
-            let held = calm::inspect(&ground, &seats, holdings.first());
+            let held = calm::inspect(&ground, &slots, holdings.first());
             holdings.extend(is_late.then_some(held));
         }
         drop(dismissal);

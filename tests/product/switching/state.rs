@@ -20,7 +20,7 @@ fn used() -> World {
 }
 
 #[test]
-fn the_three_tools_ship_off_until_one_is_started_by_name() {
+fn the_three_servers_ship_off_until_one_is_started_by_name() {
     let world = World::with_builtins();
     for id in THEIRS {
         assert_has(&world.status(id), json!({"after": "DISABLED", "enabled": false}));

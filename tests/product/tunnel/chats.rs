@@ -1,4 +1,4 @@
-//! Concurrent chats each receive only their own replies, notifications and questions.
+//! Concurrent chats each receive only their own replies, notifications and server requests.
 
 use serde_json::{Value, json};
 
@@ -19,11 +19,12 @@ fn with_elicitation(command: Value) -> Value {
 }
 
 fn asking(request: &str, gate: Option<String>) -> Value {
-    let question = json!({"message": "Which one?", "requestedSchema": {"type": "object", "properties": {}}});
-    call(request, "t__ask", json!({"method": "elicitation/create", "params": question, "gate": gate}))
+    let elicitation =
+        json!({"message": "Which one?", "requestedSchema": {"type": "object", "properties": {}}});
+    call(request, "t__ask", json!({"method": "elicitation/create", "params": elicitation, "gate": gate}))
 }
 
-/// Returns `command` with `answer` added, as the answer to the only question in `asked`.
+/// Returns `command` with `answer` added, as the answer to the only server request in `asked`.
 fn answering(mut command: Value, asked: &Value, answer: Value) -> Value {
     let result = &asked["resp_json"]["result"];
     let key = result["inputRequests"].as_object().unwrap_or_else(|| panic!("{asked}")).keys().next().unwrap();
@@ -88,9 +89,9 @@ fn a_cancellation_and_the_end_of_a_session_reach_only_their_own_chat() {
 }
 
 /// The refusal must arrive while another call of the chat is still held. Both timeouts that could end an
-/// unanswered question are far beyond the harness's, so a stall fails the test.
+/// unanswered server request are far beyond the harness's, so a stall fails the test.
 #[test]
-fn a_question_for_a_chat_that_cannot_be_asked_is_refused_at_once() {
+fn a_server_request_for_a_chat_that_cannot_be_asked_is_refused_at_once() {
     let rig = Rig::stopped();
     rig.on_demand("t", &[], "call_timeout = '1h'");
     let rig = rig.started();
@@ -109,7 +110,7 @@ fn a_question_for_a_chat_that_cannot_be_asked_is_refused_at_once() {
 }
 
 #[test]
-fn a_stateless_chat_gets_its_question_and_answers_it_while_others_call() {
+fn a_stateless_chat_gets_its_server_request_and_answers_it_while_others_call() {
     let rig = Rig::running();
     let asked = rig.service.exchange(with_elicitation(asking("ask", None)));
     rig.assert_echoes();
@@ -121,7 +122,7 @@ fn a_stateless_chat_gets_its_question_and_answers_it_while_others_call() {
 }
 
 #[test]
-fn a_question_never_reaches_a_chat_that_called_later() {
+fn a_server_request_never_reaches_a_chat_that_called_later() {
     let rig = Rig::running();
     rig.service.deliver([with_elicitation(asking("ask", Some(rig.path("now"))))]);
     rig.await_journal("t", r#""ask""#, 1);

@@ -85,7 +85,7 @@ fn on_a_terminal_the_key_is_read_without_echo() {
 }
 
 #[test]
-fn a_key_from_the_environment_reaches_the_service_and_no_gateway_or_tool() {
+fn a_key_from_the_environment_reaches_the_service_and_no_gateway_or_server() {
     for (reference, variable) in
         [("env:CONTROL_PLANE_API_KEY", USERS_VARIABLE), ("file:none", USERS_VARIABLE), ("env:MINE", "MINE")]
     {

@@ -41,7 +41,7 @@ fn is_old(pid: i32) -> bool {
 }
 
 #[test]
-fn tools_go_on_through_an_upgrade_and_the_advice_ends_it() {
+fn servers_go_on_through_an_upgrade_and_the_advice_ends_it() {
     let world = World::new();
     world.install_programs();
     world.register("t", &[], "start = 'on-demand'");
@@ -57,7 +57,7 @@ fn tools_go_on_through_an_upgrade_and_the_advice_ends_it() {
     assert_mentions(&world.ok(&["status"])["advice"], &told);
     assert_mentions(&world.ok(&["doctor"])["checks"][1]["advice"], &told);
 
-    // Keepers and built-in tools must be of the supervisor's build, whose snapshots they are held against.
+    // Keepers and built-in servers must be of the supervisor's build, whose snapshots they are held against.
     for id in ["t", "claude"] {
         let crashed = world.tool(id);
         crashed.kill();

@@ -10,7 +10,7 @@ fn asking(method: &str) -> Value {
     json!({"name": "t__ask", "arguments": {"method": method, "params": {"message": "Sure?"}}})
 }
 
-/// The request that answers every question of an `input_required` result with `answer`.
+/// The request that answers every server request of an `input_required` result with `answer`.
 fn answering(first: &Value, result: &Value, answer: &Value) -> Value {
     let mut retry = first.clone();
     retry["requestState"] = result["requestState"].clone();
@@ -23,7 +23,7 @@ fn answering(first: &Value, result: &Value, answer: &Value) -> Value {
 }
 
 #[test]
-fn a_question_reaches_its_caller_in_that_clients_era_and_the_call_runs_once() {
+fn a_server_request_reaches_its_caller_in_that_clients_era_and_the_call_runs_once() {
     for (era, server) in Era::PAIRS {
         let world = World::running(&[server.setting()]);
         let (mut client, mut bystander) = (able_client(&world, era), able_client(&world, Era::Handshake));
@@ -31,17 +31,17 @@ fn a_question_reaches_its_caller_in_that_clients_era_and_the_call_runs_once() {
         for method in ["elicitation/create", "sampling/createMessage", "roots/list"] {
             let (first, answer) = (asking(method), json!({"for": method}));
             let mut id = client.send("tools/call", first.clone());
-            let question = if era == Era::Handshake {
-                let question = client.hear(method);
-                client.answer(&question, answer.clone());
-                question
+            let server_request = if era == Era::Handshake {
+                let server_request = client.hear(method);
+                client.answer(&server_request, answer.clone());
+                server_request
             } else {
                 let result = client.response(id)["result"].take();
                 assert_eq!(result["resultType"], "input_required");
                 id = client.send("tools/call", answering(&first, &result, &answer));
                 result["inputRequests"].as_object().unwrap().values().next().unwrap().clone()
             };
-            assert_has(&question, json!({"method": method, "params": {"message": "Sure?"}}));
+            assert_has(&server_request, json!({"method": method, "params": {"message": "Sure?"}}));
             assert_eq!(text_of(&client.response(id)), json!({"result": answer}).to_string());
         }
         bystander.assert_echoes("t");
@@ -52,7 +52,7 @@ fn a_question_reaches_its_caller_in_that_clients_era_and_the_call_runs_once() {
 }
 
 #[test]
-fn a_question_whose_owner_is_unclear_is_refused_with_the_remedy() {
+fn a_server_request_whose_owner_is_unclear_is_refused_with_the_remedy() {
     let world = World::running(&[]);
     let (mut one, mut two) = (able_client(&world, Era::Handshake), able_client(&world, Era::Handshake));
     two.begin("t__wait", json!({"gate": "never"}));
@@ -66,7 +66,7 @@ fn a_question_whose_owner_is_unclear_is_refused_with_the_remedy() {
 }
 
 #[test]
-fn the_question_of_a_cancelled_call_does_not_go_to_another_client() {
+fn the_server_request_of_a_cancelled_call_does_not_go_to_another_client() {
     let world = World::running(&[]);
     let (mut quitter, mut other) = (able_client(&world, Era::Handshake), able_client(&world, Era::Handshake));
     let call = quitter.begin("t__ask", json!({"method": "elicitation/create", "gate": world.path("gate")}));
@@ -130,7 +130,7 @@ fn a_state_expires_with_its_call_and_the_server_is_told() {
 }
 
 #[test]
-fn a_question_does_not_outlive_its_server_or_its_client() {
+fn a_server_request_does_not_outlive_its_server_or_its_client() {
     let world = World::running(&[]);
     let first = asking("elicitation/create");
     let mut stateless = able_client(&world, Era::Stateless);
@@ -140,9 +140,9 @@ fn a_question_does_not_outlive_its_server_or_its_client() {
 
     let mut client = able_client(&world, Era::Handshake);
     client.send("tools/call", first.clone());
-    let question = client.hear("elicitation/create");
+    let server_request = client.hear("elicitation/create");
     world.ok(&["restart", "t"]);
-    assert_eq!(client.hear("notifications/cancelled")["params"]["requestId"], question["id"]);
+    assert_eq!(client.hear("notifications/cancelled")["params"]["requestId"], server_request["id"]);
     client.send("tools/call", first);
     client.hear("elicitation/create");
     drop(client);
@@ -155,8 +155,8 @@ fn a_stateless_server_that_never_stops_asking_is_given_up() {
     let mut client = able_client(&world, Era::Handshake);
     let call = client.begin("t__ask", json!({"method": "roots/list", "forever": true}));
     for _ in 0..32 {
-        let question = client.hear("roots/list");
-        client.answer(&question, json!({"roots": []}));
+        let server_request = client.hear("roots/list");
+        client.answer(&server_request, json!({"roots": []}));
     }
     assert_eq!(text_of(&client.response(call)), "UNKNOWN_RESULT");
 }

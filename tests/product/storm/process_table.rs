@@ -10,9 +10,9 @@ pub enum Role {
     Supervisor,
     Gateway,
     Keeper,
-    Tool,
+    Server,
     Descendant,
-    /// A command, or a tool on its way through `sh`.
+    /// A command, or a server on its way through `sh`.
     Other,
 }
 
@@ -32,7 +32,7 @@ pub fn with_role(world: &World, role: Role) -> Vec<Known> {
     take(world).into_iter().filter(|member| member.0 == role).map(|member| member.1).collect()
 }
 
-/// A keeper has no environment, but holds its tool's folder open.
+/// A keeper has no environment, but holds its server's folder open.
 fn is_in(world: &World, process: &Process) -> bool {
     let Ok(environment) = process.environ() else { return false };
     let is_stored = |target| matches!(target, FDTarget::Path(path) if path.starts_with(&world.state));
@@ -47,7 +47,7 @@ fn role(args: &[String]) -> Role {
         [_, "mcp"] => Role::Gateway,
         [_, "keep"] => Role::Keeper,
         [_, _, "linger", _] => Role::Descendant,
-        [program, ..] if program.ends_with("storm-server") => Role::Tool,
+        [program, ..] if program.ends_with("storm-server") => Role::Server,
         _ => Role::Other,
     }
 }
