@@ -43,7 +43,7 @@ pub struct Kept {
 #[derive(Serialize, JsonSchema)]
 #[schemars(description = "")]
 pub struct Installation {
-    /// Its command and arguments.
+    /// The gateway's command and arguments.
     gateway: Vec<Value>,
     replaced: Vec<Replaced>,
     kept: Vec<Kept>,

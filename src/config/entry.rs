@@ -46,10 +46,10 @@ pub enum Drift {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Retry {
-    /// A tool that keeps crashing has failed.
+    /// A tool that keeps crashing is no longer restarted.
     #[default]
     Limited,
-    /// For one whose crashes come from outside, as a tunnel's do.
+    /// The tool is always restarted. This suits a tunnel, whose crashes have outside causes.
     Forever,
 }
 
@@ -62,63 +62,63 @@ pub enum Retry {
 pub struct Entry {
     #[schemars(extend("const" = toml_file::VERSION))]
     pub version: u32,
-    /// Run without a shell. `chatloop-tools` means this very program.
+    /// The program to run, without a shell. `chatloop-tools` means this program itself.
     pub command: String,
     pub args: Vec<Text>,
     /// Whether `${…}` works in `args` too, where every user of the machine can read the result.
     pub expand_args: bool,
     /// In place of a command, the address of a remote server.
     pub url: Option<String>,
-    /// For the remote server. A value may hold `${VAR}` and `${file:PATH}`.
+    /// HTTP headers for the remote server. A value may hold `${VAR}` and `${file:PATH}`.
     pub headers: BTreeMap<String, Text>,
     /// Variables to set. A value may hold `${VAR}` and `${file:PATH}`.
     pub env: BTreeMap<String, Text>,
     /// A file of `NAME=value` lines.
     pub env_file: Option<String>,
-    /// Globs of the caller's variables to hand on.
+    /// Globs of the caller's variables that the tool inherits.
     pub pass_env: Vec<String>,
-    /// Searched before the caller's PATH.
+    /// Directories that are searched before the caller's PATH.
     pub path: Option<String>,
-    /// By default HOME, or the client's directory if it is not shared by all.
+    /// The working directory: by default HOME, or the client's directory if the tool is not shared by all.
     pub cwd: Option<String>,
     pub enabled: bool,
-    /// Whether its first call starts it.
+    /// Whether the tool's first call starts it.
     pub start: Start,
     /// How long an on-demand tool runs with nothing to do.
     pub idle_stop: Span,
     pub share: Share,
-    /// What happens when it differs from its snapshot.
+    /// What happens when the tool differs from its snapshot.
     pub drift: Drift,
-    /// Until it has listed its tools.
+    /// How long the tool may take to become ready.
     pub start_timeout: Span,
-    /// From TERM to KILL.
+    /// How long a stop waits between SIGTERM and SIGKILL.
     pub stop_timeout: Span,
-    /// From a call or its last progress.
+    /// How long a call may go without a result or progress.
     pub call_timeout: Span,
-    /// What its listed names begin with; by default its id.
+    /// What the tool's listed names begin with; by default its id.
     pub prefix: Option<Prefix>,
-    /// It is offered only to clients that run in this directory or below.
+    /// The tool is offered only to clients that run in this directory or below.
     pub project: Option<PathBuf>,
-    /// It is not offered to clients that run in these directories or below.
+    /// The tool is not offered to clients that run in these directories or below.
     pub except_projects: BTreeSet<PathBuf>,
-    /// The server's own names of the tools that alone are listed.
+    /// The server's own names of the only tools that are listed.
     pub only_tools: Option<Vec<String>>,
     /// The server's own names of the tools that are not listed.
     pub except_tools: Vec<String>,
-    /// Started first, and stopped after it.
+    /// The tools that are started before this one, and stopped after it.
     pub needs: Vec<ServerId>,
-    /// Programs that must be on its PATH, each with how to get it.
+    /// Programs that must be on the tool's PATH, each with a hint on how to install it.
     pub requires: BTreeMap<String, String>,
-    /// Its HOME is `tools/<id>/home`.
+    /// Whether the tool's HOME is `tools/<id>/home`.
     pub private_home: bool,
-    /// Each call says in its `_meta` where it comes from.
+    /// Whether each call says in its `_meta` where it comes from.
     pub tell_caller: bool,
-    /// With this it is a plain process, which speaks no MCP.
+    /// Makes the tool a plain process, which speaks no MCP, and says how to tell that it is ready.
     pub ready: Option<Ready>,
     pub retry: Retry,
-    /// What the file of its command must hash to.
+    /// The SHA-256 that the command's file must have.
     pub sha256: Option<String>,
-    /// The tools that it must offer, each with the hash of its input schema.
+    /// The MCP tools that the server must offer, each with the hash of its input schema.
     pub schemas: BTreeMap<String, String>,
     /// A hash of the server as a client had it, by which `import` and `install` know it after an edit.
     pub imported: Option<String>,

@@ -26,13 +26,13 @@ pub enum Verdict {
 pub struct Profile {
     #[schemars(extend("const" = toml_file::VERSION, "default" = toml_file::VERSION))]
     version: u32,
-    /// By default everything.
+    /// The names that are offered; by default all.
     allow: Option<Vec<String>>,
-    /// Neither listed nor callable, whatever `allow` says.
+    /// The names that are neither listed nor callable, whatever `allow` says.
     deny: Vec<String>,
-    /// The person confirms each call.
+    /// The names for which the user confirms each call.
     ask: Vec<String>,
-    /// Only `search_tools` and `call_tool` are listed.
+    /// Whether only `search_tools` and `call_tool` are listed.
     pub search: bool,
     /// The longest name that the client takes.
     max_name: Option<MaxName>,

@@ -26,7 +26,7 @@ struct Written {
     socket: Option<PathBuf>,
     /// A URL to GET.
     http: Option<String>,
-    /// A regular expression for a line of its output.
+    /// A regular expression for a line of the tool's output.
     log: Option<String>,
 }
 

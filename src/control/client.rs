@@ -128,7 +128,7 @@ impl Client {
         let mut reply = self.ask(request, drop).await?;
         if matches!(reply, Reply::SendPipes) {
             self.connection = pipes::send(self.connection).map_err(|error| {
-                Code::UnknownResult.fault(format!("no line could be opened: {error}"), "Try again.")
+                Code::UnknownResult.fault(format!("no connection could be opened: {error}"), "Try again.")
             })?;
             reply = self.reply(drop).await?;
         }

@@ -75,7 +75,7 @@ pub enum Evidence {
     NoManagerLock,
 }
 
-/// Whether a tunnel has lately been heard by its far end.
+/// Whether a tunnel's service has recently answered it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Connection {
@@ -104,7 +104,7 @@ pub struct ToolResult {
     pub error: Option<Fault>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instances: Option<Vec<InstanceResult>>,
-    /// How many gateways are connected to it.
+    /// How many gateways are connected to the tool.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clients: Option<usize>,
     /// Where a tunnel said that it can be reached.
@@ -114,9 +114,9 @@ pub struct ToolResult {
     pub connection: Option<Connection>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection_reason: Option<String>,
-    /// A call would start a process.
+    /// Whether a call would start a process.
     pub starts_on_call: bool,
-    /// What runs was started from an older version of the entry.
+    /// Whether the running process was started from an older version of the entry.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restart_needed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -131,7 +131,7 @@ pub struct Diff {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub changed: Vec<String>,
-    /// The same as a unified diff.
+    /// The differences as a unified diff.
     pub text: String,
 }
 

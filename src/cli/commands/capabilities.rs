@@ -22,9 +22,9 @@ pub struct Capabilities {
     control_protocol: u32,
     commands: Vec<String>,
     mcp_revisions: Vec<&'static str>,
-    /// On which clients are served.
+    /// The transports on which clients are served.
     transports: Vec<&'static str>,
-    /// On which servers are reached.
+    /// The transports on which servers are reached.
     server_transports: Vec<&'static str>,
     builtins: Vec<ServerId>,
     max_message_bytes: usize,

@@ -15,7 +15,7 @@ use crate::state_dir::StateDir;
 pub struct ToolList<'a> {
     #[serde(flatten)]
     receipt: Receipt,
-    /// As MCP's `tools/list` has them.
+    /// The definitions, as MCP's `tools/list` has them.
     #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
     tools: Vec<&'a RawValue>,
     /// What is missing from the list, and why.

@@ -21,7 +21,7 @@ pub struct Uninstallation {
     exact: bool,
     /// The servers that have come back.
     restored: Vec<String>,
-    /// Those that have not, since the file has one of that name again.
+    /// The servers that have not come back, because the file has a server of that name again.
     superseded: Vec<String>,
 }
 

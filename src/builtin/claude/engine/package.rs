@@ -44,7 +44,7 @@ pub struct Packaged {
     #[serde(flatten)]
     receipt: Receipt,
     directory: String,
-    /// For the host's XYZ_AGENT_ENGINE_ROOTS.
+    /// The directory to add to the host's XYZ_AGENT_ENGINE_ROOTS.
     root: String,
 }
 

@@ -44,7 +44,7 @@ pub struct Imported {
     pub name: Option<String>,
     client: Option<Client>,
     pub file: String,
-    /// Its command line or address, as far as that may be shown.
+    /// The server's command line or address, as far as that may be shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
