@@ -53,9 +53,10 @@ pub async fn keep() -> io::Result<()> {
     let _ = super::detach::release_stdio();
     report(&mut link, Report::Spawned(program.pid.as_raw_pid().unsigned_abs())).await;
 
+    let grace = if launch.reads_stdin { EOF_GRACE } else { Duration::ZERO };
     let mut exit = tokio::select! {
         exit = program.wait(&mut child_ended) => Some(exit),
-        _ = link.fill_buf() => timeout(EOF_GRACE * launch.reads_stdin.into(), program.wait(&mut child_ended)).await.ok(),
+        _ = link.fill_buf() => timeout(grace, program.wait(&mut child_ended)).await.ok(),
         () = signals.next() => None,
     };
     if let Some(exit) = exit {

@@ -63,14 +63,16 @@ async fn probe(mux: &MuxHandle, probe_timeout: Duration) -> Result<ServerInfo, F
         }
         sleep(probe_timeout).await;
     };
+    let fall_back =
+        async { timeout(2 * probe_timeout, initialize(mux)).await.unwrap_or(Err(Failure::Unresponsive)) };
     tokio::select! {
         biased;
         discovered = &mut discovery => match discovered {
-            Err(Failure::Refused(_)) => timeout(2 * probe_timeout, initialize(mux)).await.unwrap_or(Err(Failure::Unresponsive)),
+            Err(Failure::Refused(_)) => fall_back.await,
             settled => settled,
         },
         // The server may yet answer both requests. Then `initialize` decides, because it binds the session.
-        () = ignored => match timeout(2 * probe_timeout, initialize(mux)).await.unwrap_or(Err(Failure::Unresponsive)) {
+        () = ignored => match fall_back.await {
             Ok(info) => Ok(info),
             Err(failure) => timeout(READ_POLL, discovery).await.ok().and_then(Result::ok).ok_or(failure),
         },

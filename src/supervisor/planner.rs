@@ -1,4 +1,6 @@
-//! Makes a [`LaunchPlan`] from an entry. Planning reads files and searches PATH, so it runs off the supervisor's thread.
+//! Makes a [`LaunchPlan`] from an entry.
+//!
+//! Planning reads files and searches PATH, so it runs off the supervisor's thread.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -148,7 +148,7 @@ fn an_add_that_is_given_up_ends_its_server_and_writes_nothing() {
         .spawn()
         .unwrap();
     world.await_journal("slow", "started", 1);
-    let server = world.tool("slow");
+    let server = world.server("slow");
     add.kill().and_then(|()| add.wait()).unwrap();
     eventually("nothing is left", || !server.is_alive() && !world.state.join("tools/slow").exists());
     assert!(!world.state.join("registry/slow.toml").exists());
@@ -160,7 +160,7 @@ fn disable_and_remove_stop_a_server_and_enable_keeps_its_file_as_written() {
     world.register("t", &[], "# mine\nenabled = true # for now");
     let entry = world.stored("registry/t.toml");
     world.ok(&["start", "t"]);
-    let tool = world.tool("t");
+    let tool = world.server("t");
     assert_has(
         &world.result(0, &["disable", "t"]),
         json!({"before": "RUNNING", "after": "DISABLED", "enabled": false}),
@@ -179,7 +179,7 @@ fn disable_and_remove_stop_a_server_and_enable_keeps_its_file_as_written() {
 #[test]
 fn shutdown_returns_with_the_lock_free() {
     let world = World::running(&[]);
-    let tool = world.tool("t");
+    let tool = world.server("t");
     assert_eq!(world.result(0, &["shutdown"])["outcome"], "STOPPED");
     fs::File::open(world.state.join("manager.lock")).unwrap().try_lock().unwrap();
     assert!(!tool.is_alive());

@@ -227,7 +227,7 @@ fn a_client_or_gateway_that_does_not_read_stalls_no_other_and_loses_only_large_r
 #[test]
 fn calls_past_the_budget_of_a_server_that_does_not_read_are_refused_undelivered() {
     let world = World::running(&[]);
-    let (mut client, server) = (world.client(), world.tool("t"));
+    let (mut client, server) = (world.client(), world.server("t"));
     server.signal(Signal::STOP);
     let text = "x".repeat(17 << 20);
     for id in 0..5 {

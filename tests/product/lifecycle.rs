@@ -65,7 +65,7 @@ fn a_server_that_hangs_at_its_handshake_holds_up_no_other_and_can_be_stopped() {
         world.await_journal("hung", "started", 1);
         world.ok(&["start", "t"]);
         world.client().assert_echoes("t");
-        let hung = world.tool("hung");
+        let hung = world.server("hung");
         assert_has(&world.result(0, &["stop", "hung"]), json!({"before": "STARTING", "after": "STOPPED"}));
         assert!(!hung.is_alive());
         assert_mentions(start.join().unwrap(), &["stopped before it was ready"]);
@@ -129,7 +129,7 @@ fn a_server_that_closes_its_output_is_replaced() {
     let script = format!("{}; exec sleep 300 >&-", crate::harness::example("test-server"));
     world.register_command("t", "sh", &["-c", &script], "");
     world.ok(&["start", "t"]);
-    let (mut client, shell) = (world.client(), world.tool("t"));
+    let (mut client, shell) = (world.client(), world.server("t"));
     shell.tree()[1].kill();
     await_gone(&[shell]);
     client.assert_echoes("t");

@@ -124,7 +124,7 @@ fn a_marker_whose_tree_has_gone_is_cleared() {
 #[test]
 fn a_marker_that_cannot_be_checked_kills_nothing_and_stays_until_it_is_forgotten() {
     let world = World::running(&[]);
-    let innocent = world.tool("t");
+    let innocent = world.server("t");
     world.register("old", &[], "");
     world.store("tools/old/owner.json", json!({"pid": innocent.pid}).to_string());
     for command in ["status", "start", "restart", "stop"] {

@@ -140,7 +140,7 @@ fn an_edit_waits_for_a_restart_unless_it_can_apply_at_once() {
 
     // No command follows the edit, and the open call neither ends nor times out, so a stop that waits for
     // either never comes.
-    let process = world.tool("t");
+    let process = world.server("t");
     let held = client.begin("t__wait", json!({"gate": "never"}));
     world.await_journal("t", "never", 1);
     world.register("t", &[], "enabled = false\ncall_timeout = 'never'");

@@ -77,13 +77,13 @@ impl Calls {
     }
 
     /// The calls to one server, in no order.
-    pub fn to_server(&mut self, server: &ServerId) -> impl Iterator<Item = (CallId, &mut Call)> {
+    pub fn of_server(&mut self, server: &ServerId) -> impl Iterator<Item = (CallId, &mut Call)> {
         self.by_id.iter_mut().filter(move |(_, call)| call.server.id == *server).map(|(&id, call)| (id, call))
     }
 
     /// A server's request and the answer to it both count as progress, for every call that may have caused them.
     pub fn restart_timeouts(&mut self, server: &ServerId, now: Instant) {
-        for (_, call) in self.to_server(server) {
+        for (_, call) in self.of_server(server) {
             call.restart_timeout(now);
         }
     }
@@ -238,7 +238,7 @@ impl Calls {
 
     /// Queues the calls that are known never to have reached the server, and fails the others that were sent.
     pub fn on_disconnected(&mut self, cx: &mut Context<impl Output>, server: &ServerId, how: Disconnect) {
-        for (_, call) in self.to_server(server) {
+        for (_, call) in self.of_server(server) {
             match &mut call.stage {
                 Stage::Sent if how == Disconnect::Orderly => call.stage = Stage::Queued,
                 Stage::Parked(parked) => parked.requests.clear(),

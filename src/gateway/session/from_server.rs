@@ -125,7 +125,7 @@ impl<O: Output> FromServer<'_, O> {
         if let Some(handshake) = self.cx.client.handshake() {
             return handshake.log_level.or(Some(LogLevel::Debug));
         }
-        let sent = self.calls.to_server(self.server).filter(|(_, call)| matches!(call.stage, Stage::Sent));
+        let sent = self.calls.of_server(self.server).filter(|(_, call)| matches!(call.stage, Stage::Sent));
         sent.filter_map(|(_, call)| LogLevel::parse(call.request.parse().1.get(meta::LOG_LEVEL))).min()
     }
 }

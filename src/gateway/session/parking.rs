@@ -26,7 +26,7 @@ use crate::server_id::ServerId;
 /// request whichever call brings it.
 pub fn carrier(calls: &mut Calls, server: &ServerId) -> Option<CallId> {
     let able =
-        calls.to_server(server).filter(|(_, call)| call.method != Method::Complete && call.is_at_server());
+        calls.of_server(server).filter(|(_, call)| call.method != Method::Complete && call.is_at_server());
     able.max_by_key(|(id, call)| (matches!(call.stage, Stage::Sent), *id)).map(|(id, _)| id)
 }
 
@@ -43,7 +43,7 @@ pub fn park(calls: &mut Calls, cx: &mut Context<impl Output>, id: CallId, number
 
 /// Forgets a request that its server has cancelled.
 pub fn forget(calls: &mut Calls, server: &ServerId, number: u64) {
-    for (_, call) in calls.to_server(server) {
+    for (_, call) in calls.of_server(server) {
         if let Stage::Parked(parked) = &mut call.stage {
             parked.requests.remove(&number);
         }

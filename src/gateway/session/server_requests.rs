@@ -75,8 +75,9 @@ impl ServerRequests {
     }
 
     pub fn withdraw_for_call(&mut self, out: &mut impl Output, ended: CallId) {
-        self.withdraw(out, |pending| {
-            matches!(pending, PendingRequest::Input { call, .. } | PendingRequest::Confirmation { call } if *call == ended)
+        self.withdraw(out, |pending| match pending {
+            PendingRequest::Input { call, .. } | PendingRequest::Confirmation { call } => *call == ended,
+            PendingRequest::Relayed { .. } => false,
         });
     }
 

@@ -194,7 +194,7 @@ fn runs_beyond_the_cap_wait_and_idle_processes_are_retired() {
     lab.world.ok(&["stop", "claude"]);
     lab.start(&["--keep-warm", "1s"]);
     call(&mut client, "query", json!({"prompt": "two", "name": "a"}));
-    let server = lab.world.tool("claude");
+    let server = lab.world.server("claude");
     eventually("only the server is left", || server.tree().len() == 1);
     assert_eq!(call(&mut client, "query", json!({"prompt": "turns", "name": "a"}))["text"], "turns: 3");
 }

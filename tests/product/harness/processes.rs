@@ -104,7 +104,7 @@ impl World {
 
     /// The server's own process.
     #[track_caller]
-    pub fn tool(&self, id: &str) -> Known {
+    pub fn server(&self, id: &str) -> Known {
         self.process(self.pid(id))
     }
 
@@ -113,7 +113,7 @@ impl World {
     }
 
     pub fn keeper(&self, id: &str) -> Known {
-        let keeper = Known::of(self.tool(id).parent).unwrap();
+        let keeper = Known::of(self.server(id).parent).unwrap();
         assert_eq!(keeper.parent, self.supervisor().pid);
         keeper
     }

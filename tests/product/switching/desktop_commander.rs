@@ -42,7 +42,7 @@ fn it_starts_lists_works_on_files_survives_a_crash_and_stops() {
 
     client
         .call("desktop_commander__start_process", json!({"command": "setsid sleep 300", "timeout_ms": 100}));
-    let (crashed, keeper) = (rig.tool(ID), rig.keeper(ID));
+    let (crashed, keeper) = (rig.server(ID), rig.keeper(ID));
     eventually("its command runs", || keeper.tree().iter().any(|process| process.runs("sleep")));
     let tree = keeper.tree();
     crashed.kill();

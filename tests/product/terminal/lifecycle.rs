@@ -23,7 +23,7 @@ fn stubborn(terminal: &mut Terminal) -> Vec<Known> {
 fn a_command_survives_a_crash_and_a_restart_of_the_terminal() {
     let mut terminal = Terminal::start();
     let restarts: [fn(&World); 2] =
-        [|world| world.tool("terminal").kill(), |world| drop(world.ok(&["restart", "terminal"]))];
+        [|world| world.server("terminal").kill(), |world| drop(world.ok(&["restart", "terminal"]))];
     for restart in restarts {
         terminal.run("rm -f began released");
         let (before, command) = (

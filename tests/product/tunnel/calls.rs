@@ -129,7 +129,7 @@ fn a_gateway_that_dies_fails_its_calls_and_is_replaced() {
     let rig = Rig::running();
     rig.service.deliver([rig.waiting("open")]);
     rig.await_journal("t", r#""wait""#, 1);
-    rig.tool("tunnel").tree()[1].kill();
+    rig.server("tunnel").tree()[1].kill();
     let error =
         json!({"code": -32603, "data": {"tunnel_failure": {"version": 1, "source": "transport_closed"}}});
     assert_has(
@@ -158,7 +158,7 @@ fn a_stop_ends_the_tunnel_first_answers_its_chats_and_leaves_nothing() {
 #[test]
 fn a_tunnel_that_is_killed_comes_back() {
     let rig = Rig::running();
-    let tree = rig.tool("tunnel").tree();
+    let tree = rig.server("tunnel").tree();
     tree[0].kill();
     rig.await_connection("VERIFIED", "");
     assert_gone(&tree);

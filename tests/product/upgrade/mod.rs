@@ -59,7 +59,7 @@ fn servers_go_on_through_an_upgrade_and_the_advice_ends_it() {
 
     // Keepers and built-in servers must be of the supervisor's build, whose snapshots they are held against.
     for id in ["t", "claude"] {
-        let crashed = world.tool(id);
+        let crashed = world.server(id);
         crashed.kill();
         world.await_successor(id, crashed.pid);
         assert!(is_old(world.keeper(id).pid));

@@ -70,7 +70,7 @@ impl RunEvents {
     }
 
     fn emit(&mut self, event: Value, host: &mut Host) {
-        self.seq = self.seq + 1;
+        self.seq += 1;
         self.last_event = Instant::now();
         host.event(&self.run_id, self.seq, without_nulls(event));
     }

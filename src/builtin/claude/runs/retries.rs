@@ -34,7 +34,7 @@ impl Retries {
         if faults::is_about_credentials(error) && attempt > 1 || delay > self.budget - self.spent {
             return Err(fault);
         }
-        self.spent = self.spent + delay;
+        self.spent += delay;
         self.pause = delay;
         Ok(format!("{}; trying again in {:.1} s", fault.message, delay.as_secs_f64()))
     }

@@ -209,7 +209,8 @@ proptest! {
             };
             prop_assert!(reply["result"].get("call").is_none_or(|answered| answered == call), "{reply}");
             // A stateless client's repetition for a stateless server is a call of its own.
-            if code_of(reply) == Some(Code::ToolUnavailable) && (client_era, server_era) != (Era::Stateless, Era::Stateless) {
+            let is_one_call = client_era == Era::Handshake || server_era == Era::Handshake;
+            if is_one_call && code_of(reply) == Some(Code::ToolUnavailable) {
                 prop_assert!(!model.deliveries.contains_key(call), "{reply} says that it was not delivered");
             }
         }
