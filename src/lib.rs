@@ -39,7 +39,7 @@ use tokio::runtime::{Builder, LocalOptions};
 
 /// `chatloop-tools`, which can play every role.
 #[doc(hidden)]
-pub fn whole() -> std::io::Result<ExitCode> {
+pub fn full_program() -> std::io::Result<ExitCode> {
     run(async {
         // Each terminal session has a host process, so a host skips the argument parser, as a keeper does.
         match Vec::from_iter(std::env::args_os()).as_slice() {

@@ -1,5 +1,5 @@
 //! The program that people run.
 
 fn main() -> std::io::Result<std::process::ExitCode> {
-    chatloop_tools::whole()
+    chatloop_tools::full_program()
 }

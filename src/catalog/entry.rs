@@ -27,7 +27,7 @@ pub struct Item {
     /// The definition as clients see it, with the listed name.
     pub definition: String,
     /// Whether the user must confirm each use.
-    pub asks: bool,
+    pub needs_confirmation: bool,
 }
 
 pub struct CatalogEntry {
@@ -47,7 +47,7 @@ pub struct CatalogEntry {
     pub tools: Vec<Item>,
     pub prompts: Vec<Item>,
     pub has_resources: bool,
-    pub asks_for_resources: bool,
+    pub resources_need_confirmation: bool,
     pub resources: Resources,
     /// For each item that is invalid or a duplicate, why it is not listed.
     pub withheld: Vec<String>,
@@ -69,7 +69,7 @@ impl CatalogEntry {
         if verdict != Verdict::Deny {
             server.has_resources = listing.server.offers("resources");
             server.resources = listing.resources;
-            server.asks_for_resources = verdict == Verdict::Ask;
+            server.resources_need_confirmation = verdict == Verdict::Ask;
         }
         if profile.restricts()
             && server.tools.is_empty()
@@ -89,14 +89,14 @@ impl CatalogEntry {
             share: entry.share,
             call_timeout: entry.call_timeout.0,
             tell_caller: entry.tell_caller,
-            is_plain: entry.ready.is_some(),
+            is_plain: entry.is_plain_process(),
             is_remote: entry.url.is_some(),
             is_filtered: entry.only_tools.is_some() || !entry.except_tools.is_empty(),
             info: None,
             tools: Vec::new(),
             prompts: Vec::new(),
             has_resources: false,
-            asks_for_resources: false,
+            resources_need_confirmation: false,
             resources: Resources::default(),
             withheld: Vec::new(),
         }
@@ -137,7 +137,12 @@ impl CatalogEntry {
             let verdict =
                 Some(self.judge(profile, name, &listed_name)).filter(|&verdict| verdict != Verdict::Deny)?;
             let definition = Splice::new(definition).replace(written, json::text(&listed_name)).finish();
-            Some(Item { listed_name, own_name: (*written).into(), definition, asks: verdict == Verdict::Ask })
+            Some(Item {
+                listed_name,
+                own_name: (*written).into(),
+                definition,
+                needs_confirmation: verdict == Verdict::Ask,
+            })
         };
         distinct.iter().zip(listed_names).filter_map(rename).collect()
     }

@@ -131,6 +131,6 @@ fn read_server(
         let message = format!("{id} is offered only in {}", project.display());
         return Err(Code::DisabledTool.fault(message, "Work there, or remove `project` from its entry."));
     }
-    let pinned = if entry.ready.is_some() { None } else { snapshot::load_sealed(state, id)? };
+    let pinned = if entry.is_plain_process() { None } else { snapshot::load_sealed(state, id)? };
     Ok(CatalogEntry::new(id, &entry, pinned, profile).into())
 }

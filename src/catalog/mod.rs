@@ -45,7 +45,7 @@ impl Catalog {
         Self { profile, servers, tools, prompts, ranking: OnceLock::new() }
     }
 
-    pub fn is_searched(&self) -> bool {
+    pub fn uses_tool_search(&self) -> bool {
         self.profile.as_ref().as_ref().is_ok_and(|profile| profile.search)
     }
 

@@ -193,7 +193,7 @@ impl Entry {
         if entry.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             return invalid("has a name in `env` that no variable can have", "Write `NAME = \"value\"`.");
         }
-        if entry.ready.is_some() && entry.share != Share::All {
+        if entry.is_plain_process() && entry.share != Share::All {
             return invalid("has `ready`, so it serves no client of its own", "Remove `share`.");
         }
         Ok(entry)
@@ -208,6 +208,11 @@ impl Entry {
             && (self.private_home, &self.ready) == (other.private_home, &other.ready)
             && (&self.url, &self.headers, &self.env_file, self.expand_args)
                 == (&other.url, &other.headers, &other.env_file, other.expand_args)
+    }
+
+    /// Whether the entry is of a process that speaks no MCP.
+    pub fn is_plain_process(&self) -> bool {
+        self.ready.is_some()
     }
 
     pub fn prefix(&self, id: &ServerId) -> String {

@@ -70,11 +70,11 @@ fn document(text: &str) -> DocumentMut {
 }
 
 /// Whether the server is a built-in one that is disabled by default, and not by the user.
-pub fn is_dormant(state: &StateDir, id: &ServerId) -> bool {
-    let is_dormant = |text: String| {
+pub fn is_disabled_by_default(state: &StateDir, id: &ServerId) -> bool {
+    let is_disabled_by_default = |text: String| {
         parse(state, id, &text).is_ok_and(|entry| !entry.enabled) && !document(&text).contains_key("enabled")
     };
-    text(state, id).is_ok_and(is_dormant)
+    text(state, id).is_ok_and(is_disabled_by_default)
 }
 
 /// As [`load`], but fails if the server is disabled.

@@ -107,7 +107,7 @@ fn split_off<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
 }
 
 /// How many of these bytes make whole frames.
-pub fn whole(bytes: &[u8]) -> usize {
+pub fn complete_len(bytes: &[u8]) -> usize {
     let mut rest = bytes;
     while split_off(&mut rest).is_some() {}
     bytes.len() - rest.len()
@@ -142,7 +142,7 @@ mod tests {
             let (one, two) = (text.matches('1').next().unwrap(), text.matches('2').next().unwrap());
             let mut bytes = Vec::new();
             kind.write_spliced(&mut bytes, number, Splice::new(&text).cut(one, swap.into()).cut(two, (!swap).into()));
-            prop_assert_eq!((whole(&bytes), whole(&bytes[..bytes.len() - 1])), (bytes.len(), 0));
+            prop_assert_eq!((complete_len(&bytes), complete_len(&bytes[..bytes.len() - 1])), (bytes.len(), 0));
 
             let frame = frames(&bytes).next().unwrap();
             let mut filled = Vec::new();

@@ -208,7 +208,7 @@ impl Driver {
         let connections = &mut self.backend.connections;
         let first = self.turn / SOURCES % connections.len().max(1);
         let mut poll = |(server, connection): (&ServerId, &mut Connection)| match pin!(
-            connection.reader.frames(frame::whole)
+            connection.reader.frames(frame::complete_len)
         )
         .poll(context)
         {

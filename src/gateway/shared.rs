@@ -57,7 +57,7 @@ impl SharedState {
 
 /// Builds the search index in the background, so that the first search does not wait for it.
 fn prepare_search(catalog: &Arc<Catalog>) {
-    if catalog.is_searched() {
+    if catalog.uses_tool_search() {
         let catalog = catalog.clone();
         tokio::task::spawn_blocking(move || drop(catalog.search("")));
     }

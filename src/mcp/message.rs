@@ -22,7 +22,7 @@ pub struct Request<'a> {
     pub line: &'a str,
     pub id: &'a str,
     /// Whether it has the member `jsonrpc`.
-    pub has_version: bool,
+    pub has_jsonrpc_member: bool,
     pub method: Cow<'a, str>,
     pub params: Object<'a>,
 }
@@ -117,9 +117,13 @@ pub fn parse(line: &[u8]) -> Result<(&str, Message<'_>), Flaw> {
                 Some(_) if jsonrpc.is_some_and(|version| version != r#""2.0""#) => {
                     return Err(invalid("its `jsonrpc` is not \"2.0\""));
                 }
-                Some(id) if is_id(id) => {
-                    Message::Request(Request { line, id, has_version: jsonrpc.is_some(), method, params })
-                }
+                Some(id) if is_id(id) => Message::Request(Request {
+                    line,
+                    id,
+                    has_jsonrpc_member: jsonrpc.is_some(),
+                    method,
+                    params,
+                }),
                 Some(_) => return Err(invalid("its id is neither a string nor a number")),
             }
         }

@@ -69,7 +69,8 @@ pub enum Stop {
     AtOnce,
 }
 
-/// What became of the program's own process, as words that follow its name.
+/// What became of the program's own process, shown as words that follow its name, as in "exited with
+/// status 1".
 #[derive(Clone, Copy)]
 pub enum Fate {
     Exited(Exit),

@@ -24,7 +24,7 @@ use super::timeouts::{EOF_GRACE, KILL_TIMEOUT, POLL_INTERVAL};
 use crate::mcp::json;
 use crate::os::{self, exe, posix};
 
-/// The one argument that makes this program a keeper.
+/// The one argument that makes this program a keeper. `KeeperHandle` passes it, and `lib.rs` looks for it.
 pub const ROLE: &str = "keep";
 
 pub async fn keep() -> io::Result<()> {

@@ -22,7 +22,7 @@ pub enum Failure {
     /// The probe may be the cause, so a new process that is not probed may do better.
     Unresponsive,
     Ended,
-    /// With words that follow the server's name.
+    /// With words that follow the server's name, as in "repeats a cursor of tools/list".
     Refused(String),
 }
 

@@ -4,7 +4,8 @@
 //! [`lifecycle`] decides when that process starts and stops. One life of the process is a [`run`]. During the run, a
 //! [`mux`] passes messages between the process and the gateways.
 //!
-//! All of this shares one thread. The supervisor never reads a payload, and knows no server by name.
+//! All of this shares one thread. The supervisor never reads a call's arguments or result, and knows no server by
+//! name.
 
 mod blocking;
 mod commands;

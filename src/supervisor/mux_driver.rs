@@ -109,7 +109,7 @@ pub fn spawn(mux: Mux, pipes: Pipes, log: ServerLog) -> io::Result<(MuxHandle, R
 }
 
 async fn read_client(handle: MuxHandle, client: ClientId, mut reader: Reader) {
-    while let Some(frames) = reader.frames(frame::whole).await {
+    while let Some(frames) = reader.frames(frame::complete_len).await {
         handle.step(|mux, peers| mux.on_client_frames(peers, Instant::now(), client, &frames));
     }
     let mut driver = handle.driver.borrow_mut();

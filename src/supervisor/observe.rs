@@ -42,7 +42,8 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
         let key = key.filter(|_| status.state != State::Stopped)?.to_owned();
         Some(InstanceResult { key, state: status.state, pid: status.pid })
     }));
-    let is_split = !keyed.is_empty() || entry.as_ref().is_ok_and(|entry| entry.share != Share::All);
+    let has_keyed_instances =
+        !keyed.is_empty() || entry.as_ref().is_ok_and(|entry| entry.share != Share::All);
     let is_outdated = |plan: &Arc<LaunchPlan>| entry.as_ref().is_ok_and(|entry| !entry.runs_as(&plan.entry));
     let restart_needed = statuses.iter().any(|(_, status)| status.plan.as_ref().is_some_and(is_outdated));
     let restart_note =
@@ -61,7 +62,7 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
             (evidence, _) => evidence,
         },
         error: entry_fault.or(status.error).filter(|_| state != State::Disabled),
-        instances: is_split.then_some(keyed),
+        instances: has_keyed_instances.then_some(keyed),
         clients: client_counts.reduce(|sum, count| sum + count),
         url: status.url,
         connection: None,

@@ -128,7 +128,9 @@ impl InstanceTable {
 
     pub fn starts_on_call(&self, server: &ServerId, entry: &Entry) -> bool {
         match entry.start {
-            Start::OnDemand => entry.enabled && entry.ready.is_none() && !self.state.hold(server).exists(),
+            Start::OnDemand => {
+                entry.enabled && !entry.is_plain_process() && !self.state.hold(server).exists()
+            }
             Start::Manual => self.armed.borrow().contains(server),
         }
     }

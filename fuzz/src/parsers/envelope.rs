@@ -40,7 +40,7 @@ fn check(line: &[u8]) {
         Ok(Message::Request(request)) => {
             assert!(is_json_rpc(&tree) && is(request.id, "id") && are_params(&request.params));
             assert_eq!(tree["method"], *request.method);
-            assert_eq!(request.has_version, tree.get("jsonrpc").is_some());
+            assert_eq!(request.has_jsonrpc_member, tree.get("jsonrpc").is_some());
         }
         Ok(Message::Notification { method, params }) => {
             assert!(tree.get("id").is_none() && tree["method"] == *method && are_params(&params));

@@ -18,8 +18,8 @@ pub const PARSER: Parser = Parser {
 };
 
 fn read_any(bytes: &[u8]) {
-    let whole = frame::whole(bytes);
-    assert_eq!(frame::whole(&bytes[..whole]), whole);
+    let whole = frame::complete_len(bytes);
+    assert_eq!(frame::complete_len(&bytes[..whole]), whole);
     assert_eq!(frame::frames(bytes).count(), frame::frames(&bytes[..whole]).count());
     for frame in frame::frames(bytes) {
         let mut filled = Vec::new();
@@ -47,7 +47,7 @@ fn round_trip(text: &str) {
         let (mut buffer, mut received) = (Vec::new(), Vec::new());
         for bytes in stream.chunks(piece) {
             buffer.extend_from_slice(bytes);
-            let whole = frame::whole(&buffer);
+            let whole = frame::complete_len(&buffer);
             for frame in frame::frames(&buffer[..whole]) {
                 let mut filled = Vec::new();
                 frame.fill(&mut filled, [b"id", b"token"]);

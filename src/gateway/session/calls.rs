@@ -1,6 +1,6 @@
 //! The calls in flight: how each is sent, and how each ends.
 //!
-//! Only this file removes a call, and it answers the client in the same step. So every call ends exactly once.
+//! Only this file removes a call, and in the same step it answers a client that waits. So every call ends exactly once.
 //!
 //! A call that has been sent is sent again for two reasons only: the supervisor has vouched that it never reached
 //! the server, or the server has asked for input and expects the repetition.
@@ -139,7 +139,7 @@ impl Calls {
             return cx.upstreams.connect(cx.out, &call.server, ConnectMode::Active);
         };
         let translation = Translation::between(call.client_era, server_era);
-        if translation == Translation::ToHandshake {
+        if translation == Translation::ForHandshakeServer {
             if ["requestState", "inputResponses"].iter().any(|key| request.params.get(key).is_some()) {
                 return self.fail(cx, id, request_state::unknown());
             }
@@ -150,7 +150,7 @@ impl Calls {
         let mut splice = Splice::new(request.line);
         splice.cut(request.id, ID).replace(call.request.name_in(request.line), &*call.own_name);
         // The gateway accepts a request without `jsonrpc`, but a server would drop it in silence.
-        if !request.has_version {
+        if !request.has_jsonrpc_member {
             splice.replace(&request.line[1..1], r#""jsonrpc":"2.0","#);
         }
         if let Some(token) = progress_token(meta) {

@@ -92,7 +92,12 @@ impl CatalogView {
         let index = if method == Method::CallTool { &self.catalog.tools } else { &self.catalog.prompts };
         if let Some((server, item)) = index.find(&name) {
             let own_name = item.own_name.clone();
-            return Ok(Target { server: server.clone(), written, own_name, needs_confirmation: item.asks });
+            return Ok(Target {
+                server: server.clone(),
+                written,
+                own_name,
+                needs_confirmation: item.needs_confirmation,
+            });
         }
         let (server, own_name) =
             self.catalog.find_unpinned(&name).ok_or_else(|| self.catalog.explain_missing(index, &name))?;
@@ -197,7 +202,7 @@ impl CatalogView {
 
     fn items<'a>(&self, catalog: &'a Catalog, list: List, era: Era) -> Vec<Cow<'a, str>> {
         let index = match list {
-            List::Tools if catalog.is_searched() => return vec![search::definitions(catalog).into()],
+            List::Tools if catalog.uses_tool_search() => return vec![search::definitions(catalog).into()],
             List::Tools => &catalog.tools,
             List::Prompts => &catalog.prompts,
             List::Resources => {

@@ -213,8 +213,8 @@ impl<O: Output> FromClient<'_, O> {
         if params.get("arguments").is_some_and(|arguments| !arguments.starts_with('{')) {
             return Err(invalid("`arguments` is no object"));
         }
-        let own_tool = self.cx.view.catalog().is_searched().then(|| params.string("name")).flatten();
-        let served = match own_tool.as_deref() {
+        let search_tool = self.cx.view.catalog().uses_tool_search().then(|| params.string("name")).flatten();
+        let served = match search_tool.as_deref() {
             Some(search::SEARCH_TOOLS) => self.search_tools(incoming),
             Some(search::CALL_TOOL) => self.call_found_tool(incoming),
             _ => return self.call_tool(incoming),
@@ -304,7 +304,7 @@ impl<O: Output> FromClient<'_, O> {
         let uri = json::string(written).unwrap_or_default();
         let (server, own_uri) = self.look_up(|view| view.route_uri(era, &uri))?;
         let own_name = if own_uri == uri { written.into() } else { json::text(own_uri).into() };
-        Ok(Target { needs_confirmation: server.asks_for_resources, server, written, own_name })
+        Ok(Target { needs_confirmation: server.resources_need_confirmation, server, written, own_name })
     }
 
     fn find_resource(&mut self, era: Era, uri: &str) -> Result<Resource, Refusal> {

@@ -88,7 +88,7 @@ pub fn resume(
         calls.restart_timeouts(&server, cx.now);
     }
     match outcome {
-        Some(Ok(reply)) => replies::deliver(calls, cx, id, Translation::ToHandshake, reply),
+        Some(Ok(reply)) => replies::deliver(calls, cx, id, Translation::ForHandshakeServer, reply),
         Some(Err(fault)) => calls.fail(cx, id, fault),
         None => {}
     }

@@ -20,6 +20,9 @@ use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
 use crate::stream::BUDGET;
 
+/// Stands where the id was cut out, so that the reply can be parsed.
+const PLACEHOLDER_ID: &str = "0";
+
 /// Nearly every reply needs only the client's id put in, and is not parsed.
 pub fn on_reply(calls: &mut Calls, cx: &mut Context<impl Output>, server_era: Era, frame: &Frame) {
     let id = frame.number;
@@ -28,17 +31,18 @@ pub fn on_reply(calls: &mut Calls, cx: &mut Context<impl Output>, server_era: Er
         return calls.fail(cx, id, Fault::unread(&call.server.id, BUDGET));
     }
     let translation = Translation::between(call.client_era, server_era);
-    let is_plain = matches!(call.stage, Stage::Sent)
+    let can_skip_parsing = matches!(call.stage, Stage::Sent)
         && call.method != Method::ReadResource
         && !may_have_links(call, frame.body)
         && !may_have_failed(frame);
-    match translation::shortcut(translation, frame.body, frame.holes[EXTRA]).filter(|_| is_plain) {
+    match translation::result_prefix(translation, frame.body, frame.holes[EXTRA]).filter(|_| can_skip_parsing)
+    {
         Some(members) => {
             calls.finish(cx, id, Outcome::Ok, |request_id, buffer| {
                 frame.fill(buffer, [request_id, members.as_bytes()])
             });
         }
-        None => deliver(calls, cx, id, translation, frame.text("0")),
+        None => deliver(calls, cx, id, translation, frame.text(PLACEHOLDER_ID)),
     }
 }
 
@@ -62,7 +66,7 @@ pub fn deliver(
     let mut has_failed = outcome.is_err();
     match outcome.map(Object::parse).map_err(Object::parse) {
         Ok(Some(result)) => {
-            if translation == Translation::ToStateless
+            if translation == Translation::ForStatelessServer
                 && result.string("resultType").as_deref() == Some("input_required")
             {
                 return input_rounds::begin(calls, cx, id, &result);
@@ -111,5 +115,6 @@ fn may_have_links(call: &Call, reply: &[u8]) -> bool {
 fn may_have_failed(reply: &Frame) -> bool {
     static SIGN: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""isError""#));
     let is_true = |at| json::first_of_value(&reply.body[at + SIGN.needle().len()..]) == Some(b't');
+    // Only a reply with a result has this hole.
     reply.holes[EXTRA].is_none() || SIGN.find_iter(reply.body).any(is_true)
 }

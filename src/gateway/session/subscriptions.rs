@@ -131,7 +131,8 @@ impl Subscriptions {
         let Some(changed) = cx.view.replace(catalog) else { return };
         let catalog = cx.view.catalog();
         if catalog.is_restricted() {
-            let is_allowed = |server: &Arc<CatalogEntry>| server.has_resources && !server.asks_for_resources;
+            let is_allowed =
+                |server: &Arc<CatalogEntry>| server.has_resources && !server.resources_need_confirmation;
             let forbidden = self.select(|it| !catalog.entry(&it.resource.server.id).is_some_and(is_allowed));
             self.end_all(cx, forbidden);
         }
@@ -254,7 +255,7 @@ impl Subscriptions {
     }
 
     fn add(&mut self, cx: &mut Context<impl Output>, resource: Resource, holder: Holder) -> Result<()> {
-        if resource.server.asks_for_resources {
+        if resource.server.resources_need_confirmation {
             return Err(confirmation::impossible(&resource.uri));
         }
         if self.resources.len() >= MAX_SUBSCRIPTIONS {

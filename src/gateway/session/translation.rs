@@ -1,6 +1,7 @@
 //! Translation between the two eras of MCP, as functions of text.
 //!
-//! When the client and the server are of one era, a message passes unchanged.
+//! When the client and the server are of one era, nothing is translated. A request then only loses the extensions that
+//! the gateway cannot route, and gains its origin if the server's entry asks for that.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -26,16 +27,16 @@ pub enum Translation {
     /// Both are of this era.
     None(Era),
     /// The client is stateless and the server is not.
-    ToHandshake,
+    ForHandshakeServer,
     /// The server is stateless and the client is not.
-    ToStateless,
+    ForStatelessServer,
 }
 
 impl Translation {
     pub fn between(client: Era, server: Era) -> Self {
         match (client, server) {
-            (Era::Stateless, Era::Handshake) => Self::ToHandshake,
-            (Era::Handshake, Era::Stateless) => Self::ToStateless,
+            (Era::Stateless, Era::Handshake) => Self::ForHandshakeServer,
+            (Era::Handshake, Era::Stateless) => Self::ForStatelessServer,
             _ => Self::None(client),
         }
     }
@@ -101,7 +102,8 @@ pub fn request(
     if !is_translated && origin.is_empty() {
         return;
     }
-    let added = join(&[if translation == Translation::ToStateless { introduction } else { "" }, origin]);
+    let added =
+        join(&[if translation == Translation::ForStatelessServer { introduction } else { "" }, origin]);
     if meta.text.is_some() {
         let unwanted =
             |name: &str| is_translated && is_introduction(name) || !origin.is_empty() && name == origin::KEY;
@@ -119,7 +121,7 @@ pub fn request(
 /// be parsed. `members` is where the result's members begin.
 ///
 /// Searching for a word is many times faster than parsing, and a false alarm costs only the parse.
-pub fn shortcut(translation: Translation, reply: &[u8], members: Option<usize>) -> Option<&'static str> {
+pub fn result_prefix(translation: Translation, reply: &[u8], members: Option<usize>) -> Option<&'static str> {
     static RESULT_TYPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""resultType""#));
     static INPUT_REQUIRED: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""input_required""#));
     static STRUCTURED: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""structuredContent""#));
@@ -127,11 +129,11 @@ pub fn shortcut(translation: Translation, reply: &[u8], members: Option<usize>) 
 
     match translation {
         Translation::None(_) => Some(""),
-        Translation::ToHandshake => {
+        Translation::ForHandshakeServer => {
             let is_plain = first_after(members?) == Some(b'"') && RESULT_TYPE.find(reply).is_none();
             is_plain.then_some(r#""resultType":"complete","#)
         }
-        Translation::ToStateless => {
+        Translation::ForStatelessServer => {
             let is_object = |at| first_after(at + STRUCTURED.needle().len()) == Some(b'{');
             (INPUT_REQUIRED.find(reply).is_none() && STRUCTURED.find_iter(reply).all(is_object)).then_some("")
         }
@@ -142,7 +144,7 @@ pub fn shortcut(translation: Translation, reply: &[u8], members: Option<usize>) 
 pub fn result(splice: &mut Splice, translation: Translation, result: &Object, method: Method) {
     match translation {
         Translation::None(_) => {}
-        Translation::ToHandshake => {
+        Translation::ForHandshakeServer => {
             let is_cacheable = method == Method::ReadResource;
             let added = join(&[COMPLETE, if is_cacheable { NOT_CACHED } else { "" }]);
             splice.amend(
@@ -151,7 +153,7 @@ pub fn result(splice: &mut Splice, translation: Translation, result: &Object, me
                 &added,
             );
         }
-        Translation::ToStateless => {
+        Translation::ForStatelessServer => {
             if let Some(content) = result.get("structuredContent").filter(|content| !content.starts_with('{'))
             {
                 splice.replace(content, format!(r#"{{"result":{content}}}"#));
@@ -162,7 +164,7 @@ pub fn result(splice: &mut Splice, translation: Translation, result: &Object, me
 
 /// Translates an error for its client. Returns the fault to send instead, if the client's era has no such error.
 pub fn error(splice: &mut Splice, translation: Translation, error: &Object) -> Result<(), Fault> {
-    let Some(code) = error.get("code").filter(|_| translation == Translation::ToHandshake) else {
+    let Some(code) = error.get("code").filter(|_| translation == Translation::ForHandshakeServer) else {
         return Ok(());
     };
     match code.parse() {

@@ -21,7 +21,7 @@ pub fn existing(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResult> 
 }
 
 /// Sorts the fault of loading an entry: the outer error is the request's, and the inner error is the server's.
-pub fn split_fault(loaded: Result<Entry>) -> Result<Result<Entry>> {
+pub fn fail_if_unknown_or_disabled(loaded: Result<Entry>) -> Result<Result<Entry>> {
     match loaded {
         Err(fault) if matches!(fault.code, Code::UnknownTool | Code::DisabledTool) => Err(fault),
         loaded => Ok(loaded),

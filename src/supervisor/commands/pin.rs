@@ -27,7 +27,7 @@ pub async fn compare(
     mode: Mode,
     caller: &Caller,
 ) -> Result<ToolResult> {
-    let entry = lookup::split_fault(store::load(&table.state, id))?;
+    let entry = lookup::fail_if_unknown_or_disabled(store::load(&table.state, id))?;
     let before = observe::server(table, id);
     let diff = match inspect(table, id, entry, mode, caller).await {
         Ok(diff) => diff,
@@ -50,7 +50,7 @@ async fn inspect(
     caller: &Caller,
 ) -> Result<Option<Diff>> {
     let entry = entry?;
-    if entry.ready.is_some() {
+    if entry.is_plain_process() {
         let message = format!("{id} is a plain process, which offers nothing to pin");
         return Err(Code::InvalidArgument.fault(message, "Name an MCP server."));
     }

@@ -32,11 +32,11 @@ pub async fn start(
     mode: Mode,
     caller: &Caller,
 ) -> Result<Vec<ToolResult>> {
-    if let Some(id) = id.filter(|id| store::is_dormant(&table.state, id)) {
+    if let Some(id) = id.filter(|id| store::is_disabled_by_default(&table.state, id)) {
         store::set(&table.state, id, &[("enabled", true.into())])?;
     }
     let load = |id: &ServerId| {
-        let entry = lookup::split_fault(store::load_enabled(&table.state, id))?;
+        let entry = lookup::fail_if_unknown_or_disabled(store::load_enabled(&table.state, id))?;
         Result::Ok((observe::server(table, id), entry))
     };
     let servers = match id {
@@ -50,7 +50,7 @@ pub async fn start(
     }
     let act = async |(before, entry): (ToolResult, Result<Entry>)| {
         // An on-demand plain process runs only for the servers that need it.
-        let is_idle = |entry: &Entry| !before.after.is_active() || entry.ready.is_some();
+        let is_idle = |entry: &Entry| !before.after.is_active() || entry.is_plain_process();
         let outcome = match entry {
             Ok(entry) if id.is_none() && entry.start == Start::OnDemand && is_idle(&entry) => {
                 Ok(Outcome::LeftIdle)

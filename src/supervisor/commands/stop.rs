@@ -56,7 +56,7 @@ fn take_next_wave(table: &Rc<InstanceTable>, left: &mut Vec<ToolResult>) -> Vec<
     };
     let needed = Vec::from_iter(left.iter().flat_map(plans).flat_map(|plan| plan.entry.needs.clone()));
     let is_free = |server: &ToolResult| !needed.contains(&server.tool_id);
-    let is_plain = |server: &ToolResult| plans(server).iter().any(|plan| plan.entry.ready.is_some());
+    let is_plain = |server: &ToolResult| plans(server).iter().any(|plan| plan.entry.is_plain_process());
     let has_plain = left.iter().any(|server| is_free(server) && is_plain(server));
     let wave =
         Vec::from_iter(left.extract_if(.., |server| is_free(server) && (!has_plain || is_plain(server))));

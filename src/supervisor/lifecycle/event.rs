@@ -49,7 +49,7 @@ pub enum Action {
         waiters: Vec<WaiterId>,
         outcome: Result<()>,
     },
-    /// Fail new calls with this fault, or no longer.
+    /// Fail new calls with this fault. `None` accepts calls again.
     RefuseCalls(Option<Fault>),
     /// Compare the server with its snapshot again.
     Relist,

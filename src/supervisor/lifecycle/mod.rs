@@ -1,7 +1,8 @@
 //! When one instance starts, stops and restarts. This module is a core: it does no I/O and reads no clock.
 //!
 //! [`Lifecycle::step`] takes one [`Event`] and returns the [`Action`]s for the driver to carry out, in order. At most
-//! one run or sweep is under way at a time, and the next begins only after that one's [`Event::Ended`].
+//! one run, or one sweep of what an earlier supervisor has left, is under way at a time. The next begins only after
+//! that one's [`Event::Ended`].
 //!
 //! ```text
 //! Stopped, Failed ──request──▶ Starting ──ready──▶ Running ──stop, idle, crash──▶ Stopping ──▶ Stopped

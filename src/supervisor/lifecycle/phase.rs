@@ -56,7 +56,7 @@ pub struct Idle {
 
 /// How long a server may be idle before it is stopped. Only an on-demand MCP server has a limit.
 pub fn idle_limit(entry: &Entry) -> Option<Duration> {
-    (entry.start == Start::OnDemand && entry.ready.is_none()).then_some(entry.idle_stop.0)
+    (entry.start == Start::OnDemand && !entry.is_plain_process()).then_some(entry.idle_stop.0)
 }
 
 /// What can be seen of an instance from outside.

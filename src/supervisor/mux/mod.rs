@@ -55,7 +55,7 @@ pub struct Mux {
     is_open: bool,
     clients: FxHashSet<ClientId>,
     /// How many clients have ever attached.
-    last_client: ClientId,
+    last_client_id: ClientId,
     /// By the numbers that the clients know.
     server_requests: BTreeMap<u64, ServerRequest>,
     topics: Topics,
@@ -74,7 +74,7 @@ impl Mux {
             root,
             is_open: true,
             clients: FxHashSet::default(),
-            last_client: 0,
+            last_client_id: 0,
             server_requests: BTreeMap::new(),
             topics: Topics::default(),
             has_unset_log_level: false,
@@ -123,7 +123,7 @@ impl Mux {
         }
     }
 
-    /// Fails new calls with `fault`, or with `None` no longer.
+    /// Fails new calls with `fault`. `None` accepts calls again.
     pub fn refuse_calls(&mut self, fault: Option<Fault>) {
         self.refusal = fault;
     }
@@ -168,10 +168,10 @@ impl Mux {
     }
 
     pub fn attach(&mut self, now: Instant) -> ClientId {
-        self.last_client += 1;
-        self.clients.insert(self.last_client);
+        self.last_client_id += 1;
+        self.clients.insert(self.last_client_id);
         self.last_work = now;
-        self.last_client
+        self.last_client_id
     }
 
     /// Ends all that a client has under way.
@@ -364,7 +364,7 @@ impl Mux {
                 match self.server.calls.owner(now) {
                     Owner::Only(client) => client::notify(out, client, 0, line),
                     // With no call in flight, a notification is safe to pass on only if no other client ever attached.
-                    Owner::Nobody if self.last_client == 1 => client::notify(out, 1, 0, line),
+                    Owner::Nobody if self.last_client_id == 1 => client::notify(out, 1, 0, line),
                     Owner::Nobody | Owner::Unclear => {}
                 }
             }

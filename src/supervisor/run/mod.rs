@@ -24,7 +24,7 @@ use crate::process::claim::Claim;
 use crate::process::{KeeperHandle, LaunchSpec, Stop, out_of_resources};
 use crate::state_dir;
 
-/// `start_needs` starts the servers that this one needs.
+/// Runs the server until its process tree has gone. `start_needs` starts the servers that this one needs.
 pub async fn to_end(run: Run, start_needs: impl Future<Output = Result<()>>) -> RunResult {
     let (claim, era) = tokio::select! {
         prepared = prepare(&run, start_needs) => match prepared {
@@ -35,8 +35,9 @@ pub async fn to_end(run: Run, start_needs: impl Future<Output = Result<()>>) -> 
     };
     let deadline = Instant::now() + run.plan.entry.start_timeout.0;
     let mut ended = attempt(&run, &claim, era, deadline).await;
-    // An older server may exit or hang on `server/discover`. That is no crash: it gets a second process, unprobed.
-    let was_probed = era != Some(Era::Handshake) && run.plan.entry.ready.is_none();
+    // An older server may exit or hang on `server/discover`. That is no crash: the server is started again, and is
+    // sent only `initialize`.
+    let was_probed = era != Some(Era::Handshake) && !run.plan.entry.is_plain_process();
     if was_probed && matches!(ended, Ok((Cause::ExitedEarly(_) | Cause::Unresponsive, _))) {
         ended = attempt(&run, &claim, Some(Era::Handshake), deadline).await;
     }
@@ -103,7 +104,7 @@ fn launch_spec(LaunchPlan { entry, environment, .. }: &LaunchPlan) -> LaunchSpec
         args: environment.args.clone(),
         cwd: environment.cwd.clone(),
         env: environment.variables.clone(),
-        reads_stdin: entry.ready.is_none(),
+        reads_stdin: !entry.is_plain_process(),
         stop_timeout: entry.stop_timeout.0,
     }
 }
