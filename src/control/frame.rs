@@ -11,6 +11,8 @@ use crate::mcp::splice::{Holes, Splice};
 pub const ID: usize = 0;
 /// In a request, the hole for the progress token. In a reply, the place where the result's members begin.
 pub const EXTRA: usize = 1;
+/// Fills the id's hole when a message is needed only to be parsed.
+pub const PLACEHOLDER_ID: &str = "0";
 
 /// A server may go on with a cancelled call. For this long, the server's messages may still be sent to the connection
 /// that the call came from.

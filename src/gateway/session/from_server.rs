@@ -9,7 +9,7 @@ use super::output::{Output, Route};
 use super::server_requests::{self, PendingRequest, check_capability};
 use super::subscriptions::Subscriptions;
 use super::{parking, replies};
-use crate::control::frame::{Frame, Kind};
+use crate::control::frame::{Frame, Kind, PLACEHOLDER_ID};
 use crate::mcp::compose::{self, METHOD_NOT_FOUND};
 use crate::mcp::message::{self, Message};
 use crate::mcp::revision::{Era, meta};
@@ -66,7 +66,7 @@ impl<O: Output> FromServer<'_, O> {
     /// A request from a server of the handshake era, which the supervisor has traced to this client.
     fn on_request(&mut self, frame: &Frame) {
         let cx = &mut self.cx;
-        let line = frame.text("0");
+        let line = frame.text(PLACEHOLDER_ID);
         let Ok((_, Message::Request(request))) = message::parse(line.as_bytes()) else { return };
         self.calls.restart_timeouts(self.server, cx.now);
         let carrier = parking::carrier(self.calls, self.server)

@@ -12,16 +12,13 @@ use super::output::Output;
 use super::translation::{self, Translation};
 use crate::audit::record::Outcome;
 use crate::catalog::resources::interface_uris;
-use crate::control::frame::{EXTRA, Frame};
+use crate::control::frame::{EXTRA, Frame, PLACEHOLDER_ID};
 use crate::fault::Fault;
 use crate::mcp::json::{self, Object};
 use crate::mcp::message::{self, Message};
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
 use crate::stream::BUDGET;
-
-/// Stands where the id was cut out, so that the reply can be parsed.
-const PLACEHOLDER_ID: &str = "0";
 
 /// Nearly every reply needs only the client's id put in, and is not parsed.
 pub fn on_reply(calls: &mut Calls, cx: &mut Context<impl Output>, server_era: Era, frame: &Frame) {
