@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::listing::{Items, Listing, Resources, ServerInfo};
 use super::names;
 use super::strict::{self, Kind};
-use crate::config::entry::{Entry, Share, Start};
+use crate::config::entry::{Entry, Share, Span, Start};
 use crate::config::prefix;
 use crate::config::profile::{Profile, Verdict};
 use crate::mcp::json::{self, Object};
@@ -117,6 +117,10 @@ impl CatalogEntry {
             resources: Resources::default(),
             withheld: Vec::new(),
         }
+    }
+
+    pub fn can_time_out(&self) -> bool {
+        self.call_timeout < Span::NEVER.0
     }
 
     /// A rule that names an item as the merged gateway lists it holds under either naming.

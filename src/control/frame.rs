@@ -10,7 +10,7 @@ use crate::mcp::splice::{Holes, Splice};
 
 /// The hole where the id of the request goes; for progress, its token.
 pub const ID: usize = 0;
-/// In a request, the hole for the progress token. In a reply, the place where the result's members begin.
+/// In a request, the hole for the progress token. In a valid reply, the place where the result's members begin.
 pub const EXTRA: usize = 1;
 /// Fills the id's hole when a message is needed only to be parsed.
 pub const PLACEHOLDER_ID: &str = "0";

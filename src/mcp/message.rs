@@ -8,13 +8,23 @@ use super::json::{self, Object};
 
 /// Deeper than any real payload, and shallow enough for the recursive parsers at either end.
 const MAX_DEPTH: usize = 512;
+/// The value of `jsonrpc`, as JSON.
+const VERSION: &str = r#""2.0""#;
 
 /// Ids, results and errors are slices of the line, exactly as they were written.
 #[derive(Debug)]
 pub enum Message<'a> {
     Request(Request<'a>),
-    Notification { method: Cow<'a, str>, params: Object<'a> },
-    Response { id: &'a str, outcome: Result<&'a str, &'a str> },
+    Notification {
+        method: Cow<'a, str>,
+        params: Object<'a>,
+    },
+    /// `is_regular` says that `jsonrpc` is right, and that there is not both a `result` and an `error` member.
+    Response {
+        id: &'a str,
+        outcome: Result<&'a str, &'a str>,
+        is_regular: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -85,7 +95,6 @@ impl<'a> Envelope<'a> {
                 return Err(Flaw::NotJsonRpc(format!("it has {} twice", member.key).into()));
             }
         }
-        envelope.error.take_if(|error| *error == "null");
         Ok(envelope)
     }
 }
@@ -108,13 +117,16 @@ pub fn parse(line: &[u8]) -> Result<(&str, Message<'_>), Flaw> {
     if !line.starts_with('{') {
         return Err(invalid("it is no object"));
     }
-    let message = match Envelope::of(&object)? {
+    let mut envelope = Envelope::of(&object)?;
+    let is_regular = envelope.jsonrpc == Some(VERSION) && envelope.result.and(envelope.error).is_none();
+    envelope.error.take_if(|error| *error == "null");
+    let message = match envelope {
         Envelope { method: Some(method), id, jsonrpc, .. } => {
             let method = json::string(method).ok_or(invalid("its method is no string"))?;
 
             match id {
                 None => Message::Notification { method, params },
-                Some(_) if jsonrpc.is_some_and(|version| version != r#""2.0""#) => {
+                Some(_) if jsonrpc.is_some_and(|version| version != VERSION) => {
                     return Err(invalid("its `jsonrpc` is not \"2.0\""));
                 }
                 Some(id) if is_id(id) => Message::Request(Request {
@@ -128,9 +140,11 @@ pub fn parse(line: &[u8]) -> Result<(&str, Message<'_>), Flaw> {
             }
         }
         Envelope { id, error: Some(error), .. } => {
-            Message::Response { id: id.unwrap_or("null"), outcome: Err(error) }
+            Message::Response { id: id.unwrap_or("null"), outcome: Err(error), is_regular }
         }
-        Envelope { id: Some(id), result: Some(result), .. } => Message::Response { id, outcome: Ok(result) },
+        Envelope { id: Some(id), result: Some(result), .. } => {
+            Message::Response { id, outcome: Ok(result), is_regular }
+        }
         _ => return Err(invalid("it has no method, result or error")),
     };
     Ok((line, message))

@@ -6,6 +6,7 @@ pub mod compose;
 pub mod headers;
 pub mod id;
 pub mod json;
+pub mod mend;
 pub mod message;
 pub mod origin;
 mod outline;

@@ -85,7 +85,7 @@ fn an_oversized_line_from_either_side_is_skipped_in_bounded_memory() {
 #[test]
 fn a_message_just_under_the_limit_passes_in_both_directions() {
     let world = World::running(&[]);
-    let (mut client, text) = (world.client(), "x".repeat(MAX_MESSAGE - 200));
+    let (mut client, text) = (world.client(), "x".repeat(MAX_MESSAGE - 250));
     client.write(format!(
         r#"{{"id":1,"method":"tools/call","params":{{"name":"t__mirror","arguments":{{"text":"{text}"}}}}}}"#
     ));

@@ -94,7 +94,7 @@ fn each_server_hears_of_its_client_in_its_own_era_and_of_no_extension_that_is_no
             client.result("tools/call", json!({"name": "t__mirror", "_meta": {"traceparent": "00-1"}}));
         let meta = &result["seen"]["params"]["_meta"];
         if server == Era::Handshake {
-            assert_eq!(*meta, json!({"traceparent": "00-1"}));
+            assert_eq!(*meta, json!({"traceparent": "00-1", "progressToken": result["seen"]["id"]}));
             continue;
         }
         assert_has(
@@ -120,6 +120,17 @@ fn what_one_era_cannot_say_is_said_in_the_others_way() {
     );
     let mut client = world.client_of(Era::Stateless);
     assert_eq!(client.call("new__raw", list)["result"]["structuredContent"], json!([1]));
+
+    let signed = |more: &str| {
+        raw(&format!(
+            r#""result":{{"content":[],"ttlMs":0,"_meta":{{"io.modelcontextprotocol/serverInfo":{{}}{more}}},"cacheScope":"private","resultType":"complete"}}"#
+        ))
+    };
+    assert_eq!(world.client().call("new__raw", signed(""))["result"], json!({"content": []}));
+    assert_eq!(
+        world.client().call("new__raw", signed(r#","own":1"#))["result"],
+        json!({"content": [], "_meta": {"own": 1}})
+    );
 
     let visit = r#""error":{"code":-32042,"message":"Sign in","data":{"elicitations":[{"url":"https://example.com/in"}]}}"#;
     let response = client.call("t__raw", raw(visit));

@@ -12,12 +12,12 @@ use crate::harness::{Client, Era, World, assert_has, assert_mentions, eventually
 const AWKWARD: &str = r#"{"z": 9007199254740993, "a": [1.10, 1e400, -0, 123456789012345678901234567890], "s": "\ud800\u00e9é\/"}"#;
 
 #[test]
-fn every_byte_but_id_and_name_arrives_in_both_directions() {
+fn every_byte_but_id_token_and_name_arrives_in_both_directions() {
     let world = World::running(&[]);
     let mut client = world.client();
     let request = |id: &str, name: &str| {
         format!(
-            r#"{{"params": {{"arguments":{AWKWARD} , "name": "{name}", "new": 1.10}}, "x": null, "method": "tools/call", "id": {id}, "jsonrpc": "2.0"}}"#
+            r#"{{"params": {{"arguments":{AWKWARD} , "name": "{name}", "new": 1.10, "_meta": {{"progressToken": {id}}}}}, "x": null, "method": "tools/call", "id": {id}, "jsonrpc": "2.0"}}"#
         )
     };
     for id in ["0", "-1", "1.50", "18446744073709551617", r#""1""#, r#""\u00e9""#] {
@@ -129,6 +129,76 @@ fn a_call_times_out_from_its_last_progress_and_is_cancelled() {
     assert_eq!(client.text("t__wait", json!({"gate": "never"})), "TIMEOUT");
     assert_eq!(text_of(&client.response(busy)), "done");
     assert_eq!(world.journal("t", "cancelled").len(), 1);
+}
+
+#[test]
+fn progress_keeps_a_call_alive_although_its_client_has_asked_for_none() {
+    std::thread::scope(|scope| {
+        for (client, server) in Era::PAIRS {
+            scope.spawn(move || {
+                let world = World::new();
+                world.register("t", &[server.setting()], "call_timeout = \"2s\"");
+                world.ok(&["start", "t"]);
+                let mut client = world.client_of(client);
+                let arguments = json!({"text": "done", "every": 100, "steps": 30, "gate": world.home});
+                let calls = [json!(null), json!({}), json!({"progressToken": null, "mine": 1})].map(|meta| {
+                    client
+                        .send("tools/call", json!({"name": "t__wait", "arguments": arguments, "_meta": meta}))
+                });
+                assert_eq!(client.text("t__wait", arguments), "done");
+                calls.into_iter().for_each(|call| assert_eq!(text_of(&client.response(call)), "done"));
+                assert_eq!(client.passed_over.len(), 0);
+            });
+        }
+    });
+}
+
+#[test]
+fn a_progress_token_is_all_that_a_call_gains_and_only_if_it_can_time_out() {
+    for (limit, gained) in [("10m", r#""_meta":{"progressToken":ID},"#), ("never", "")] {
+        let world = World::new();
+        world.on_demand("t", &[], &format!("call_timeout = '{limit}'"));
+        let mut client = world.client();
+        let request = |id: &str, gained: &str, name: &str| {
+            format!(
+                r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{{gained} "name": "{name}" }}}}"#
+            )
+        };
+        client.write(request("1", "", "t__mirror"));
+        let id = client.response(1)["result"]["seen"]["id"].to_string();
+        assert_eq!(world.journal("t", "mirror"), [request(&id, &gained.replace("ID", &id), "mirror")]);
+    }
+}
+
+#[test]
+fn a_careless_reply_becomes_a_valid_one() {
+    let world = World::running(&[]);
+    let mut client = world.client();
+    let (empty, failure) = (json!({"content": []}), json!({"code": -32603, "message": "no"}));
+    for (line, key, value) in [
+        (r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[]},"error":null}"#, "result", &empty),
+        (r#"{"id":$ID,"result":{"content":[]}}"#, "result", &empty),
+        (r#"{"jsonrpc":"2.0","id":$ID,"result":null}"#, "result", &empty),
+        (r#"{"jsonrpc":"2.0","id":$ID,"error":"no"}"#, "error", &failure),
+        (r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"no"}}"#, "error", &failure),
+        (r#"{"error":"no"}"#, "error", &failure),
+    ] {
+        let id = client.begin("t__raw", json!({"line": line}));
+        assert_eq!(client.response(id), json!({"jsonrpc": "2.0", "id": id, key: value}), "{line}");
+    }
+    assert_eq!(client.text("t__raw", json!({"line": r#"{"jsonrpc":"2.0","id":$ID}"#})), "UNKNOWN_RESULT");
+}
+
+#[test]
+fn an_error_without_an_id_answers_no_call_while_several_are_open() {
+    let world = World::running(&[]);
+    let mut client = world.client();
+    let waiting = client.begin("t__wait", json!({"text": "own", "gate": world.path("gate")}));
+    let lines =
+        concat!(r#"{"id":null,"error":{"code":1,"message":"no"}}"#, "\n", r#"{"id":$ID,"result":{}}"#);
+    assert_eq!(client.call("t__raw", json!({"line": lines}))["result"], json!({}));
+    world.write("gate", "");
+    assert_eq!(text_of(&client.response(waiting)), "own");
 }
 
 #[test]

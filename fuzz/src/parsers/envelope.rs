@@ -45,7 +45,7 @@ fn check(line: &[u8]) {
         Ok(Message::Notification { method, params }) => {
             assert!(tree.get("id").is_none() && tree["method"] == *method && are_params(&params));
         }
-        Ok(Message::Response { id, outcome }) => {
+        Ok(Message::Response { id, outcome, .. }) => {
             assert!(is_json_rpc(&tree) && tree.get("method").is_none() && is(id, "id"));
             assert_eq!(outcome.is_ok(), tree["error"].is_null());
             assert!(outcome.map_or_else(|error| is(error, "error"), |result| is(result, "result")));

@@ -29,7 +29,7 @@ pub async fn run(state: StateDir, name: &str, arguments: &str) -> Result<Answer>
     let progress = Progress::new();
     while let Some(line) = replies.line().await {
         match message::parse(line.trim_ascii()) {
-            Ok((_, Message::Response { id: "1", outcome })) => return outcome.map(answer).map_err(fault),
+            Ok((_, Message::Response { id: "1", outcome, .. })) => return outcome.map(answer).map_err(fault),
             Ok((_, Message::Notification { method, params })) if method == "notifications/progress" => {
                 progress.show(&params.string("message").unwrap_or(name.into()));
             }

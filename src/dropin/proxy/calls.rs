@@ -151,7 +151,7 @@ pub fn requests_in(line: &[u8], since: Instant) -> Vec<(Id, Waiter)> {
 /// The ids that a batch or a flawed line answers.
 pub fn replies_in(line: &[u8]) -> Vec<(String, Outcome)> {
     let parsed = messages_in(line).filter_map(|message| match message {
-        Message::Response { id, outcome } => Some((id.to_owned(), outcome_of(outcome))),
+        Message::Response { id, outcome, .. } => Some((id.to_owned(), outcome_of(outcome))),
         _ => None,
     });
     let remains = Remains::of_line(message::trimmed(line));

@@ -33,7 +33,7 @@ pub fn on_input(session: &mut Session, out: &mut impl Output, now: Instant, chun
 fn on_line(session: &mut Session, out: &mut impl Output, now: Instant, line: &[u8]) {
     let parsed = message::parse(message::trimmed(line)).ok();
     match (&session.phase, &parsed) {
-        (_, Some((text, Message::Response { id, outcome }))) => {
+        (_, Some((text, Message::Response { id, outcome, .. }))) => {
             match session.roots.on_answer(&Id::of(id), *outcome) {
                 Some(is_same) => on_roots_checked(session, out, id, is_same),
                 None => on_answer(session, out, now, line, text, id),

@@ -37,7 +37,7 @@ pub fn on_output(session: &mut Session, out: &mut impl Output, now: Instant, chu
 
 fn on_line(session: &mut Session, out: &mut impl Output, now: Instant, line: &[u8]) {
     let verdict = match message::parse(message::trimmed(line)) {
-        Ok((_, Message::Response { id, outcome })) => {
+        Ok((_, Message::Response { id, outcome, .. })) => {
             on_reply(session, out, now, &Reply { line, id, outcome })
         }
         Ok((text, Message::Request(request))) => on_request(session, out, now, text, &request),

@@ -153,13 +153,18 @@ impl Calls {
         if !request.has_jsonrpc_member {
             splice.replace(&request.line[1..1], r#""jsonrpc":"2.0","#);
         }
-        if let Some(token) = progress_token(meta) {
+        let token = progress_token(meta);
+        if let Some(token) = token {
             splice.cut(token, EXTRA);
         }
         let additions = Additions {
             introduction: cx.client.handshake().map_or("", |handshake| &handshake.introduction),
             origin: if call.server.tell_caller { &cx.identity.origin } else { "" },
             input_responses: &call.input_responses,
+            // Only progress keeps a long call from timing out, and a server reports none without a token.
+            has_progress_token: token.is_none()
+                && call.method == Method::CallTool
+                && call.server.can_time_out(),
         };
         translation::request(&mut splice, translation, (&request.params, meta), additions);
         Kind::Request.write_spliced(buffer, id, &splice);

@@ -81,7 +81,7 @@ impl<O: Output> FromClient<'_, O> {
             (Ok((line, Message::Notification { method, params })), None) => {
                 self.on_notification(line, &method, &params)
             }
-            (Ok((line, Message::Response { id, outcome })), None) => self.on_response(line, id, outcome),
+            (Ok((line, Message::Response { id, outcome, .. })), None) => self.on_response(line, id, outcome),
         }
     }
 

@@ -15,7 +15,7 @@ use crate::catalog::resources::interface_uris;
 use crate::control::frame::{EXTRA, Frame, PLACEHOLDER_ID};
 use crate::fault::Fault;
 use crate::mcp::json::{self, Object};
-use crate::mcp::message::{self, Message};
+use crate::mcp::mend;
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
 use crate::stream::BUDGET;
@@ -39,11 +39,16 @@ pub fn on_reply(calls: &mut Calls, cx: &mut Context<impl Output>, server_era: Er
                 frame.fill(buffer, [request_id, members.as_bytes()])
             });
         }
-        None => deliver(calls, cx, id, translation, frame.text(PLACEHOLDER_ID)),
+        None => {
+            let line = frame.text(PLACEHOLDER_ID);
+            let is_for_tool = call.method == Method::CallTool;
+            let mended = frame.holes[EXTRA].is_none().then(|| mend::reply(&line, is_for_tool)).flatten();
+            deliver(calls, cx, id, translation, mended.unwrap_or(line));
+        }
     }
 }
 
-/// Parses a reply, fits it to the client, and ends the call with it.
+/// Parses a valid reply, fits it to the client, and ends the call with it.
 pub fn deliver(
     calls: &mut Calls,
     cx: &mut Context<impl Output>,
@@ -56,32 +61,33 @@ pub fn deliver(
         parked.outcome = Some(Ok(line));
         return;
     }
-    let Ok((_, Message::Response { id: placeholder, outcome })) = message::parse(line.as_bytes()) else {
-        return;
-    };
+    let (reply, result) = parse(&line);
+    let Some(placeholder) = reply.get("id") else { return };
     let mut splice = Splice::new(&line);
-    let mut has_failed = outcome.is_err();
-    match outcome.map(Object::parse).map_err(Object::parse) {
-        Ok(Some(result)) => {
-            if translation == Translation::ForStatelessServer
-                && result.string("resultType").as_deref() == Some("input_required")
-            {
-                return input_rounds::begin(calls, cx, id, &result);
-            }
-            has_failed = result.get("isError") == Some("true");
-            translation::result(&mut splice, translation, &result, call.method);
-            qualify_links(call, cx, &mut splice, &result);
+    let has_failed = result.text.is_none() || result.get("isError") == Some("true");
+    if let Some(error) = reply.object("error") {
+        if let Err(fault) = translation::error(&mut splice, translation, &error) {
+            return calls.fail(cx, id, fault);
         }
-        Err(Some(error)) => {
-            if let Err(fault) = translation::error(&mut splice, translation, &error) {
-                return calls.fail(cx, id, fault);
-            }
-        }
-        Ok(None) | Err(None) => {}
+    } else if translation == Translation::ForStatelessServer
+        && result.string("resultType").as_deref() == Some("input_required")
+    {
+        return input_rounds::begin(calls, cx, id, &result);
+    } else if result.text.is_some() {
+        translation::result(&mut splice, translation, &result, call.method);
+        qualify_links(call, cx, &mut splice, &result);
     }
     splice.replace(placeholder, call.request.id_text().to_owned());
     let outcome = if has_failed { Outcome::Error } else { Outcome::Ok };
     calls.finish(cx, id, outcome, |_, buffer| _ = splice.write(buffer));
+}
+
+/// The members of a valid reply, and those of its result.
+fn parse(line: &str) -> (Object<'_>, Object<'_>) {
+    let (reply, result) = Object::parse_with(line, "result").unwrap_or_default();
+    // An empty result has not been read as an object.
+    let result = Object { text: reply.get("result").filter(|text| text.starts_with('{')), ..result };
+    (reply, result)
 }
 
 /// Makes every URI in a result one that the client can read through the gateway.
@@ -112,6 +118,6 @@ fn may_have_links(call: &Call, reply: &[u8]) -> bool {
 fn may_have_failed(reply: &Frame) -> bool {
     static SIGN: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""isError""#));
     let is_true = |at| json::first_of_value(&reply.body[at + SIGN.needle().len()..]) == Some(b't');
-    // Only a reply with a result has this hole.
+    // Only a valid reply with a result has this hole.
     reply.holes[EXTRA].is_none() || SIGN.find_iter(reply.body).any(is_true)
 }

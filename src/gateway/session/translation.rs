@@ -1,7 +1,7 @@
 //! Translation between the two eras of MCP, as functions of text.
 //!
 //! When the client and the server are of one era, nothing is translated. A request then only loses the extensions that
-//! the gateway cannot route, and gains its origin if the server's entry asks for that.
+//! the gateway cannot route. It gains a progress token if it has none, and its origin if the server's entry asks for that.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::call::Method;
+use crate::control::frame::EXTRA;
 use crate::fault::{Code, Fault};
 use crate::mcp::compose::{INVALID_PARAMS, RESOURCE_NOT_FOUND, URL_ELICITATION_REQUIRED};
 use crate::mcp::json::{self, Object};
@@ -78,13 +79,15 @@ fn is_introduction(name: &str) -> bool {
     [meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL].contains(&name)
 }
 
-/// The members that the gateway adds to a client's request.
+/// What the gateway adds to a client's request.
 pub struct Additions<'a> {
     /// What the client said in its handshake, for a stateless server.
     pub introduction: &'a str,
     pub origin: &'a str,
     /// The answers to a stateless server's input requests, when the call is repeated.
     pub input_responses: &'a str,
+    /// Whether to add a progress token, as a hole for the supervisor to fill.
+    pub has_progress_token: bool,
 }
 
 /// Translates a request for its server.
@@ -98,24 +101,42 @@ pub fn request(
         let capabilities = meta.get(meta::CAPABILITIES).filter(|text| text.contains("extensions"));
         drop_unrouted_extensions(splice, &capabilities.and_then(Object::parse).unwrap_or_default());
     }
-    let Additions { introduction, origin, input_responses } = additions;
+    let Additions { introduction, origin, input_responses, has_progress_token } = additions;
     let is_translated = !matches!(translation, Translation::None(_));
-    if !is_translated && origin.is_empty() {
+    if !is_translated && origin.is_empty() && !has_progress_token {
         return;
     }
     let added =
         join(&[if translation == Translation::ForStatelessServer { introduction } else { "" }, origin]);
-    if meta.text.is_some() {
-        let unwanted =
-            |name: &str| is_translated && is_introduction(name) || !origin.is_empty() && name == origin::KEY;
-        splice.amend(meta, unwanted, &added).add(params, input_responses);
-    } else {
-        splice.amend(
-            params,
-            |name| name == "_meta",
-            &join(&[&format!(r#""_meta":{{{added}}}"#), input_responses]),
-        );
+    let Some(text) = meta.text else {
+        let start = &params.text.expect("a request is routed by its params")[1..1];
+        match (has_progress_token, added.as_str()) {
+            (true, "") => {
+                splice.replace(start, r#""_meta":{"progressToken":"#).cut(start, EXTRA).replace(start, "},")
+            }
+            (true, _) => splice
+                .replace(start, format!(r#""_meta":{{{added},"progressToken":"#))
+                .cut(start, EXTRA)
+                .replace(start, "},"),
+            (false, _) => splice.replace(start, format!(r#""_meta":{{{added}}},"#)),
+        };
+        splice.amend(params, |name| name == "_meta", input_responses);
+        return;
+    };
+    let unwanted = |name: &str| {
+        is_translated && is_introduction(name)
+            || !origin.is_empty() && name == origin::KEY
+            || has_progress_token && name == "progressToken"
+    };
+    if has_progress_token {
+        let is_last = added.is_empty() && meta.members.iter().all(|member| unwanted(&member.name()));
+        let start = &text[1..1];
+        splice
+            .replace(start, r#""progressToken":"#)
+            .cut(start, EXTRA)
+            .replace(start, if is_last { "" } else { "," });
     }
+    splice.amend(meta, unwanted, &added).add(params, input_responses);
 }
 
 /// The members to insert at the start of a result, if that is all the translation needed; `None` if the reply must
@@ -124,20 +145,15 @@ pub fn request(
 /// Searching for a word is many times faster than parsing, and a false alarm costs only the parse.
 pub fn result_prefix(translation: Translation, reply: &[u8], members: Option<usize>) -> Option<&'static str> {
     static RESULT_TYPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""resultType""#));
-    static INPUT_REQUIRED: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""input_required""#));
-    static STRUCTURED: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""structuredContent""#));
-    let first_after = |at: usize| json::first_of_value(&reply[at..]);
 
     match translation {
         Translation::None(_) => Some(""),
         Translation::ForHandshakeServer => {
-            let is_plain = first_after(members?) == Some(b'"') && RESULT_TYPE.find(reply).is_none();
+            let is_plain =
+                json::first_of_value(&reply[members?..]) == Some(b'"') && RESULT_TYPE.find(reply).is_none();
             is_plain.then_some(r#""resultType":"complete","#)
         }
-        Translation::ForStatelessServer => {
-            let is_object = |at| first_after(at + STRUCTURED.needle().len()) == Some(b'{');
-            (INPUT_REQUIRED.find(reply).is_none() && STRUCTURED.find_iter(reply).all(is_object)).then_some("")
-        }
+        Translation::ForStatelessServer => None,
     }
 }
 
@@ -155,11 +171,24 @@ pub fn result(splice: &mut Splice, translation: Translation, result: &Object, me
             );
         }
         Translation::ForStatelessServer => {
+            drop_meta(splice, result, meta::SERVER, |name| {
+                matches!(name, "resultType" | "ttlMs" | "cacheScope")
+            });
             if let Some(content) = result.get("structuredContent").filter(|content| !content.starts_with('{'))
             {
                 splice.replace(content, format!(r#"{{"result":{content}}}"#));
             }
         }
+    }
+}
+
+/// Drops `key` from the `_meta` of `object`, a `_meta` that this leaves empty, and the members that `unwanted` picks.
+pub fn drop_meta(splice: &mut Splice, object: &Object, key: &str, unwanted: impl Fn(&str) -> bool) {
+    let meta = object.object("_meta").filter(|meta| meta.get(key).is_some());
+    let is_emptied = meta.as_ref().is_some_and(|meta| meta.members.len() == 1);
+    splice.amend(object, |name| unwanted(name) || is_emptied && name == "_meta", "");
+    if let Some(meta) = meta.filter(|_| !is_emptied) {
+        splice.amend(&meta, |name| name == key, "");
     }
 }
 

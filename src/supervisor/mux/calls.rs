@@ -99,6 +99,13 @@ impl Calls {
         self.open.values().any(|requester| requester.client().is_some())
     }
 
+    /// The id of the one call of a client that is open, unless another has just been cancelled.
+    pub fn sole_call(&self, now: Instant) -> Option<u64> {
+        let mut calls = self.open.iter().filter(|(_, requester)| requester.client().is_some());
+        let is_calm = self.cancelled.last().is_none_or(|cancelled| now - cancelled.at >= CANCEL_GRACE);
+        calls.next().filter(|_| is_calm && calls.next().is_none()).map(|(&id, _)| id)
+    }
+
     /// A server may go on with a cancelled call, so for [`CANCEL_GRACE`] such a call counts as open.
     pub fn owner(&self, now: Instant) -> Owner {
         let recent = self.cancelled.iter().filter(|cancelled| now - cancelled.at < CANCEL_GRACE);

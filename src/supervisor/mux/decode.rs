@@ -1,5 +1,6 @@
 //! Finds the messages in what a server prints, which real servers mix with other text.
 
+use crate::mcp::json::Object;
 use crate::mcp::message::{self, Flaw, Message};
 use crate::mcp::salvage::{self, Remains};
 use crate::stream::Chunk;
@@ -43,7 +44,11 @@ fn recover<'a>(line: &'a [u8], flaw: Flaw, take: &mut dyn FnMut(Item<'a>)) {
         take(Item::Noise(&line[..line.len() - text.len()]));
         take(Item::Message(text, message));
     } else {
+        let mut remains = Remains::of_line(line);
+        // JavaScript leaves out a result that is `undefined`.
+        let is_envelope = |text| Object::parse(text).is_some_and(|it| it.get("jsonrpc").is_some());
+        remains.has_outcome |= str::from_utf8(line).is_ok_and(is_envelope);
         take(Item::Noise(line));
-        take(Item::Broken(Remains::of_line(line), flaw));
+        take(Item::Broken(remains, flaw));
     }
 }

@@ -30,7 +30,7 @@ use self::topics::Topics;
 use super::instance_id::InstanceId;
 use crate::catalog::listing::ServerInfo;
 use crate::config::entry::Share;
-use crate::control::frame::{self, EXTRA, Ending, Frame, ID, Kind};
+use crate::control::frame::{self, CANCEL_GRACE, EXTRA, Ending, Frame, ID, Kind};
 use crate::fault::{Code, Fault};
 use crate::mcp::compose;
 use crate::mcp::json::{self, Object};
@@ -71,6 +71,8 @@ pub struct Mux {
     /// Why calls are refused, while they are.
     refusal: Option<Fault>,
     last_work: Instant,
+    /// When a client's notification was last passed on.
+    last_notified: Option<Instant>,
 }
 
 impl Mux {
@@ -88,6 +90,7 @@ impl Mux {
             has_unset_log_level: false,
             refusal: None,
             last_work: now,
+            last_notified: None,
         }
     }
 
@@ -221,8 +224,11 @@ impl Mux {
 
     pub fn on_server_output(&mut self, out: &mut impl Output, now: Instant, chunk: &Chunk) {
         decode::decode(chunk, |item| match item {
-            Item::Message(line, Message::Response { id, outcome }) => {
-                self.on_reply(out, now, line, id, outcome)
+            Item::Message(_, Message::Response { id: "null", outcome: Err(error), .. }) => {
+                self.on_anonymous_error(out, now, error)
+            }
+            Item::Message(line, Message::Response { id, outcome, is_regular }) => {
+                self.on_reply(out, now, line, id, outcome, is_regular)
             }
             Item::Message(line, Message::Notification { method, params }) => {
                 self.on_notification(out, now, line, &method, &params)
@@ -260,7 +266,10 @@ impl Mux {
                     }
                 }
             }
-            Kind::Notify => server::forward(out, frame, ""),
+            Kind::Notify => {
+                self.last_notified = Some(now);
+                server::forward(out, frame, "");
+            }
             Kind::Initialize | Kind::Initialized => {
                 if let Some(opening) = &mut self.opening {
                     opening.on_frame(out, &mut self.server, client, frame);
@@ -297,8 +306,8 @@ impl Mux {
         line: &str,
         id: &str,
         outcome: Result<&str, &str>,
+        is_regular: bool,
     ) {
-        // An error without one of our ids is all that a server says of a request that it cannot parse.
         let Some(number) = parse_id(id) else { return out.log(line.as_bytes()) };
         match self.server.calls.close(number) {
             Some(Requester::Client { client, call }) => {
@@ -308,7 +317,8 @@ impl Mux {
                 }
                 let mut reply = Splice::new(line);
                 reply.cut(id, ID);
-                if let Some(members) = outcome.ok().and_then(|result| result.strip_prefix('{')) {
+                if let Some(members) = outcome.ok().filter(|_| is_regular).and_then(|it| it.strip_prefix('{'))
+                {
                     reply.cut(&members[..0], EXTRA);
                 }
                 if let Some(buffer) = out.client_buffer(client) {
@@ -321,6 +331,19 @@ impl Mux {
             }
             Some(Requester::Topic(uri)) => self.topics.on_reply(out, self.server.era, &uri, outcome.err()),
             Some(Requester::Nobody) | None => {}
+        }
+    }
+
+    /// An error without an id is all that a server says of a message that it cannot read. It answers a gateway's call
+    /// if no other message can have caused it. A window's client gets what it would get directly.
+    fn on_anonymous_error(&mut self, out: &mut impl Output, now: Instant, error: &str) {
+        out.log(compose::response("null", Err(error)).as_bytes());
+        let may_concern_notification = self.last_notified.is_some_and(|at| now - at < CANCEL_GRACE);
+        if let Some(id) = self.server.calls.sole_call(now)
+            && self.opening.is_none()
+            && !may_concern_notification
+        {
+            self.on_server_output(out, now, &Chunk::Lines(compose::response(id, Err(error)).into()));
         }
     }
 

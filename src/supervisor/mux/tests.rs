@@ -7,7 +7,6 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::control::frame::CANCEL_GRACE;
 use crate::mcp::json;
 
 #[derive(Default)]

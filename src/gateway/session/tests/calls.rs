@@ -11,7 +11,7 @@ use crate::mcp::revision::{Era, meta};
 use crate::stream::SMALL;
 
 #[test]
-fn only_the_id_and_the_name_of_a_call_are_changed() {
+fn only_the_id_the_progress_token_and_the_name_of_a_call_are_changed() {
     let mut it = Fixture::new(Era::Handshake);
     it.client_sends(
         r#"{"jsonrpc":"2.0", "id":"\u0061","method":"tools/call","params":{"x":1.50,"name":"a__echo"}}"#,
@@ -20,7 +20,7 @@ fn only_the_id_and_the_name_of_a_call_are_changed() {
     let sent = it.server_got_one("a", Kind::Request);
     assert_eq!(
         sent.text,
-        r#"{"jsonrpc":"2.0", "id":0,"method":"tools/call","params":{"x":1.50,"name":"echo"}}"#
+        r#"{"jsonrpc":"2.0", "id":0,"method":"tools/call","params":{"_meta":{"progressToken":0},"x":1.50,"name":"echo"}}"#
     );
     it.server_sends("a", Kind::Reply, sent.number, r#"{"result":{"n":1e400} ,"id":7}"#);
     assert_eq!(it.client_got_text(), [r#"{"result":{"n":1e400} ,"id":"\u0061"}"#]);
@@ -33,7 +33,7 @@ fn each_side_gets_messages_of_its_own_era() {
     it.call(1, "a");
     it.connect("a", Era::Handshake);
     let sent = it.server_got_one("a", Kind::Request);
-    assert_eq!(sent.json()["params"]["_meta"], json!({}));
+    assert_eq!(sent.json()["params"]["_meta"], json!({"progressToken": 0}));
     it.reply("a", sent.number, json!({"content": []}));
     assert_eq!(it.client_got_one()["result"], json!({"resultType": "complete", "content": []}));
 
