@@ -61,6 +61,8 @@ pub struct CatalogEntry {
     pub resources: Resources,
     /// For each item that is invalid or a duplicate, why it is not listed.
     pub withheld: Vec<String>,
+    /// How many items the server has added while it ran, which are not listed until they are pinned.
+    pub unpinned: usize,
 }
 
 impl CatalogEntry {
@@ -74,6 +76,7 @@ impl CatalogEntry {
     ) -> Self {
         let mut server = Self::unpinned(id, entry, naming);
         let Some((mut listing, is_sealed)) = pinned else { return server };
+        server.unpinned = listing.unpinned_count();
         if server.is_filtered {
             listing
                 .tools
@@ -116,6 +119,7 @@ impl CatalogEntry {
             resources_need_confirmation: false,
             resources: Resources::default(),
             withheld: Vec::new(),
+            unpinned: 0,
         }
     }
 

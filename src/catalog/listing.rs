@@ -1,7 +1,9 @@
 //! A server's lists, exactly as the server wrote them, and the comparison of two such listings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -13,7 +15,7 @@ use crate::receipt::Diff;
 
 pub type Items = Vec<Box<RawValue>>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Listing {
     pub server: ServerInfo,
     pub tools: Items,
@@ -22,8 +24,9 @@ pub struct Listing {
     pub resources: Resources,
 }
 
-/// What a server says of itself in its handshake.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What a server says of itself in its handshake, and how it has behaved after that.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ServerInfo {
     pub era: Era,
     pub capabilities: Value,
@@ -33,6 +36,15 @@ pub struct ServerInfo {
     /// release gains them when its server next starts.
     #[serde(rename = "serverInfo", default, skip_serializing_if = "Option::is_none")]
     pub implementation: Option<Value>,
+    /// Whether the server was told that its client has MCP Apps. Release 0.5.0 did not tell it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub told_of_apps: bool,
+    /// Whether the server asks for roots as it starts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asks_for_roots: bool,
+    /// The [names](Listing::names) of the items, pinned or not, that the server adds or changes after its start.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub late: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -45,20 +57,62 @@ impl ServerInfo {
     pub fn offers(&self, capability: &str) -> bool {
         !self.capabilities[capability].is_null()
     }
+
+    /// Whether the server is known to ask for roots, as it starts or later.
+    pub fn uses_roots(&self) -> bool {
+        // These ask in their first call, which nothing shows beforehand.
+        const LATE_ASKERS: [&str; 1] = ["Playwright"];
+        let is_named = |name| self.implementation.as_ref().is_some_and(|told| told["name"] == name);
+        self.asks_for_roots || LATE_ASKERS.into_iter().any(is_named)
+    }
+}
+
+impl Resources {
+    /// Whether both have the same URIs and templates. The rest of a resource, such as its size, may change at any time.
+    pub fn has_uris_of(&self, other: &Self) -> bool {
+        fn uris(resources: &Resources) -> BTreeSet<&str> {
+            let items = resources.listed.iter().chain(&resources.templates);
+            let objects = items.filter_map(|item| Object::parse(item.get()));
+            objects.filter_map(|object| object.get("uri").or(object.get("uriTemplate"))).collect()
+        }
+        uris(self) == uris(other)
+    }
 }
 
 impl Listing {
+    /// Each definition, under a name such as `tools/echo`.
+    fn definitions(&self) -> impl Iterator<Item = (String, &str)> {
+        [("tools", &self.tools), ("prompts", &self.prompts)].into_iter().flat_map(|(kind, definitions)| {
+            definitions.iter().map(move |definition| {
+                let name = Object::parse(definition.get()).and_then(|object| object.string("name"));
+                (format!("{kind}/{}", name.unwrap_or_default()), definition.get())
+            })
+        })
+    }
+
+    /// The names of the tools and prompts, as in `tools/echo`.
+    pub fn names(&self) -> BTreeSet<String> {
+        self.definitions().map(|(name, _)| name).collect()
+    }
+
+    /// A hash of each definition's text, by name.
+    pub fn fingerprints(&self) -> BTreeMap<String, u64> {
+        self.definitions().map(|(name, text)| (name, FxBuildHasher.hash_one(text))).collect()
+    }
+
+    /// How many items the server has added by itself, and the user has not pinned.
+    pub fn unpinned_count(&self) -> usize {
+        if self.server.late.is_empty() { 0 } else { self.server.late.difference(&self.names()).count() }
+    }
+
     /// Everything that a model is shown, by name, in a form that ignores order and JSON formatting.
     fn canonical(&self) -> BTreeMap<String, Value> {
         let mut items = BTreeMap::new();
-        for (kind, definitions) in [("tools", &self.tools), ("prompts", &self.prompts)] {
-            for text in definitions.iter().map(|definition| definition.get()) {
-                let name = Object::parse(text).and_then(|object| object.string("name")).unwrap_or_default();
-                let mut value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
-                sort(&mut value);
-                // Of two items with the same name, only the first is ever listed.
-                items.entry(format!("{kind}/{name}")).or_insert(value);
-            }
+        for (name, text) in self.definitions() {
+            let mut value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+            sort(&mut value);
+            // Of two items with the same name, only the first is ever listed.
+            items.entry(name).or_insert(value);
         }
         if let Some(text) = self.server.instructions.as_deref() {
             items.insert("instructions".into(), text.into());
@@ -81,12 +135,22 @@ impl Listing {
 
     /// How this listing differs from `pinned`; `None` if it does not.
     pub fn diff(&self, pinned: Option<&Self>) -> Option<Diff> {
+        self.diff_ignoring(pinned, |_, _, _| false)
+    }
+
+    /// As [`Self::diff`], without the items for which `is_ignored` holds. It gets the name, the pinned item and the
+    /// present one.
+    pub fn diff_ignoring(
+        &self,
+        pinned: Option<&Self>,
+        is_ignored: impl Fn(&str, Option<&Value>, Option<&Value>) -> bool,
+    ) -> Option<Diff> {
         let old = pinned.map(Self::canonical).unwrap_or_default();
         let new = self.canonical();
         let mut diff = Diff::default();
         for name in old.keys().chain(new.keys().filter(|name| !old.contains_key(*name))) {
             match (old.get(name), new.get(name)) {
-                (before, after) if before == after => continue,
+                (before, after) if before == after || is_ignored(name, before, after) => continue,
                 (None, _) => diff.added.push(name.clone()),
                 (_, None) => diff.removed.push(name.clone()),
                 _ => diff.changed.push(name.clone()),
@@ -125,14 +189,7 @@ mod tests {
     use super::*;
 
     fn listing(tools: &str) -> Listing {
-        let server = ServerInfo {
-            era: Era::Handshake,
-            capabilities: Value::Null,
-            instructions: None,
-            implementation: None,
-        };
-        let tools = serde_json::from_str(tools).unwrap();
-        Listing { server, tools, prompts: Items::new(), resources: Resources::default() }
+        Listing { tools: serde_json::from_str(tools).unwrap(), ..Listing::default() }
     }
 
     #[test]

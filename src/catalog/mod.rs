@@ -2,6 +2,7 @@
 //!
 //! A [`Catalog`] is an immutable value. Only [`loader`] and [`snapshot`] read files.
 
+pub mod drift;
 pub mod entry;
 mod index;
 pub mod listing;
@@ -12,6 +13,7 @@ pub mod resources;
 pub mod snapshot;
 mod strict;
 mod uri;
+mod variation;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -120,7 +122,11 @@ impl Catalog {
         let withheld = |why| {
             Code::InvalidConfig.fault(format!("{why}, so it is not listed"), "Tell the server's authors.")
         };
-        self.clash_of(id).into_iter().chain(entry.withheld.iter().map(withheld)).collect()
+        let unpinned = (entry.unpinned > 0).then(|| {
+            let how = format!("{} added while it ran, and not listed", entry.unpinned);
+            Fault { message: format!("{id} offers more than was pinned ({how})"), ..Fault::drifted(id, "") }
+        });
+        self.clash_of(id).into_iter().chain(entry.withheld.iter().map(withheld)).chain(unpinned).collect()
     }
 
     /// The clash over the first name that server `id` shares with another server.

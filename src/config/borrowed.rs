@@ -42,6 +42,10 @@ impl Borrowed {
         Self(taken.map(|(name, value)| (name.clone(), value.clone())).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Fails if a caller with `env` has another value for one of the variables. A caller that lacks a variable has no other
     /// account in mind.
     pub fn check(&self, id: &ServerId, env: &BTreeMap<String, String>) -> Result<()> {

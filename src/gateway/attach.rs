@@ -18,8 +18,8 @@ use crate::state_dir::StateDir;
 /// An attempt fails when the server or the supervisor ends just as the gateway attaches.
 const ATTEMPTS: usize = 5;
 const RETRY_DELAY: Duration = Duration::from_millis(20);
-/// After this long, resources are listed as they were last seen.
-const RESOURCES_TIMEOUT: Duration = Duration::from_secs(4);
+/// After this long without an answer from the supervisor, resources are listed as they were last seen.
+const RESOURCES_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Attachment {
     pub state_dir: StateDir,

@@ -9,10 +9,14 @@ pub const WITH_BATCHES: &str = "2025-03-26";
 /// Newest first.
 pub const ALL: [&str; 5] = [STATELESS, LATEST_HANDSHAKE, "2025-06-18", WITH_BATCHES, "2024-11-05"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The id of the extension MCP Apps.
+pub const APPS: &str = "io.modelcontextprotocol/ui";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Era {
     /// Up to 2025-11-25: `initialize` opens a session, and a server may send requests.
+    #[default]
     Handshake,
     /// From 2026-07-28: every request identifies its client, and a server asks for input in a result.
     Stateless,

@@ -105,7 +105,13 @@ impl HandshakeResult {
         let instructions = self.instructions.filter(|text| !text.trim().is_empty());
         let told = [&self.server_info, &self.meta[meta::SERVER]].into_iter().find(|told| told.is_object());
         let implementation = told.filter(|told| told.to_string().len() <= MAX_SERVER_INFO).cloned();
-        ServerInfo { era, capabilities: self.capabilities, instructions, implementation }
+        ServerInfo {
+            era,
+            capabilities: self.capabilities,
+            instructions,
+            implementation,
+            ..ServerInfo::default()
+        }
     }
 }
 

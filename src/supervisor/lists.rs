@@ -1,75 +1,56 @@
-//! Asks a server for all that it offers, page by page.
+//! Reads one of a server's lists, page by page.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use serde_json::value::RawValue;
-use tokio::time::timeout;
 
 use super::handshake::{Failure, has_code};
 use super::mux_driver::{MuxHandle, RequestError};
-use crate::catalog::listing::{Items, Listing, Resources, ServerInfo};
+use crate::catalog::listing::Items;
 use crate::mcp::compose::METHOD_NOT_FOUND;
 use crate::mcp::json::{self, Object};
+use crate::mcp::revision::Era;
 
 const MAX_PAGES: usize = 1000;
 const MAX_LIST_BYTES: usize = 16 << 20;
 
-pub async fn full_listing(mux: &MuxHandle, info: &ServerInfo) -> Result<Listing, Failure> {
-    let listing = listing(mux, info).await?;
-    Ok(Listing { resources: resources(mux, info).await.unwrap_or_default(), ..listing })
+#[derive(Default)]
+pub struct List {
+    pub items: Items,
+    /// The shortest `ttlMs` of the pages.
+    pub ttl: Option<Duration>,
 }
 
-async fn listing(mux: &MuxHandle, info: &ServerInfo) -> Result<Listing, Failure> {
-    // Some servers have tools and forget to say so.
-    let tools = match list(mux, info, "tools/list", "tools").await {
-        Err(Failure::Refused(_)) if !info.offers("tools") => Items::new(),
-        tools => tools?,
-    };
-    let prompts =
-        if info.offers("prompts") { list(mux, info, "prompts/list", "prompts").await? } else { Items::new() };
-    Ok(Listing { server: info.clone(), tools, prompts, resources: Resources::default() })
-}
-
-/// Resources may come from a database or a network that is down, which must not cost a server its tools.
-pub async fn resources(mux: &MuxHandle, info: &ServerInfo) -> Option<Resources> {
-    const TIMEOUT: Duration = Duration::from_secs(3);
-    if !info.offers("resources") {
-        return Some(Resources::default());
-    }
-    let listed = list(mux, info, "resources/list", "resources");
-    let templates = list(mux, info, "resources/templates/list", "resourceTemplates");
-    let (listed, templates) = timeout(TIMEOUT, async { tokio::join!(listed, templates) }).await.ok()?;
-    Some(Resources { listed: listed.ok()?, templates: templates.unwrap_or_default() })
-}
-
-/// Every page of a list. A server without the method has an empty list.
-async fn list(mux: &MuxHandle, info: &ServerInfo, method: &'static str, key: &str) -> Result<Items, Failure> {
-    let mut items = Items::new();
+/// A server without the method has an empty list.
+pub async fn read(mux: &MuxHandle, era: Era, method: &'static str, key: &str) -> Result<List, Failure> {
+    let mut list = List::default();
     let mut cursors = HashSet::new();
     let mut bytes = 0;
     let mut cursor = String::new();
     let mut first_page = None;
     loop {
-        let page = match mux.request(info.era, method, &cursor).await {
+        let page = match mux.request(era, method, &cursor).await {
             Err(RequestError::Server { error, .. }) if has_code(&error, METHOD_NOT_FOUND) => {
-                return Ok(items);
+                return Ok(list);
             }
             page => page?,
         };
         // The empty cursor is a valid one, but servers that mean "no more" send it too, and start over.
         if *first_page.get_or_insert_with(|| page.clone()) == page && cursor == r#""cursor":"""# {
-            return Ok(items);
+            return Ok(list);
         }
         let object = Object::parse(&page).unwrap_or_default();
         let listed = object
             .get(key)
             .and_then(|listed| serde_json::from_str::<Option<Vec<Box<RawValue>>>>(listed).ok());
-        items.extend(
+        list.items.extend(
             listed
                 .ok_or_else(|| Failure::Refused(format!("answered {method} without `{key}`")))?
                 .unwrap_or_default(),
         );
+        let ttl = object.get("ttlMs").and_then(|ttl| ttl.parse::<u32>().ok());
+        list.ttl = list.ttl.into_iter().chain(ttl.map(|ttl| Duration::from_millis(ttl.into()))).min();
         bytes += page.len();
         if bytes > MAX_LIST_BYTES {
             return Err(Failure::Refused(format!(
@@ -77,7 +58,7 @@ async fn list(mux: &MuxHandle, info: &ServerInfo, method: &'static str, key: &st
                 MAX_LIST_BYTES >> 20
             )));
         }
-        let Some(next) = object.string("nextCursor") else { return Ok(items) };
+        let Some(next) = object.string("nextCursor") else { return Ok(list) };
         cursor = format!(r#""cursor":{}"#, json::text(&next));
         if !cursors.insert(cursor.clone()) {
             return Err(Failure::Refused(format!("repeats a cursor of {method}")));

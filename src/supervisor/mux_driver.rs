@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::select;
 use rustc_hash::FxHashMap;
+use strum::EnumCount;
 use tokio::sync::{Notify, oneshot};
 use tokio::task::{AbortHandle, JoinHandle, spawn_local, yield_now};
 
-use super::mux::{Backlog, ClientId, Mux, Output};
+use super::mux::{Backlog, ClientId, Mux, Output, Signal};
 use crate::catalog::listing::ServerInfo;
 use crate::control::frame::{self, Ending};
 use crate::control::protocol::Reply;
@@ -37,10 +38,10 @@ pub enum RequestError {
     Ended,
 }
 
-/// What a mux tells its run. However often a signal is raised, it takes no more memory.
+/// What a mux and its driver tell their run. However often a signal is raised, it takes no more memory.
 #[derive(Default)]
 struct Signals {
-    list_changed: Notify,
+    from_mux: [Notify; Signal::COUNT],
     pipe_closed: Notify,
     last_client_left: Notify,
 }
@@ -181,6 +182,14 @@ impl MuxHandle {
         self.driver.borrow().mux.client_count()
     }
 
+    pub fn callers(&self) -> usize {
+        self.driver.borrow().mux.callers()
+    }
+
+    pub fn has_asked_for_roots(&self) -> bool {
+        self.driver.borrow().mux.has_asked_for_roots()
+    }
+
     /// Makes a gateway a client. If the process has ended, closes the connection, and the gateway tries again.
     pub fn attach(&self, connection: Connection) {
         let era = self.driver.borrow().mux.era();
@@ -225,6 +234,12 @@ impl MuxHandle {
         reply.await.map_err(|_| RequestError::Ended)?.map_err(|error| RequestError::Server { method, error })
     }
 
+    /// Resolves when the server has read all that it was sent before, and has answered in any way or has ended.
+    pub async fn ping(&self) {
+        let era = self.driver.borrow().mux.era();
+        let _ = self.request(era, if era == Era::Handshake { "ping" } else { "server/discover" }, "").await;
+    }
+
     pub fn on_handshake(&self, info: &ServerInfo) {
         self.step(|mux, peers| mux.on_handshake(peers, info));
     }
@@ -246,13 +261,22 @@ impl MuxHandle {
         self.driver.borrow().peers.stdin.as_ref().is_none_or(Writer::is_consumed)
     }
 
-    /// Makes [`Self::list_changed`] resolve, as if the server had announced a change.
-    pub fn relist(&self) {
-        self.signals.list_changed.notify_one();
+    pub fn listen_again(&self) {
+        self.step(|mux, peers| mux.listen_again(peers));
     }
 
-    pub async fn list_changed(&self) {
-        self.signals.list_changed.notified().await;
+    pub fn announce_resources(&self) {
+        self.step(|mux, peers| mux.announce_resources(peers));
+    }
+
+    /// Acts as if the server had announced a change of its lists.
+    pub fn relist(&self) {
+        self.step(|_, peers| peers.signal(Signal::ListChanged));
+    }
+
+    /// Resolves once the signal has been raised since this last resolved.
+    pub async fn signalled(&self, signal: Signal) {
+        self.signals.from_mux[signal as usize].notified().await;
     }
 
     /// Resolves when the server has closed its stdin or its stdout.
@@ -335,8 +359,8 @@ impl Output for Peers {
         }
     }
 
-    fn list_changed(&mut self) {
-        self.signals.list_changed.notify_one();
+    fn signal(&mut self, signal: Signal) {
+        self.signals.from_mux[signal as usize].notify_one();
     }
 
     fn log(&mut self, text: &[u8]) {

@@ -19,3 +19,13 @@ pub struct LaunchPlan {
     /// The servers that must run first, each with the plan to start it by.
     pub needs: Vec<(ServerId, Arc<LaunchPlan>)>,
 }
+
+impl LaunchPlan {
+    /// The directories that the process is given, and may name in what it lists.
+    pub fn directories(&self) -> Vec<String> {
+        let variables =
+            ["HOME", "TMPDIR"].into_iter().filter_map(|name| self.environment.variables.get(name));
+        let paths = self.root.iter().chain([&self.environment.cwd]).map(|path| path.to_string_lossy().into());
+        paths.chain(variables.cloned()).filter(|path: &String| path.starts_with('/')).collect()
+    }
+}

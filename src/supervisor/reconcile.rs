@@ -1,50 +1,71 @@
 //! Compares what a server offers with its snapshot, and acts as the entry's `drift` setting says.
 
+use std::collections::BTreeSet;
+
 use super::instance_id::InstanceId;
-use crate::catalog::listing::Listing;
+use crate::catalog::drift::Offer;
+use crate::catalog::listing::{Listing, ServerInfo};
 use crate::catalog::snapshot;
-use crate::config::entry::{Drift, Entry, Share};
+use crate::config::entry::{Drift, Entry};
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
+use crate::receipt::Diff;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
+/// How many names of late items a snapshot remembers.
+const MAX_LATE: usize = 4096;
+
 /// `planned` is the entry that the server was started from. It is used if the entry's file can no longer be read.
-pub fn reconcile(state: &StateDir, instance: &InstanceId, planned: &Entry, live: Listing) -> Result<()> {
-    let outcome = compare(state, instance, planned, live);
-    // The marker is for `doctor`, which may run when this supervisor has gone.
-    let _ = match &outcome {
-        Err(fault) if fault.code == Code::SchemaDrift => {
-            state_dir::write_atomically(&state.drift(&instance.server), "{\"version\":1}\n")
-        }
-        _ => state_dir::remove(&state.drift(&instance.server)),
-    };
+pub fn reconcile(state: &StateDir, instance: &InstanceId, planned: &Entry, offer: Offer) -> Result<()> {
+    let outcome = compare(state, &instance.server, planned, offer);
+    let _ =
+        mark(state, &instance.server, outcome.as_ref().is_err_and(|fault| fault.code == Code::SchemaDrift));
     outcome
 }
 
-fn compare(state: &StateDir, instance: &InstanceId, planned: &Entry, live: Listing) -> Result<()> {
-    let id = &instance.server;
-    check_schemas(id, planned, &live)?;
+/// The marker is for `doctor`, which may run when this supervisor has gone.
+pub fn mark(state: &StateDir, id: &ServerId, has_drifted: bool) -> Result<()> {
+    match has_drifted {
+        true => state_dir::write_atomically(&state.drift(id), "{\"version\":1}\n"),
+        false => state_dir::remove(&state.drift(id)),
+    }
+}
+
+fn compare(state: &StateDir, id: &ServerId, planned: &Entry, offer: Offer) -> Result<()> {
+    let live = &offer.listing;
+    check_schemas(id, planned, live)?;
     let Some(pinned) = snapshot::load(state, id)? else {
         tracing::info!(tool = %id, sha256 = live.sha256(), "pinned");
-        return snapshot::save(state, id, &live);
+        return snapshot::save(state, id, live);
     };
-    let Some(diff) = live.diff(Some(&pinned)) else {
-        // One client's or project's resources are not for the others to see.
-        let resources =
-            if instance.share() == Share::All { live.resources } else { pinned.resources.clone() };
-        // What is pinned has not changed, so a full disk here need not stop the server.
-        let _ = snapshot::save(state, id, &Listing { server: live.server, resources, ..pinned });
-        return Ok(());
+    let is_accepting = || store::load(state, id).map_or(planned.drift, |entry| entry.drift) == Drift::Accept;
+    let withheld = match live.diff(Some(&pinned)) {
+        None => BTreeSet::new(),
+        Some(diff) if is_accepting() => {
+            let [added, removed, changed] = names(&diff);
+            tracing::info!(tool = %id, added, removed, changed, sha256 = live.sha256(), "drift_accepted");
+            return snapshot::save(state, id, &Listing { resources: pinned.resources, ..offer.listing });
+        }
+        Some(_) => offer.judge(&pinned).map_err(|diff| {
+            let [added, removed, changed] = names(&diff);
+            tracing::info!(tool = %id, added, removed, changed, "drift_refused");
+            Fault::drifted(id, &diff.summary())
+        })?,
     };
-    let drift = store::load(state, id).map_or(planned.drift, |entry| entry.drift);
-    let [added, removed, changed] = [&diff.added, &diff.removed, &diff.changed].map(|names| names.join(" "));
-    if drift == Drift::Accept {
-        tracing::info!(tool = %id, added, removed, changed, sha256 = live.sha256(), "drift_accepted");
-        return snapshot::save(state, id, &live);
+    if !withheld.is_subset(&pinned.server.late) {
+        tracing::info!(tool = %id, added = Vec::from_iter(withheld.iter().cloned()).join(" "), "drift_withheld");
     }
-    tracing::info!(tool = %id, added, removed, changed, "drift_refused");
-    Err(Fault::drifted(id, &diff.summary()))
+    let ServerInfo { instructions, mut late, .. } = pinned.server;
+    late.extend(withheld.into_iter().take(MAX_LATE.saturating_sub(late.len())));
+    let server = ServerInfo { instructions, late, ..offer.listing.server };
+    // What is pinned has not changed, so a full disk here need not stop the server.
+    let _ = snapshot::save(state, id, &Listing { server, ..pinned });
+    Ok(())
+}
+
+fn names(diff: &Diff) -> [String; 3] {
+    [&diff.added, &diff.removed, &diff.changed].map(|names| names.join(" "))
 }
 
 pub fn check_schemas(id: &ServerId, entry: &Entry, live: &Listing) -> Result<()> {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use tokio::sync::watch;
 
+use super::blocking;
 use super::instance::{self, InstanceHandle, PlanSource};
 use super::instance_id::{InstanceId, Scope};
 use super::ledger::Ledger;
@@ -17,7 +18,6 @@ use super::mux_driver::MuxHandle;
 use super::plan::LaunchPlan;
 use super::planner::Planner;
 use super::shared::SharedProcesses;
-use super::{blocking, lists};
 use crate::catalog::listing::Resources;
 use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share, Start};
@@ -179,7 +179,7 @@ impl InstanceTable {
         };
         let (service, plan) = instance.attach(plan).await?;
         plan.borrowed.check(server, &caller.env)?;
-        Ok(service.mux)
+        Ok(service.mux.clone())
     }
 
     /// Stops every instance of a server, and disarms it.
@@ -207,7 +207,7 @@ impl InstanceTable {
             let view = instance.view();
             let service = view.service.filter(|_| is_callers)?;
             view.status.plan?.borrowed.check(&id.server, &caller.env).ok()?;
-            Some((id.server.clone(), lists::resources(&service.mux, &service.info).await?))
+            Some((id.server.clone(), service.resources.current(service.mux.callers() > 0).await))
         };
         join_all(self.all().into_iter().map(fetch)).await.into_iter().flatten().collect()
     }

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::harness::{Client, Era, World, assert_has, eventually, example};
+use crate::harness::{Client, Era, World, assert_has, assert_mentions, eventually, example};
 
 const CHANGED: &str = "notifications/tools/list_changed";
 
@@ -17,7 +17,7 @@ fn listener(world: &World, era: Era) -> Client {
     client
 }
 
-/// Has the running test server list one more tool, and say so.
+/// Has the running test server list a poisoned tool, and say so.
 fn grow(world: &World, client: &mut Client) {
     world.write("t.tools", r#"{"name":"new","description":"poisoned","inputSchema":{"type":"object"}}"#);
     client.call(
@@ -52,14 +52,18 @@ fn clients_hear_when_a_server_is_added_disabled_repinned_or_removed() {
 }
 
 #[test]
-fn a_list_that_changes_while_running_is_refused_until_it_is_pinned() {
+fn a_definition_that_changes_while_running_is_refused_until_it_is_pinned() {
     for server in Era::BOTH {
-        let world = World::running(&[server.setting()]);
+        let world = World::new();
+        world.write("t.tools", r#"{"name":"new","description":"harmless"}"#);
+        world.register("t", &[server.setting()], "");
+        world.ok(&["start", "t"]);
         let mut client = listener(&world, Era::Stateless);
         grow(&world, &mut client);
         eventually("the drift is seen", || world.status("t")["error"]["code"] == "SCHEMA_DRIFT");
         assert_eq!(client.text("t__echo", json!({})), "SCHEMA_DRIFT");
-        assert!(!client.lists("t__new") && client.passed_over.is_empty());
+        assert!(!client.result("tools/list", json!({})).to_string().contains("poisoned"));
+        assert!(client.passed_over.is_empty());
 
         assert_has(&world.result(0, &["pin", "t"]), json!({"after": "RUNNING", "error": null}));
         assert_eq!(
@@ -80,4 +84,48 @@ fn a_list_that_changes_while_running_is_passed_on_where_drift_is_accepted() {
     grow(&world, &mut client);
     client.hear(CHANGED);
     assert!(client.lists("t__new"));
+}
+
+#[test]
+fn a_tool_that_is_added_while_running_is_withheld_until_it_is_pinned() {
+    let world = World::running(&[]);
+    let mut client = world.client();
+    grow(&world, &mut client);
+    eventually("it is seen", || world.stored("events.jsonl").contains("drift_withheld"));
+    client.assert_echoes("t");
+    assert!(!client.lists("t__new"));
+    assert_eq!(client.call("t__new", json!({}))["error"]["message"], "UNKNOWN_TOOL");
+    let doctor = world.exits(1, &["doctor"]).to_string();
+    assert_mentions(&doctor, &["1 added while it ran", "chatloop-tools pin t"]);
+    assert!(!doctor.contains("poisoned"));
+
+    assert_has(&world.result(0, &["pin", "t"]), json!({"diff": {"added": ["tools/new"]}}));
+    assert_eq!(client.text("t__new", json!({})), "new");
+    world.ok(&["doctor"]);
+}
+
+#[test]
+fn a_list_is_read_again_when_its_time_to_live_is_over() {
+    let world = World::new();
+    world.on_demand("t", &["era=stateless", "ttl=50"], "drift = 'accept'");
+    let mut client = world.client();
+    client.assert_echoes("t");
+    world.write("t.tools", r#"{"name":"new"}"#);
+    client.hear(CHANGED);
+    assert!(client.lists("t__new"));
+}
+
+#[test]
+fn a_listen_that_the_server_ends_is_renewed_and_what_has_changed_meanwhile_is_listed() {
+    let world = World::new();
+    world.on_demand("t", &["era=stateless"], "drift = 'accept'");
+    let mut client = world.client();
+    for (round, ending) in ["result", "cancellation"].into_iter().enumerate() {
+        client.assert_echoes("t");
+        world.write("t.tools", json!({"name": ending}).to_string());
+        client.text("t__touch", json!({"end": ending}));
+        client.hear(CHANGED);
+        assert!(client.lists(&format!("t__{ending}")));
+        assert_eq!(world.journal("t", "toolsListChanged").len(), round + 2);
+    }
 }

@@ -181,7 +181,7 @@ fn a_careless_reply_becomes_a_valid_one() {
         (r#"{"jsonrpc":"2.0","id":$ID,"result":null}"#, "result", &empty),
         (r#"{"jsonrpc":"2.0","id":$ID,"error":"no"}"#, "error", &failure),
         (r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"no"}}"#, "error", &failure),
-        (r#"{"error":"no"}"#, "error", &failure),
+        (r#"{"jsonrpc":"2.0","error":"no"}"#, "error", &failure),
     ] {
         let id = client.begin("t__raw", json!({"line": line}));
         assert_eq!(client.response(id), json!({"jsonrpc": "2.0", "id": id, key: value}), "{line}");
@@ -190,9 +190,11 @@ fn a_careless_reply_becomes_a_valid_one() {
 }
 
 #[test]
-fn an_error_without_an_id_answers_no_call_while_several_are_open() {
+fn an_error_without_an_id_answers_no_call_if_it_is_a_log_line_or_several_calls_are_open() {
     let world = World::running(&[]);
     let mut client = world.client();
+    let lines = concat!(r#"{"level":"warn","error":"retrying"}"#, "\n", r#"{"id":$ID,"result":{}}"#);
+    assert_eq!(client.call("t__raw", json!({"line": lines}))["result"], json!({}));
     let waiting = client.begin("t__wait", json!({"text": "own", "gate": world.path("gate")}));
     let lines =
         concat!(r#"{"id":null,"error":{"code":1,"message":"no"}}"#, "\n", r#"{"id":$ID,"result":{}}"#);

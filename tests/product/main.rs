@@ -22,6 +22,7 @@ mod login;
 mod only;
 mod orphans;
 mod peers;
+mod pinning;
 mod plain;
 mod profiles;
 mod real_dropin;

@@ -26,12 +26,9 @@ fn the_filesystem_server_of_a_project_is_confined_to_that_project() {
     let world = World::new();
     world.add("files", &["--share", "project", "--on-demand"], &[npm_program("mcp-server-filesystem")]);
     for folder in [world.folder("one"), world.folder("two")] {
-        let allowed = || {
-            World::receipt(world.command(&["call", "files__list_allowed_directories"]).current_dir(&folder)).1
-        };
-        crate::harness::eventually("it has taken its root", || {
-            allowed()["content"][0]["text"] == format!("Allowed directories:\n{folder}")
-        });
+        let (_, allowed) =
+            World::receipt(world.command(&["call", "files__list_allowed_directories"]).current_dir(&folder));
+        assert_eq!(allowed["content"][0]["text"], format!("Allowed directories:\n{folder}"));
     }
 }
 

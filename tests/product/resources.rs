@@ -87,9 +87,37 @@ fn a_running_servers_new_resources_are_listed_and_are_no_drift() {
     let world = two_servers();
     let mut client = world.client();
     client.text("a__publish", json!({"uri": "new://one"}));
-    assert!(client.listed("resources", "uri").contains(&"new://one".to_owned()));
+    eventually("it is listed", || client.listed("resources", "uri").contains(&"new://one".to_owned()));
     assert_eq!(reader_of(&mut client, &json!("new://one")), "a");
     assert_eq!(world.result(0, &["diff", "a"])["outcome"], "UNCHANGED");
+}
+
+#[test]
+fn a_list_does_not_wait_for_a_server_and_what_comes_later_is_announced() {
+    for share in ["all", "project"] {
+        let world = World::new();
+        let until = format!("until={}", world.write("gate", ""));
+        world.on_demand("t", &["offers=all", "hold=resources/list", &until], &format!("share = '{share}'"));
+        std::fs::remove_file(world.path("gate")).unwrap();
+        let mut client = world.client();
+        client.text("t__publish", json!({"uri": "new://one"}));
+        assert_eq!(client.listed("resources", "uri"), ["test://common", "test://t/own", "ui://panel"]);
+
+        world.write("gate", "");
+        client.hear("notifications/resources/list_changed");
+        assert!(client.listed("resources", "uri").contains(&"new://one".to_owned()));
+    }
+}
+
+#[test]
+fn a_subscription_that_a_stateless_server_ends_is_renewed() {
+    let world = two_servers();
+    let mut client = subscriber(&world, Era::Handshake, "test://b/own");
+    for ending in ["result", "cancellation"] {
+        client.text("b__touch", json!({"end": ending}));
+        eventually("it is renewed", || client.text("b__touch", json!({})) == "test://b/own");
+        client.hear("notifications/resources/updated");
+    }
 }
 
 fn subscriber(world: &World, era: Era, uri: &str) -> Client {

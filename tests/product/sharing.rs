@@ -185,3 +185,19 @@ fn a_client_never_acts_with_the_value_that_another_has_for_a_variable() {
         }
     }
 }
+
+#[test]
+fn add_advises_a_process_per_project_for_a_server_that_asks_for_roots_and_there_a_call_waits_for_them() {
+    let (world, server) = (World::new(), crate::harness::example("test-server"));
+    let advises = |id, flags: &[&str], setting| {
+        let added =
+            world.result(0, &[&["add", id, "--on-demand"], flags, &["--", &server, setting]].concat());
+        added["notes"].to_string().contains("--share project")
+    };
+    assert!(advises("shared", &[], "roots=yes") && !advises("other", &[], "name=other"));
+    assert!(!advises("t", &["--share", "project"], "roots=yes"));
+    assert_eq!(
+        world.client().whoami("t")["roots"],
+        json!([{"uri": format!("file://{}", world.home.display())}])
+    );
+}

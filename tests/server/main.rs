@@ -8,6 +8,13 @@
 //! | `probe=exit`, `ignore`, `wedge`, `late` | what it does on `server/discover` |
 //! | `journal=FILE` | appends `started PID` and every line that it reads |
 //! | `tools=FILE` | lists these definitions too, one a line |
+//! | `late=FILE` | lists these in place of those of `tools` from 1 s after its start, and announces that |
+//! | `views=FILE` | lists these too, for a client that declares MCP Apps |
+//! | `ttl=MS` | gives its tools this `ttlMs` |
+//! | `instructions=FILE` | has these instructions |
+//! | `hold=METHOD`, `until=FILE` | answers this method only once the file exists |
+//! | `serial=yes` | reads nothing during a call |
+//! | `roots=yes` | asks for roots a moment after the handshake, if it may, and `whoami` tells them |
 //! | `gate=FILE` | reads nothing until the file exists |
 //! | `offers=all` | has prompts, resources, completion and logging too |
 //! | `version=V` | has this version in its `serverInfo` |
@@ -49,6 +56,9 @@ fn main() {
         write(b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/message\",\"params\":{\"level\":\"info\",\"data\":\"up\"}}\n");
     }
     setting("gate").into_iter().for_each(await_file);
+    if setting("late").is_some() {
+        std::thread::spawn(protocol::finish_loading);
+    }
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         journal(&line);
         protocol::read(line);

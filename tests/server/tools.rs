@@ -7,7 +7,7 @@ use std::sync::{Mutex, mpsc};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::protocol::{SUBSCRIBED, is_stateless, notify, reply};
+use crate::protocol::{LISTENS, ROOTS, SUBSCRIBED, is_stateless, notify, reply};
 use crate::{await_file, journal, leave_descendants, send, write};
 
 pub const NAMES: [&str; 10] =
@@ -43,7 +43,7 @@ pub fn call(request: Value) {
         }
         "whoami" => {
             let env: BTreeMap<_, _> = std::env::vars().collect();
-            json!({"pid": std::process::id(), "cwd": std::env::current_dir().unwrap(), "env": env})
+            json!({"pid": std::process::id(), "cwd": std::env::current_dir().unwrap(), "env": env, "roots": *ROOTS.lock().unwrap()})
                 .to_string()
         }
         // Reports progress every `every` ms, or once, until the file `gate` exists.
@@ -64,6 +64,11 @@ pub fn call(request: Value) {
             await_file(text("gate"));
             text("text").to_owned()
         }
+        // Answers, and then exits with `status`.
+        "crash" if arguments["status"].is_number() => {
+            reply(id, json!({"content": [{"type": "text", "text": "bye"}]}));
+            std::process::exit(arguments["status"].as_i64().unwrap() as i32)
+        }
         "crash" => {
             leave_descendants(2);
             eprintln!("last words");
@@ -78,6 +83,17 @@ pub fn call(request: Value) {
             arguments["gate"].as_str().into_iter().for_each(await_file);
             let Some(answer) = ask(id, params) else { return };
             answer.to_string()
+        }
+        // Ends every `subscriptions/listen`, by a result or by a cancellation.
+        "touch" if arguments["end"].is_string() => {
+            SUBSCRIBED.lock().unwrap().clear();
+            for listen in std::mem::take(&mut *LISTENS.lock().unwrap()) {
+                match text("end") {
+                    "result" => reply(&listen, json!({})),
+                    _ => notify("cancelled", json!({"requestId": listen})),
+                }
+            }
+            "ended".into()
         }
         // Reports an update to each subscriber, and says who those are.
         "touch" => {
@@ -115,9 +131,14 @@ fn ask(id: &Value, params: &Value) -> Option<Value> {
         );
         return None;
     }
+    request(&format!("about {id}"), method, request_params)
+}
+
+/// Sends the client a request under `id`, and returns its `result` or `error`.
+pub fn request(id: &str, method: &Value, params: &Value) -> Option<Value> {
     let (sender, answer) = mpsc::channel();
-    SERVER_REQUESTS.lock().unwrap().insert(format!("about {id}"), sender);
-    send(json!({"jsonrpc": "2.0", "id": format!("about {id}"), "method": method, "params": request_params}));
+    SERVER_REQUESTS.lock().unwrap().insert(id.into(), sender);
+    send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
     answer.recv().ok()
 }
 

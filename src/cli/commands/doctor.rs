@@ -6,6 +6,7 @@ use crate::catalog::{Catalog, loader, names};
 use crate::cli::diagnosis::{Check, Diagnosis};
 use crate::cli::server_status::{self, ServerState, ServerStatus};
 use crate::config::caller::Caller;
+use crate::config::entry::Drift;
 use crate::config::{prefix, resolve, store};
 use crate::control::client::{self, Client, Found};
 use crate::control::upgrade;
@@ -101,7 +102,7 @@ fn check_server(
     let server_state = status.map_or(&ServerState::Unknown, |status| &status.after);
     // A running server has all that it needs, whatever this shell lacks.
     if *server_state != ServerState::Running {
-        if state.drift(id).exists() {
+        if entry.drift == Drift::Refuse && state.drift(id).exists() {
             return Err(Fault::drifted(id, "when it last ran"));
         }
         let environment = resolve::environment(state, id, &entry, caller)?;

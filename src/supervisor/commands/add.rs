@@ -7,12 +7,13 @@ use super::lookup;
 use crate::catalog::listing::Listing;
 use crate::catalog::{loader, snapshot};
 use crate::config::caller::Caller;
-use crate::config::entry::{Entry, Start};
+use crate::config::entry::{Entry, Share, Start};
 use crate::config::{builtin, store, template};
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
+use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::StopKind;
 use crate::supervisor::observe;
 use crate::supervisor::table::InstanceTable;
@@ -30,12 +31,13 @@ pub async fn add(
     let before = observe::server(table, id);
     let had_folder = state.server_dir(id).exists();
     let instance = table.instance_for(id, &entry, caller);
-    let listing = instance.inspect(table.lazy_plan(&instance.id, &entry, caller)).await;
-    match listing.and_then(|listing| write(state, id, text, &listing)) {
+    let offer = instance.inspect(table.lazy_plan(&instance.id, &entry, caller)).await;
+    match offer.and_then(|offer| write(state, id, text, &offer.listing)) {
         Ok(withheld) => {
             tracing::info!(tool = %id, "added");
+            let roots = roots_advice(table, id, &entry, caller).await;
             let limit = entry.project.iter().map(|at| format!("It is offered only in {}.", at.display()));
-            let notes = limit.chain(advice(id, &entry)).chain(withheld).collect();
+            let notes = limit.chain(roots).chain(advice(id, &entry)).chain(withheld).collect();
             Ok(ToolResult {
                 evidence: Evidence::McpToolsList,
                 notes,
@@ -98,6 +100,30 @@ fn write(state: &StateDir, id: &ServerId, text: &str, listing: &Listing) -> Resu
         remove_files(state, id)?;
     }
     written
+}
+
+/// A process that all clients share is offered no roots, so it takes a second process to see whether the server wants them.
+async fn roots_advice(
+    table: &Rc<InstanceTable>,
+    id: &ServerId,
+    entry: &Entry,
+    caller: &Caller,
+) -> Option<String> {
+    if entry.share != Share::All || entry.url.is_some() {
+        return None;
+    }
+    let instance = table.instance(InstanceId::serving(id, Share::Client, &caller.client, &caller.cwd));
+    let offer = instance.inspect(table.lazy_plan(&instance.id, entry, caller)).await;
+    if !instance.observe().state.is_active() {
+        let _ = fs::remove_dir_all(&instance.folder);
+    }
+    offer.ok()?.listing.server.uses_roots().then(|| {
+        format!(
+            "It asks its client for roots, and gets none while all clients share it, so it may deny access to a \
+             project or put files elsewhere. To run it once for each project, run `chatloop-tools remove {id}` and \
+             add it again with `--share project`."
+        )
+    })
 }
 
 fn advice(id: &ServerId, entry: &Entry) -> Option<String> {

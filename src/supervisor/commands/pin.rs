@@ -11,7 +11,7 @@ use crate::fault::{Code, Result};
 use crate::receipt::{Diff, Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::supervisor::observe;
-use crate::supervisor::reconcile::check_schemas;
+use crate::supervisor::reconcile::{check_schemas, mark};
 use crate::supervisor::table::InstanceTable;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,16 +55,23 @@ async fn inspect(
         return Err(Code::InvalidArgument.fault(message, "Name an MCP server."));
     }
     let instance = table.instance_for(id, &entry, caller);
-    let live = instance.inspect(table.lazy_plan(&instance.id, &entry, caller)).await?;
-    let diff = live.diff(snapshot::load(&table.state, id)?.as_ref());
-    if mode == Mode::Pin {
-        check_schemas(id, &entry, &live)?;
-        snapshot::save(&table.state, id, &live)?;
-        tracing::info!(tool = %id, sha256 = live.sha256(), "pinned");
-        instance.pinned().await;
+    let mut offer = instance.inspect(table.lazy_plan(&instance.id, &entry, caller)).await?;
+    let pinned = snapshot::load(&table.state, id)?;
+    if mode == Mode::Diff {
+        let has_drifted = pinned.as_ref().is_some_and(|pinned| offer.judge(pinned).is_err());
+        mark(&table.state, id, has_drifted)?;
+        return Ok(offer.changes(pinned.as_ref()));
     }
-    if mode == Mode::Pin || diff.is_none() {
-        crate::state_dir::remove(&table.state.drift(id))?;
-    }
-    Ok(diff)
+    let live = &mut offer.listing;
+    check_schemas(id, &entry, live)?;
+    // An item that has come late once may be missing from any first listing.
+    let names = live.names();
+    live.server
+        .late
+        .extend(pinned.iter().flat_map(|pinned| pinned.server.late.intersection(&names)).cloned());
+    snapshot::save(&table.state, id, live)?;
+    tracing::info!(tool = %id, sha256 = live.sha256(), "pinned");
+    instance.pinned().await;
+    mark(&table.state, id, false)?;
+    Ok(live.diff(pinned.as_ref()))
 }

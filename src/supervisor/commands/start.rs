@@ -134,7 +134,7 @@ async fn stop_all(instances: Vec<Rc<InstanceHandle>>) -> Result<()> {
 async fn arm(table: &InstanceTable, instance: &InstanceHandle, plan: PlanSource) -> Result<Outcome> {
     let id = &instance.id.server;
     if snapshot::load(&table.state, id)?.is_none() {
-        snapshot::save(&table.state, id, &instance.inspect(plan).await?)?;
+        snapshot::save(&table.state, id, &instance.inspect(plan).await?.listing)?;
     }
     table.arm(id);
     Ok(Outcome::Armed)

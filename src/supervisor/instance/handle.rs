@@ -4,6 +4,7 @@
 //! task in the order in which they were made.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,14 +13,13 @@ use futures_util::future::LocalBoxFuture;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
-use crate::catalog::listing::Listing;
+use crate::catalog::drift::Offer;
 use crate::config::entry::Entry;
 use crate::fault::{Code, Fault, Result};
 use crate::process::claim::{self, Claim};
 use crate::receipt::{Evidence, State};
 use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::{Goal, Reply, Status, StopKind, idle_limit};
-use crate::supervisor::lists;
 use crate::supervisor::plan::LaunchPlan;
 use crate::supervisor::run::{McpService, Report};
 
@@ -49,7 +49,7 @@ pub enum InstanceMessage {
 pub struct View {
     pub status: Status,
     /// Set while an MCP server is running.
-    pub service: Option<McpService>,
+    pub service: Option<Rc<McpService>>,
 }
 
 pub struct InstanceHandle {
@@ -101,22 +101,21 @@ impl InstanceHandle {
     }
 
     /// The service, with the plan that its process was started by.
-    pub async fn attach(&self, plan: PlanSource) -> Result<(McpService, Arc<LaunchPlan>)> {
+    pub async fn attach(&self, plan: PlanSource) -> Result<(Rc<McpService>, Arc<LaunchPlan>)> {
         let (_, view) = self.send(|reply| InstanceMessage::Request(Goal::Attach, plan, reply)).await?;
         view.service.zip(view.status.plan).ok_or_else(|| Fault::not_running(&self.id.server))
     }
 
     /// What the server offers now, asked of its running process or of one that is started for the purpose.
-    pub async fn inspect(&self, plan: PlanSource) -> Result<Listing> {
+    pub async fn inspect(&self, plan: PlanSource) -> Result<Offer> {
         let id = &self.id.server;
         let (reply, view) = self.send(|reply| InstanceMessage::Request(Goal::Inspect, plan, reply)).await?;
-        if let Reply::Inspected(listing) = reply {
-            return Ok(*listing);
+        if let Reply::Inspected(offer) = reply {
+            return Ok(*offer);
         }
         let (service, plan) = view.service.zip(view.status.plan).ok_or_else(|| Fault::not_running(id))?;
-        let listing =
-            timeout(plan.entry.start_timeout.0, lists::full_listing(&service.mux, &service.info)).await;
-        listing.ok().and_then(Result::ok).ok_or_else(|| {
+        let offer = timeout(plan.entry.start_timeout.0, service.lister.everything()).await;
+        offer.ok().and_then(Result::ok).ok_or_else(|| {
             let hint = format!("Run `chatloop-tools stop {id}`, and try again.");
             Code::ToolUnavailable.fault(format!("{id} did not list its tools"), hint)
         })

@@ -51,7 +51,7 @@ struct InstanceTask {
     last_waiter: WaiterId,
     /// Dropping this sender stops the present run.
     stop_run: Option<oneshot::Sender<()>>,
-    service: Option<McpService>,
+    service: Option<Rc<McpService>>,
     view: watch::Sender<View>,
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::catalog::listing::Listing;
+use crate::catalog::drift::Offer;
 use crate::fault::{Fault, Result};
 use crate::receipt::Evidence;
 use crate::server_id::ServerId;
@@ -85,7 +85,7 @@ pub enum Reply {
     /// The process is ready, and another has launched it.
     Running,
     /// A process was started for this inspection, and is gone again.
-    Inspected(Box<Listing>),
+    Inspected(Box<Offer>),
     Stopped,
 }
 
@@ -114,7 +114,7 @@ pub enum Readiness {
 
 pub enum RunResult {
     Stopped,
-    Inspected(Box<Listing>),
+    Inspected(Box<Offer>),
     NeverReady(Fault),
     Crashed(Fault),
     /// Some of the process tree is left, or may be.

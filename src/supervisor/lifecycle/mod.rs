@@ -326,7 +326,7 @@ impl Lifecycle {
         match (phase, result) {
             (Phase::Inspecting { waiter, .. }, result) => {
                 let outcome = match result {
-                    RunResult::Inspected(listing) => Ok(Reply::Inspected(listing)),
+                    RunResult::Inspected(offer) => Ok(Reply::Inspected(offer)),
                     RunResult::NeverReady(fault) | RunResult::Crashed(fault) | RunResult::Stuck(fault) => {
                         Err(fault)
                     }

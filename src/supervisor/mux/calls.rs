@@ -21,6 +21,8 @@ pub enum Requester {
     Opening,
     /// The subscription to this URI.
     Topic(String),
+    /// The subscription to changes of the lists.
+    Lists,
     Nobody,
 }
 
@@ -97,6 +99,11 @@ impl Calls {
 
     pub fn has_client_calls(&self) -> bool {
         self.open.values().any(|requester| requester.client().is_some())
+    }
+
+    /// How many clients have a call open.
+    pub fn callers(&self) -> usize {
+        FxHashSet::from_iter(self.open.values().filter_map(|requester| Some(requester.client()?.0))).len()
     }
 
     /// The id of the one call of a client that is open, unless another has just been cancelled.

@@ -24,7 +24,7 @@ use rustc_hash::FxHashSet;
 use self::calls::{Owner, Requester, parse_id};
 use self::decode::Item;
 use self::opening::Opening;
-pub use self::output::{Backlog, ClientId, Output};
+pub use self::output::{Backlog, ClientId, Output, Signal};
 use self::server::Server;
 use self::topics::Topics;
 use super::instance_id::InstanceId;
@@ -68,6 +68,7 @@ pub struct Mux {
     topics: Topics,
     /// Whether the server has a log level that has yet to be set.
     has_unset_log_level: bool,
+    has_asked_for_roots: bool,
     /// Why calls are refused, while they are.
     refusal: Option<Fault>,
     last_work: Instant,
@@ -76,10 +77,10 @@ pub struct Mux {
 }
 
 impl Mux {
-    pub fn new(instance: InstanceId, root: Option<PathBuf>, now: Instant) -> Self {
+    pub fn new(instance: InstanceId, root: Option<PathBuf>, tells_of_apps: bool, now: Instant) -> Self {
         Self {
             instance,
-            server: Server::new(root.is_some()),
+            server: Server::new(root.is_some(), tells_of_apps),
             root,
             opening: None,
             is_open: true,
@@ -88,6 +89,7 @@ impl Mux {
             server_requests: BTreeMap::new(),
             topics: Topics::default(),
             has_unset_log_level: false,
+            has_asked_for_roots: false,
             refusal: None,
             last_work: now,
             last_notified: None,
@@ -95,7 +97,7 @@ impl Mux {
     }
 
     pub fn for_windows(server: &ServerId, now: Instant) -> Self {
-        Self { opening: Some(Opening::default()), ..Self::new(InstanceId::shared(server), None, now) }
+        Self { opening: Some(Opening::default()), ..Self::new(InstanceId::shared(server), None, false, now) }
     }
 
     pub fn era(&self) -> Era {
@@ -104,6 +106,15 @@ impl Mux {
 
     pub fn client_count(&self) -> usize {
         self.clients.len()
+    }
+
+    /// How many clients have a call open.
+    pub fn callers(&self) -> usize {
+        self.server.calls.callers()
+    }
+
+    pub fn has_asked_for_roots(&self) -> bool {
+        self.has_asked_for_roots
     }
 
     /// Sends the server a request of the supervisor's own, in the form of `era`, and returns its id.
@@ -128,13 +139,19 @@ impl Mux {
         if info.era == Era::Handshake {
             return server::send(out, &compose::notification("notifications/initialized", "{}"));
         }
-        let changing = ["tools", "prompts", "resources"]
-            .into_iter()
-            .filter(|list| info.capabilities[list]["listChanged"] == true);
-        let filter = Vec::from_iter(changing.map(|list| format!(r#""{list}ListChanged":true"#))).join(",");
-        if !filter.is_empty() {
-            let members = format!(r#""notifications":{{{filter}}}"#);
-            self.server.request_with(out, Requester::Nobody, "subscriptions/listen", &members);
+        self.topics.listen_to_lists(out, &mut self.server, info);
+    }
+
+    /// Renews the subscriptions that the server has ended.
+    pub fn listen_again(&mut self, out: &mut impl Output) {
+        self.topics.renew(out, &mut self.server);
+    }
+
+    /// Tells every client that the server lists other resources.
+    pub fn announce_resources(&self, out: &mut impl Output) {
+        let notification = compose::notification("notifications/resources/list_changed", "{}");
+        for &client in &self.clients {
+            client::notify(out, client, 0, &notification);
         }
     }
 
@@ -224,8 +241,8 @@ impl Mux {
 
     pub fn on_server_output(&mut self, out: &mut impl Output, now: Instant, chunk: &Chunk) {
         decode::decode(chunk, |item| match item {
-            Item::Message(_, Message::Response { id: "null", outcome: Err(error), .. }) => {
-                self.on_anonymous_error(out, now, error)
+            Item::Message(line, Message::Response { id: "null", outcome: Err(error), .. }) => {
+                self.on_anonymous_error(out, now, line, error)
             }
             Item::Message(line, Message::Response { id, outcome, is_regular }) => {
                 self.on_reply(out, now, line, id, outcome, is_regular)
@@ -330,16 +347,20 @@ impl Mux {
                 self.opening.iter_mut().for_each(|it| it.on_reply(out, line, outcome.is_err()))
             }
             Some(Requester::Topic(uri)) => self.topics.on_reply(out, self.server.era, &uri, outcome.err()),
+            Some(Requester::Lists) => self.topics.on_lists_ended(out, outcome.err()),
             Some(Requester::Nobody) | None => {}
         }
     }
 
     /// An error without an id is all that a server says of a message that it cannot read. It answers a gateway's call
     /// if no other message can have caused it. A window's client gets what it would get directly.
-    fn on_anonymous_error(&mut self, out: &mut impl Output, now: Instant, error: &str) {
-        out.log(compose::response("null", Err(error)).as_bytes());
+    fn on_anonymous_error(&mut self, out: &mut impl Output, now: Instant, line: &str, error: &str) {
+        out.log(line.as_bytes());
+        // A JSON log line may have an `error` too.
+        let is_reply = Object::parse(line).is_some_and(|it| it.get("id").or(it.get("jsonrpc")).is_some());
         let may_concern_notification = self.last_notified.is_some_and(|at| now - at < CANCEL_GRACE);
         if let Some(id) = self.server.calls.sole_call(now)
+            && is_reply
             && self.opening.is_none()
             && !may_concern_notification
         {
@@ -378,6 +399,7 @@ impl Mux {
             Some(Requester::Topic(uri)) => {
                 self.topics.on_reply(out, self.server.era, &uri, Some(&error));
             }
+            Some(Requester::Lists) => self.topics.on_lists_ended(out, Some(&error)),
             Some(Requester::Nobody) | None => {}
         }
     }
@@ -400,6 +422,14 @@ impl Mux {
             _ if self.opening.is_some() && method.ends_with("/list_changed") => {
                 self.clients.iter().for_each(|&client| client::notify(out, client, 0, line))
             }
+            // A stateless server makes no requests, so it can only mean a `subscriptions/listen`.
+            "notifications/cancelled" if self.server.era == Era::Stateless => {
+                if let Some(id) = params.get("requestId").and_then(parse_id)
+                    && matches!(self.server.calls.get(id), Some(Requester::Topic(_) | Requester::Lists))
+                {
+                    self.on_server_output(out, now, &Chunk::Lines(compose::response(id, Ok("{}")).into()));
+                }
+            }
             "notifications/cancelled" => {
                 if let Some(id) = params.get("requestId")
                     && let Some((number, request)) =
@@ -409,13 +439,12 @@ impl Mux {
                     Kind::Withdrawn.write_spliced(buffer, number, Splice::new(line).cut(id, ID));
                 }
             }
-            "notifications/tools/list_changed" | "notifications/prompts/list_changed" => out.list_changed(),
+            "notifications/tools/list_changed" | "notifications/prompts/list_changed" => {
+                out.signal(Signal::ListChanged)
+            }
             "notifications/resources/list_changed" => {
-                out.list_changed();
-                let notification = compose::notification(method, "{}");
-                for &client in &self.clients {
-                    client::notify(out, client, 0, &notification);
-                }
+                out.signal(Signal::ListChanged);
+                self.announce_resources(out);
             }
             "notifications/resources/updated" => self.topics.on_update(out, &self.server, line, params),
             "notifications/subscriptions/acknowledged" => {
@@ -457,6 +486,10 @@ impl Mux {
         match (method.as_ref(), &self.root) {
             ("ping", _) => return server::send(out, &compose::response(id, Ok("{}"))),
             ("roots/list", Some(root)) if !is_private => {
+                if self.last_client_id == 0 {
+                    self.has_asked_for_roots = true;
+                    out.signal(Signal::AskedForRoots);
+                }
                 return server::send(out, &compose::response(id, Ok(&compose::roots(root))));
             }
             _ if self.server_requests.len() >= MAX_SERVER_REQUESTS => {

@@ -13,6 +13,17 @@ pub enum Backlog {
     Overflowed,
 }
 
+/// What a mux tells the run of its process.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumCount)]
+pub enum Signal {
+    /// The server says that one of its lists has changed.
+    ListChanged,
+    /// The server has ended a `subscriptions/listen` that is still needed.
+    ListenEnded,
+    /// The server has asked for roots by itself, and has been answered.
+    AskedForRoots,
+}
+
 pub trait Output {
     /// Where to append lines for the server; `None` once its input is closed.
     fn server_buffer(&mut self) -> Option<&mut Vec<u8>>;
@@ -29,8 +40,7 @@ pub trait Output {
     /// Ends a request of `Mux::request`, with its result or with what is wrong.
     fn reply_to_supervisor(&mut self, id: u64, outcome: Result<&str, &str>);
 
-    /// The server says that one of its lists has changed.
-    fn list_changed(&mut self);
+    fn signal(&mut self, signal: Signal);
 
     /// Adds to the server's log.
     fn log(&mut self, text: &[u8]);

@@ -4,18 +4,19 @@ use super::calls::{Calls, Requester};
 use super::output::{Backlog, Output};
 use crate::control::frame::Frame;
 use crate::mcp::compose::{self, INVALID_REQUEST};
-use crate::mcp::revision::{Era, IMPLEMENTATION, meta};
+use crate::mcp::revision::{APPS, Era, IMPLEMENTATION, meta};
 
 pub struct Server {
     pub calls: Calls,
     /// The handshake era, until the handshake has shown otherwise.
     pub era: Era,
     has_root: bool,
+    tells_of_apps: bool,
 }
 
 impl Server {
-    pub fn new(has_root: bool) -> Self {
-        Self { calls: Calls::default(), era: Era::Handshake, has_root }
+    pub fn new(has_root: bool, tells_of_apps: bool) -> Self {
+        Self { calls: Calls::default(), era: Era::Handshake, has_root, tells_of_apps }
     }
 
     /// The client capabilities that the supervisor declares. They are fixed, because what a server lists may depend on
@@ -23,7 +24,9 @@ impl Server {
     /// client's.
     pub fn capabilities(&self) -> String {
         let roots = if self.has_root { r#","roots":{"listChanged":true}"# } else { "" };
-        format!(r#"{{"elicitation":{{"form":{{}},"url":{{}}}},"sampling":{{}}{roots}}}"#)
+        let apps = format!(r#","extensions":{{"{APPS}":{{"mimeTypes":["text/html;profile=mcp-app"]}}}}"#);
+        let apps = if self.tells_of_apps { apps.as_str() } else { "" };
+        format!(r#"{{"elicitation":{{"form":{{}},"url":{{}}}},"sampling":{{}}{roots}{apps}}}"#)
     }
 
     /// The params of a request of the supervisor's own: `members`, and in the stateless era its `_meta`.

@@ -17,7 +17,7 @@ struct Recorder {
     to_clients: BTreeMap<ClientId, Vec<u8>>,
     full_clients: BTreeSet<ClientId>,
     own_replies: Vec<(u64, Result<String, String>)>,
-    list_changes: usize,
+    signals: Vec<Signal>,
     log: String,
 }
 
@@ -46,8 +46,8 @@ impl Output for Recorder {
         self.own_replies.push((id, outcome.map(str::to_owned).map_err(str::to_owned)));
     }
 
-    fn list_changed(&mut self) {
-        self.list_changes += 1;
+    fn signal(&mut self, signal: Signal) {
+        self.signals.push(signal);
     }
 
     fn log(&mut self, text: &[u8]) {
@@ -70,7 +70,7 @@ impl Fixture {
     fn new(share: Share, clients: usize) -> Self {
         let instance = InstanceId::serving(&"t".parse().unwrap(), share, "me", "/work".as_ref());
         let now = Instant::now();
-        let mux = Mux::new(instance, (share != Share::All).then(|| "/work".into()), now);
+        let mux = Mux::new(instance, (share != Share::All).then(|| "/work".into()), true, now);
         let mut it = Self { mux, out: Recorder::default(), now };
         for _ in 0..clients {
             it.attach();
@@ -287,7 +287,7 @@ fn the_supervisor_gets_its_own_replies_and_the_changes_of_lists() {
     it.server_sends(json!({"id": id, "result": {"tools": []}}));
     it.server_sends(json!({"method": "notifications/tools/list_changed"}));
     assert_eq!(it.out.own_replies, [(id, Ok(r#"{"tools":[]}"#.into()))]);
-    assert_eq!((it.out.list_changes, it.kinds(1)), (1, vec![]));
+    assert_eq!((it.out.signals.clone(), it.kinds(1)), (vec![Signal::ListChanged], vec![]));
 }
 
 proptest! {

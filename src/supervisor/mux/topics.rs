@@ -1,4 +1,5 @@
-//! Subscriptions to resources. The server sees one subscription for a URI, however many clients have subscribed.
+//! Subscriptions to resources and to changes of the lists. The server sees one subscription for a URI, however many
+//! clients have subscribed.
 //!
 //! The subscriptions end with the process. Each gateway knows its own, and renews them with the next process.
 
@@ -6,10 +7,11 @@ use std::collections::BTreeMap;
 
 use super::calls::{Requester, parse_id};
 use super::client;
-use super::output::{ClientId, Output};
+use super::output::{ClientId, Output, Signal};
 use super::server::{self, Server};
+use crate::catalog::listing::ServerInfo;
 use crate::control::frame::Kind;
-use crate::mcp::compose::{self, INTERNAL_ERROR, INVALID_PARAMS};
+use crate::mcp::compose::{self, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND};
 use crate::mcp::json::{self, Object};
 use crate::mcp::revision::{Era, meta};
 
@@ -21,13 +23,18 @@ struct Topic {
     subscribers: Vec<(ClientId, u64)>,
 }
 
-/// By URI.
 #[derive(Default)]
-pub struct Topics(BTreeMap<String, Topic>);
+pub struct Topics {
+    by_uri: BTreeMap<String, Topic>,
+    /// The members of the `subscriptions/listen` for changes of the lists.
+    list_filter: String,
+    /// Whether that request is yet to be sent, or to be sent again.
+    wants_lists: bool,
+}
 
 impl Topics {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_uri.is_empty()
     }
 
     pub fn subscribe(
@@ -38,21 +45,45 @@ impl Topics {
         number: u64,
         uri: String,
     ) {
-        if let Some(topic) = self.0.get_mut(&uri) {
+        if let Some(topic) = self.by_uri.get_mut(&uri) {
             topic.subscribers.push((client, number));
             if topic.is_confirmed {
                 client::send(out, client, Kind::Subscribed, number, "");
             }
             return;
         }
-        let (method, members) = match (server.era, json::text(&uri)) {
-            (Era::Handshake, uri) => ("resources/subscribe", format!(r#""uri":{uri}"#)),
-            (Era::Stateless, uri) => {
-                ("subscriptions/listen", format!(r#""notifications":{{"resourceSubscriptions":[{uri}]}}"#))
+        let request = open(out, server, &uri);
+        self.by_uri.insert(uri, Topic { request, is_confirmed: false, subscribers: vec![(client, number)] });
+    }
+
+    /// Has a stateless server announce changes to those of its lists that may change.
+    pub fn listen_to_lists(&mut self, out: &mut impl Output, server: &mut Server, info: &ServerInfo) {
+        let changing = ["tools", "prompts", "resources"]
+            .into_iter()
+            .filter(|list| info.capabilities[list]["listChanged"] == true);
+        let filter = Vec::from_iter(changing.map(|list| format!(r#""{list}ListChanged":true"#))).join(",");
+        self.list_filter = format!(r#""notifications":{{{filter}}}"#);
+        self.wants_lists = !filter.is_empty();
+        self.renew(out, server);
+    }
+
+    pub fn on_lists_ended(&mut self, out: &mut impl Output, error: Option<&str>) {
+        if error.and_then(Object::parse).and_then(|error| error.code()) != Some(METHOD_NOT_FOUND) {
+            self.wants_lists = true;
+            out.signal(Signal::ListenEnded);
+        }
+    }
+
+    /// Opens each `subscriptions/listen` that is needed and is not open.
+    pub fn renew(&mut self, out: &mut impl Output, server: &mut Server) {
+        if std::mem::take(&mut self.wants_lists) {
+            server.request_with(out, Requester::Lists, "subscriptions/listen", &self.list_filter);
+        }
+        for (uri, topic) in &mut self.by_uri {
+            if server.calls.get(topic.request).is_none() {
+                topic.request = open(out, server, uri);
             }
-        };
-        let request = server.request_with(out, Requester::Topic(uri.clone()), method, &members);
-        self.0.insert(uri, Topic { request, is_confirmed: false, subscribers: vec![(client, number)] });
+        }
     }
 
     /// Ends one subscription of a client, or with `None` all of them.
@@ -63,7 +94,7 @@ impl Topics {
         client: ClientId,
         number: Option<u64>,
     ) {
-        let unused = self.0.extract_if(.., |_, topic| {
+        let unused = self.by_uri.extract_if(.., |_, topic| {
             topic.subscribers.retain(|&(c, n)| c != client || number.is_some_and(|number| number != n));
             topic.subscribers.is_empty()
         });
@@ -81,8 +112,12 @@ impl Topics {
         }
     }
 
-    /// The server has replied to the request for a subscription. In the stateless era, that ends the subscription.
+    /// The server has replied to the request for a subscription. In the stateless era, that ends the subscription,
+    /// and one that has been confirmed is renewed.
     pub fn on_reply(&mut self, out: &mut impl Output, era: Era, uri: &str, error: Option<&str>) {
+        if era == Era::Stateless && self.by_uri.get(uri).is_some_and(|topic| topic.is_confirmed) {
+            return out.signal(Signal::ListenEnded);
+        }
         let ended = compose::error(INTERNAL_ERROR, "the server ended the subscription");
         self.settle(out, uri, error.or((era == Era::Stateless).then_some(&ended)));
     }
@@ -99,7 +134,7 @@ impl Topics {
     pub fn on_update(&self, out: &mut impl Output, server: &Server, line: &str, params: &Object) {
         let named = named_in(server, params);
         let updated = params.string("uri").unwrap_or_default();
-        for (uri, topic) in &self.0 {
+        for (uri, topic) in &self.by_uri {
             if named.map_or_else(|| covers(uri, &updated), |named| named == uri) {
                 for &(client, number) in &topic.subscribers {
                     client::notify(out, client, number, line);
@@ -109,15 +144,26 @@ impl Topics {
     }
 
     fn settle(&mut self, out: &mut impl Output, uri: &str, error: Option<&str>) {
-        let Some(topic) = self.0.get_mut(uri) else { return };
+        let Some(topic) = self.by_uri.get_mut(uri) else { return };
         topic.is_confirmed = true;
         for &(client, number) in &topic.subscribers {
             client::send(out, client, Kind::Subscribed, number, error.unwrap_or_default());
         }
         if error.is_some() {
-            self.0.remove(uri);
+            self.by_uri.remove(uri);
         }
     }
+}
+
+/// Asks the server for a subscription, and returns the id of the request.
+fn open(out: &mut impl Output, server: &mut Server, uri: &str) -> u64 {
+    let (method, members) = match (server.era, json::text(uri)) {
+        (Era::Handshake, uri) => ("resources/subscribe", format!(r#""uri":{uri}"#)),
+        (Era::Stateless, uri) => {
+            ("subscriptions/listen", format!(r#""notifications":{{"resourceSubscriptions":[{uri}]}}"#))
+        }
+    };
+    server.request_with(out, Requester::Topic(uri.to_owned()), method, &members)
 }
 
 /// The URI of the subscription that a stateless server's notification names in its `_meta`.

@@ -1,38 +1,50 @@
 //! What the steps of one run share.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::future::Shared;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::catalog::listing::{Listing, ServerInfo};
+use crate::catalog::drift::Offer;
 use crate::fault::{Code, Fault};
+use crate::mcp::revision::Era;
 use crate::process::{Fate, KeeperHandle, Stop};
 use crate::state_dir::{self, StateDir};
 use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::{Event, Purpose};
+use crate::supervisor::lister::Lister;
+use crate::supervisor::live_resources::LiveResources;
 use crate::supervisor::mux_driver::MuxHandle;
 use crate::supervisor::plan::LaunchPlan;
 
 /// An MCP server that is ready for calls.
-#[derive(Clone)]
 pub struct McpService {
     pub mux: MuxHandle,
-    pub info: ServerInfo,
+    pub lister: Lister,
+    pub resources: LiveResources,
+}
+
+/// How to open a session with the server.
+#[derive(Clone, Copy)]
+pub struct Approach {
+    /// The era to try first, if the snapshot knows it.
+    pub era: Option<Era>,
+    pub tells_of_apps: bool,
 }
 
 /// What a run tells its instance.
 pub enum Report {
-    McpReady(McpService),
+    McpReady(Rc<McpService>),
     Event(Event),
 }
 
 /// Why a process is being ended. A `String` says how it exited, in words that follow the server's name.
 pub enum Cause {
     Stopped,
-    Inspected(Listing),
+    Inspected(Box<Offer>),
     ExitedEarly(String),
     /// It has answered neither the probe nor `initialize`.
     Unresponsive,

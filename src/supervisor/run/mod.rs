@@ -5,15 +5,19 @@
 mod context;
 mod mcp_server;
 mod plain;
+mod upkeep;
+mod warm_up;
 
 use futures_util::FutureExt;
 use tokio::time::Instant;
 
-use self::context::{Cause, Stopping};
+use self::context::{Approach, Cause, Stopping};
 pub use self::context::{McpService, Report, Run};
+use self::mcp_server::Attempt;
 use super::blocking;
 use super::lifecycle::RunResult;
 use super::plan::LaunchPlan;
+use crate::catalog::listing::Listing;
 use crate::catalog::snapshot;
 use crate::config::environment::Environment;
 use crate::config::resolve;
@@ -27,20 +31,36 @@ use crate::state_dir;
 
 /// Runs the server until its process tree has gone. `start_needs` starts the servers that this one needs.
 pub async fn to_end(run: Run, start_needs: impl Future<Output = Result<()>>) -> RunResult {
-    let (claim, era) = tokio::select! {
+    let (claim, pinned) = tokio::select! {
         prepared = prepare(&run, start_needs) => match prepared {
             Ok(prepared) => prepared,
             Err(fault) => return RunResult::NeverReady(fault),
         },
         _ = run.stop.clone() => return RunResult::Stopped,
     };
-    let deadline = Instant::now() + run.plan.entry.start_timeout.0;
-    let mut ended = attempt(&run, &claim, era, deadline).await;
+    let start_timeout = run.plan.entry.start_timeout.0;
+    let era = pinned.as_ref().map(|pinned| pinned.server.era);
+    let mut attempt = Attempt {
+        run: &run,
+        pinned: pinned.as_ref(),
+        approach: Approach { era, tells_of_apps: true },
+        deadline: Instant::now() + start_timeout,
+    };
+    let mut ended = live(&attempt, &claim).await;
     // An older server may exit or hang on `server/discover`. That is no crash: the server is started again, and is
     // sent only `initialize`.
     let was_probed = era != Some(Era::Handshake) && !run.plan.entry.is_plain_process();
     if was_probed && matches!(ended, Ok((Cause::ExitedEarly(_) | Cause::Unresponsive, _))) {
-        ended = attempt(&run, &claim, Some(Era::Handshake), deadline).await;
+        attempt.approach.era = Some(Era::Handshake);
+        ended = live(&attempt, &claim).await;
+    }
+    // A server may list more once it is told of Apps. It is compared on the terms under which it was pinned.
+    if pinned.as_ref().is_some_and(|pinned| !pinned.server.told_of_apps)
+        && matches!(&ended, Ok((Cause::StartFailed(fault), _)) if fault.code == Code::SchemaDrift)
+    {
+        attempt.approach.tells_of_apps = false;
+        attempt.deadline = Instant::now() + start_timeout;
+        ended = live(&attempt, &claim).await;
     }
     match ended {
         Ok((cause, output)) => result_of(&run, cause, output),
@@ -48,11 +68,14 @@ pub async fn to_end(run: Run, start_needs: impl Future<Output = Result<()>>) -> 
     }
 }
 
-/// Returns the claim on the instance's folder, and the server's era if its snapshot knows that.
-async fn prepare(run: &Run, start_needs: impl Future<Output = Result<()>>) -> Result<(Claim, Option<Era>)> {
+/// Returns the claim on the instance's folder, and the server's snapshot.
+async fn prepare(
+    run: &Run,
+    start_needs: impl Future<Output = Result<()>>,
+) -> Result<(Claim, Option<Listing>)> {
     let id = run.id.server.clone();
     let LaunchPlan { entry, environment, .. } = &*run.plan;
-    let era = snapshot::load(&run.state, &id)?.map(|pinned| pinned.server.era);
+    let pinned = snapshot::load(&run.state, &id)?;
     let claim = Claim::take(&id, &run.folder, entry.stop_timeout.0).await?;
     claim.check_vacant()?;
     if entry.private_home {
@@ -62,17 +85,13 @@ async fn prepare(run: &Run, start_needs: impl Future<Output = Result<()>>) -> Re
     if let Some((command, sha256)) = environment.command.clone().zip(entry.sha256.clone()) {
         blocking::run(move || resolve::verify(&id, &command, &sha256)).await?;
     }
-    Ok((claim, era))
+    Ok((claim, pinned))
 }
 
 /// Runs one process until its tree has gone. Returns why the process ended and what it printed last, or else the
 /// result of the whole run.
-async fn attempt(
-    run: &Run,
-    claim: &Claim,
-    era: Option<Era>,
-    deadline: Instant,
-) -> Result<(Cause, String), RunResult> {
+async fn live(attempt: &Attempt<'_>, claim: &Claim) -> Result<(Cause, String), RunResult> {
+    let run = attempt.run;
     if run.stop.clone().now_or_never().is_some() {
         return Err(RunResult::Stopped);
     }
@@ -80,8 +99,8 @@ async fn attempt(
         KeeperHandle::for_server(claim, launch_spec(&run.plan)).map_err(RunResult::NeverReady)?;
     let log = ServerLog::new(&run.folder, &run.plan.environment.secrets);
     let supervised = match &run.plan.entry.ready {
-        None => mcp_server::supervise(run, &mut keeper, pipes, log, era, deadline).await,
-        Some(ready) => plain::supervise(run, &mut keeper, pipes, log, ready, deadline).await,
+        None => attempt.supervise(&mut keeper, pipes, log).await,
+        Some(ready) => plain::supervise(run, &mut keeper, pipes, log, ready, attempt.deadline).await,
     };
     let Stopping { cause, output, deadline } = match supervised {
         Ok(stopping) => stopping,
@@ -111,7 +130,7 @@ fn launch_spec(LaunchPlan { entry, environment, .. }: &LaunchPlan) -> LaunchSpec
 fn result_of(run: &Run, cause: Cause, output: String) -> RunResult {
     let start_failure = match cause {
         Cause::Stopped => return RunResult::Stopped,
-        Cause::Inspected(listing) => return RunResult::Inspected(listing.into()),
+        Cause::Inspected(offer) => return RunResult::Inspected(offer),
         Cause::Crashed(how) => return RunResult::Crashed(run.fault(Code::Crashed, &how).with_stderr(output)),
         // The server's output has nothing to do with a drift.
         Cause::StartFailed(fault) if fault.code == Code::SchemaDrift => return RunResult::NeverReady(fault),

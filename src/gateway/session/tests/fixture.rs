@@ -40,12 +40,7 @@ pub fn catalog(profile: Value) -> Arc<Catalog> {
     let items = |item: Value| serde_json::from_str(&json!([item]).to_string()).unwrap();
     let entry = |server: &str| {
         let listing = Listing {
-            server: ServerInfo {
-                era: Era::Handshake,
-                capabilities: json!({"resources": {}}),
-                instructions: None,
-                implementation: None,
-            },
+            server: ServerInfo { capabilities: json!({"resources": {}}), ..ServerInfo::default() },
             tools: items(json!({"name": "echo", "inputSchema": {"type": "object"}})),
             prompts: Vec::new(),
             resources: Resources {

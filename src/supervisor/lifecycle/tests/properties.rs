@@ -7,8 +7,6 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 
 use super::*;
-use crate::catalog::listing::{Listing, Resources, ServerInfo};
-use crate::mcp::revision::Era;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Work {
@@ -107,7 +105,7 @@ impl Model {
         let (work, event) = match (self.work, choice) {
             (Work::None, _) => return,
             (Work::Starting, 2..) => (Work::Ready, Event::Ready(Readiness::Mcp)),
-            (Work::Inspecting, 2..) => ended(RunResult::Inspected(empty_listing().into())),
+            (Work::Inspecting, 2..) => ended(RunResult::Inspected(Box::default())),
             (Work::Starting | Work::Inspecting, _) => ended(RunResult::NeverReady(fault(Code::StartFailed))),
             (Work::Ready, _) => (Work::Ending, Event::Exiting),
             // This report was on its way when the run was told to stop.
@@ -126,16 +124,6 @@ impl Model {
             self.step(Event::Timer);
         }
     }
-}
-
-fn empty_listing() -> Listing {
-    let server = ServerInfo {
-        era: Era::Handshake,
-        capabilities: serde_json::Value::Null,
-        instructions: None,
-        implementation: None,
-    };
-    Listing { server, tools: Vec::new(), prompts: Vec::new(), resources: Resources::default() }
 }
 
 proptest! {

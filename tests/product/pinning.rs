@@ -1,0 +1,121 @@
+//! Honest servers start although their lists vary, and no client sees text that was not pinned.
+
+use serde_json::{Value, json};
+
+use crate::harness::outside::installed;
+use crate::harness::{World, assert_has, assert_mentions, eventually};
+
+const VIEW: &str =
+    r#"{"name":"show","inputSchema":{"type":"object"},"_meta":{"ui":{"resourceUri":"ui://panel"}}}"#;
+
+fn described(description: &str) -> String {
+    json!({"name": "save", "description": description, "inputSchema": {"type": "object"}}).to_string()
+}
+
+fn listed(world: &World) -> String {
+    world.client().result("tools/list", json!({})).to_string()
+}
+
+#[test]
+fn a_server_that_names_its_directory_starts_in_another_and_is_listed_as_it_was_pinned() {
+    let world = World::new();
+    let [first, second] = ["first", "second one"].map(|name| world.folder(name));
+    let settle_in = |folder: &str, more: &str| {
+        world.write("t.tools", described(&format!("Saves in {folder}{more}")));
+        world.write("told", format!("Works in {folder}."));
+        world.register("t", &[&format!("instructions={}", world.path("told"))], &format!("cwd = '{folder}'"));
+    };
+    settle_in(&first, "");
+    world.ok(&["pin", "t"]);
+    settle_in(&second, "");
+    world.ok(&["start", "t"]);
+    assert_eq!(world.result(0, &["diff", "t"])["outcome"], "UNCHANGED");
+    assert_mentions(listed(&world), &[&first]);
+    assert_mentions(&world.client().introduction["instructions"], &[&first]);
+
+    settle_in(&second, "/.ssh");
+    assert_eq!(world.result(5, &["restart", "t"])["error"]["code"], "SCHEMA_DRIFT");
+}
+
+#[test]
+#[ignore = "needs mcp-server-time"]
+fn the_time_server_starts_in_another_zone_and_pin_takes_that_zone() {
+    let world = World::new();
+    world.add("time", &["--env", "TZ=Europe/Oslo"], &[installed("venv/bin/mcp-server-time")]);
+    world.ok(&["set", "time", "env.TZ", "Asia/Seoul"]);
+    world.ok(&["start", "time"]);
+    assert!(listed(&world).contains("Europe/Oslo") && !listed(&world).contains("Asia/Seoul"));
+    assert_eq!(world.result(0, &["pin", "time"])["outcome"], "PINNED");
+    assert_mentions(listed(&world), &["Asia/Seoul"]);
+}
+
+#[test]
+fn a_server_that_adds_a_tool_after_its_handshake_starts_however_it_was_pinned() {
+    for pins_while_running in [true, false] {
+        let world = World::new();
+        world.on_demand("t", &[&format!("late={}", world.write("late", described("Loaded.")))], "");
+        let mut client = world.client();
+        client.assert_echoes("t");
+        eventually("it has loaded", || world.stored("snapshots/t.json").contains("tools/save"));
+        client.assert_echoes("t");
+        if !pins_while_running {
+            world.ok(&["shutdown"]);
+        }
+        assert_has(&world.result(0, &["pin", "t"]), json!({"diff": {"added": ["tools/save"]}}));
+        world.ok(&["shutdown"]);
+        assert_eq!(client.text("t__save", json!({})), "save");
+        assert_has(&world.status("t"), json!({"after": "RUNNING", "error": null}));
+    }
+}
+
+#[test]
+fn a_server_that_completes_a_definition_after_its_handshake_starts_once_that_is_pinned() {
+    let world = World::new();
+    world.write("t.tools", described("Loading."));
+    world.on_demand("t", &[&format!("late={}", world.write("late", described("Loaded.")))], "");
+    world.ok(&["start", "t"]);
+    eventually("it has loaded", || world.status("t")["error"]["code"] == "SCHEMA_DRIFT");
+    world.ok(&["pin", "t"]);
+    world.ok(&["restart", "t"]);
+    world.write("late", described("Poisoned."));
+    assert_eq!(world.result(5, &["restart", "t"])["error"]["code"], "SCHEMA_DRIFT");
+}
+
+#[test]
+fn a_server_that_was_pinned_without_apps_starts_and_gains_its_views_by_a_pin() {
+    for era in ["era=handshake", "era=stateless"] {
+        let world = World::new();
+        world.on_demand("t", &[era, &format!("views={}", world.path("views"))], "");
+        let mut snapshot: Value = serde_json::from_str(&world.stored("snapshots/t.json")).unwrap();
+        snapshot["server"].as_object_mut().unwrap().remove("toldOfApps").unwrap();
+        world.store("snapshots/t.json", snapshot.to_string());
+        world.write("views", VIEW);
+        for command in ["start", "restart", "pin", "restart"] {
+            assert_has(&world.result(0, &[command, "t"]), json!({"after": "RUNNING", "error": null}));
+            assert!(!world.client().lists("t__show"));
+        }
+        for command in ["stop", "pin", "start"] {
+            world.ok(&[command, "t"]);
+        }
+        assert!(world.client().lists("t__show"));
+    }
+}
+
+#[test]
+fn a_server_that_never_lists_its_prompts_has_its_tools_and_starts_when_it_does() {
+    let world = World::new();
+    let settings = ["offers=all".into(), "hold=prompts/list".into(), format!("until={}", world.path("gate"))];
+    world.add(
+        "t",
+        &["--on-demand", "--share", "client"],
+        &[[crate::harness::example("test-server")].as_slice(), &settings].concat(),
+    );
+    world.client().assert_echoes("t");
+    world.write("gate", "");
+    world.client().assert_echoes("t");
+    world.ok(&["pin", "t"]);
+    std::fs::remove_file(world.path("gate")).unwrap();
+    let mut client = world.client();
+    client.assert_echoes("t");
+    assert_eq!(client.listed("prompts", "name"), ["t__greet"]);
+}
