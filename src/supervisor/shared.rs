@@ -109,10 +109,11 @@ impl Life<'_> {
         let (mut keeper, pipes) = KeeperHandle::for_server(&claim, spec.clone())?;
         let log = ServerLog::new(self.log_folder, secrets);
         let started = async {
-            let driver = mux_driver::spawn(Mux::for_windows(id, Instant::now()), pipes, log)
-                .map_err(out_of_resources)?;
             let pid = keeper.launch().await.map_err(out_of_resources)?;
-            Ok((driver, pid.ok_or_else(|| out_of_resources(Fate::KeeperDied))?))
+            let pid = pid.ok_or_else(|| out_of_resources(Fate::KeeperDied))?;
+            // Nothing is awaited from here until the first window is attached, so it misses none of the output.
+            let driver = mux_driver::spawn(Mux::for_windows(id, Instant::now()), pipes, log);
+            Ok((driver.map_err(out_of_resources)?, pid))
         };
         let ((mux, readers), pid) = match started.await {
             Ok(started) => started,
