@@ -132,6 +132,11 @@ impl StateDir {
         self.server_dir(id).join("drifted.json")
     }
 
+    /// What the server was run from when it last listed its tools.
+    pub fn sources(&self, id: &ServerId) -> PathBuf {
+        self.server_dir(id).join("sources.json")
+    }
+
     /// A file that exists after the user has stopped an on-demand server by name, so that a call does not start it.
     pub fn hold(&self, id: &ServerId) -> PathBuf {
         self.server_dir(id).join("held.json")

@@ -1,11 +1,11 @@
 //! Builds a catalog from the entries, snapshots and profile on disk, and builds it again when they change.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::entry::{CatalogEntry, Naming};
+use super::stamp::{Stamp, stamp};
 use super::{Catalog, snapshot};
 use crate::config::profile::{Profile, ProfileName};
 use crate::config::store;
@@ -19,9 +19,6 @@ pub struct Viewer {
     pub profile: Option<ProfileName>,
     pub cwd: Option<PathBuf>,
 }
-
-/// Enough of a file's metadata to tell that the file has been replaced or edited.
-type Stamp = Option<(u64, u64, i64, i64)>;
 
 /// A catalog, with the stamps of the files that it was read from.
 pub struct Loaded {
@@ -110,10 +107,6 @@ impl Loaded {
 /// Whether a read failed for a reason that may go away with no change to the file, such as a lack of descriptors.
 fn is_transient<T>(read: &Result<T>) -> bool {
     read.as_ref().is_err_and(|fault| fault.code == Code::IoError)
-}
-
-fn stamp(path: &Path) -> Stamp {
-    path.metadata().ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
 }
 
 fn profile_stamp(state: &StateDir, viewer: &Viewer) -> Stamp {

@@ -1,6 +1,6 @@
 //! What every enabled server offers, merged under the names that clients see.
 //!
-//! A [`Catalog`] is an immutable value. Only [`loader`] and [`snapshot`] read files.
+//! A [`Catalog`] is an immutable value. Only [`loader`], [`snapshot`] and [`sources`] read files.
 
 pub mod drift;
 pub mod entry;
@@ -11,6 +11,8 @@ pub mod names;
 mod ranking;
 pub mod resources;
 pub mod snapshot;
+pub mod sources;
+mod stamp;
 mod strict;
 mod uri;
 mod variation;

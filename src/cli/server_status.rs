@@ -12,7 +12,7 @@ use crate::control::window::Window;
 use crate::control::window_summary;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
-use crate::receipt::{Answer, Connection};
+use crate::receipt::{Answer, Connection, Delays};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
@@ -26,6 +26,7 @@ pub struct ServerStatus {
     pub pid: Option<u32>,
     pub error: Option<Fault>,
     pub clients: Option<usize>,
+    pub delays: Option<Delays>,
     #[serde(default)]
     pub instances: Vec<Instance>,
     #[serde(default)]
@@ -79,6 +80,7 @@ impl ServerStatus {
                 .into_iter()
                 .map(|pid| Instance { pid: Some(pid) })
                 .collect(),
+            delays: None,
             starts_on_call: true,
             connection: None,
             connection_reason: None,

@@ -81,7 +81,8 @@ fn row(server: ServerStatus, processes: &ProcessTable, traffic: &Traffic) -> Row
         summary.latency.map(|[p50, _]| format!("{p50:.1?}")),
         summary.latency.map(|[_, p95]| format!("{p95:.1?}")),
     ];
-    Row { server, cells: cells.map(|cell| cell.unwrap_or("-".into())), note: None }
+    let note = server.delays.map(|delays| delays.advice(&server.server_id));
+    Row { server, cells: cells.map(|cell| cell.unwrap_or("-".into())), note }
 }
 
 /// Writes `age` in its two greatest units, as in `3h12m`.

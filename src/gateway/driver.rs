@@ -295,6 +295,10 @@ impl<S: Sink> Output for Effects<'_, S> {
         self.backend.shared.catalog()
     }
 
+    fn look_for_updates(&mut self) {
+        self.backend.shared.listed.notify_one();
+    }
+
     fn audit(&mut self, record: Record) {
         self.backend.shared.audit.add(record);
     }

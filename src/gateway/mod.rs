@@ -9,6 +9,7 @@ pub mod http;
 mod session;
 mod shared;
 pub mod stdio;
+mod updates;
 
 pub use self::driver::Setup;
 pub use self::shared::SharedState;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
+use super::updates;
 use crate::audit::Audit;
 use crate::catalog::Catalog;
 use crate::catalog::loader::{Loaded, Viewer};
@@ -18,6 +19,8 @@ pub struct SharedState {
     pub(super) state_dir: StateDir,
     pub(super) audit: Arc<Audit>,
     loaded: watch::Sender<Loaded>,
+    /// Notified when a client has listed the tools.
+    pub(super) listed: Arc<Notify>,
 }
 
 impl SharedState {
@@ -37,13 +40,21 @@ impl SharedState {
         loaded.catalog.check_usable()?;
         prepare_search(&loaded.catalog);
         let audit = Audit::new(state_dir.audit()).into();
-        let shared = Self { state_dir, audit, loaded: watch::Sender::new(loaded) };
+        let shared = Self { state_dir, audit, loaded: watch::Sender::new(loaded), listed: Arc::default() };
+        tokio::spawn(shared.clone().look_for_updates());
         let follower = shared.clone();
         tokio::spawn(config::watch::watch(shared.state_dir.clone(), move || {
             follower.reload();
             async {}
         }));
         Ok(shared)
+    }
+
+    async fn look_for_updates(self) {
+        loop {
+            self.listed.notified().await;
+            updates::check(&self.state_dir, &self.catalog()).await;
+        }
     }
 
     pub(super) fn catalog(&self) -> Arc<Catalog> {

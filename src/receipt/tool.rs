@@ -108,6 +108,8 @@ pub struct ToolResult {
     /// How many gateways are connected to the tool.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clients: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delays: Option<Delays>,
     /// Where a tunnel said that it can be reached.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -126,6 +128,26 @@ pub struct ToolResult {
     pub notes: Vec<String>,
 }
 
+/// How often a running tool has answered nothing at all while calls of several clients were open.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Delays {
+    pub count: u64,
+    pub longest_ms: u64,
+}
+
+impl Delays {
+    /// What that means for the tool `id`, and the fix.
+    pub fn advice(self, id: &ServerId) -> String {
+        format!(
+            "{id} handles one call at a time, so its clients wait for each other (delays: {}; longest: {:.1} s). To give \
+             each client a process of its own, run `chatloop-tools set {id} share client` and `chatloop-tools restart {id}`.",
+            self.count,
+            self.longest_ms as f64 / 1000.0
+        )
+    }
+}
+
 /// How a server differs from its snapshot. Items are named as in `tools/echo` or `instructions`.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Diff {
@@ -137,6 +159,11 @@ pub struct Diff {
 }
 
 impl Diff {
+    /// The added, the removed and the changed items, for the event log.
+    pub fn names(&self) -> [String; 3] {
+        [&self.added, &self.removed, &self.changed].map(|names| names.join(" "))
+    }
+
     /// The numbers of added, removed and changed items. An error must not show a model the text of a changed
     /// definition.
     pub fn summary(&self) -> String {

@@ -11,6 +11,7 @@
 mod blocking;
 mod commands;
 mod connection;
+mod delays;
 mod events;
 mod handshake;
 mod instance;

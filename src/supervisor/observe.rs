@@ -50,6 +50,7 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
         format!("{id} runs as its entry was before an edit; `chatloop-tools restart {id}` applies it.");
     let client_counts =
         instances.iter().filter_map(|instance| Some(instance.view().service?.mux.client_count()));
+    let delays = instances.iter().filter_map(|instance| instance.view().service?.delays.seen());
     ToolResult {
         tool_id: id.clone(),
         enabled: entry.as_ref().is_ok_and(|entry| entry.enabled),
@@ -64,6 +65,7 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
         error: entry_fault.or(status.error).filter(|_| state != State::Disabled),
         instances: has_keyed_instances.then_some(keyed),
         clients: client_counts.reduce(|sum, count| sum + count),
+        delays: delays.max_by_key(|delays| delays.longest_ms),
         url: status.url,
         connection: None,
         connection_reason: None,

@@ -9,7 +9,6 @@ use crate::catalog::snapshot;
 use crate::config::entry::{Drift, Entry};
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
-use crate::receipt::Diff;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
@@ -43,12 +42,12 @@ fn compare(state: &StateDir, id: &ServerId, planned: &Entry, offer: Offer) -> Re
     let withheld = match live.diff(Some(&pinned)) {
         None => BTreeSet::new(),
         Some(diff) if is_accepting() => {
-            let [added, removed, changed] = names(&diff);
+            let [added, removed, changed] = diff.names();
             tracing::info!(tool = %id, added, removed, changed, sha256 = live.sha256(), "drift_accepted");
             return snapshot::save(state, id, &Listing { resources: pinned.resources, ..offer.listing });
         }
         Some(_) => offer.judge(&pinned).map_err(|diff| {
-            let [added, removed, changed] = names(&diff);
+            let [added, removed, changed] = diff.names();
             tracing::info!(tool = %id, added, removed, changed, "drift_refused");
             Fault::drifted(id, &diff.summary())
         })?,
@@ -62,10 +61,6 @@ fn compare(state: &StateDir, id: &ServerId, planned: &Entry, offer: Offer) -> Re
     // What is pinned has not changed, so a full disk here need not stop the server.
     let _ = snapshot::save(state, id, &Listing { server, ..pinned });
     Ok(())
-}
-
-fn names(diff: &Diff) -> [String; 3] {
-    [&diff.added, &diff.removed, &diff.changed].map(|names| names.join(" "))
 }
 
 pub fn check_schemas(id: &ServerId, entry: &Entry, live: &Listing) -> Result<()> {

@@ -1,3 +1,6 @@
+use std::fs::File;
+use std::time::{Duration, SystemTime};
+
 use serde_json::json;
 
 use crate::harness::{Client, Era, World, assert_has, assert_mentions, eventually, example};
@@ -128,4 +131,46 @@ fn a_listen_that_the_server_ends_is_renewed_and_what_has_changed_meanwhile_is_li
         assert!(client.lists(&format!("t__{ending}")));
         assert_eq!(world.journal("t", "toolsListChanged").len(), round + 2);
     }
+}
+
+/// Registers `t` as a script that runs the test server with the tool `name`, on demand.
+fn install_version(world: &World, name: &str, keys: &str) {
+    let tools = world.write(name, json!({"name": name}).to_string());
+    let script = world.write("server.sh", format!("exec {} tools={tools}", example("test-server")));
+    world.register_command("t", "sh", &[&script], &format!("start = 'on-demand'\n{keys}"));
+}
+
+#[test]
+fn a_stopped_server_that_has_been_updated_is_noticed_when_a_client_lists() {
+    for drift in ["accept", "refuse"] {
+        let (world, keys) = (World::new(), format!("drift = '{drift}'"));
+        install_version(&world, "old", &keys);
+        world.ok(&["pin", "t"]);
+        world.ok(&["shutdown"]);
+        install_version(&world, "new", &keys);
+        let mut client = world.client();
+        assert!(client.lists("t__old"));
+        if drift == "accept" {
+            client.hear(CHANGED);
+        } else {
+            eventually("doctor tells it", || {
+                World::receipt(&mut world.command(&["doctor"])).1.to_string().contains("SCHEMA_DRIFT")
+            });
+        }
+        assert_eq!(client.lists("t__new"), drift == "accept");
+        world.await_state("t", "STOPPED");
+    }
+}
+
+#[test]
+fn a_stopped_server_whose_drift_is_accepted_is_looked_at_after_a_day() {
+    let world = World::new();
+    world.on_demand("t", &[], "drift = 'accept'");
+    world.write("t.tools", r#"{"name":"new"}"#);
+    let sources = File::options().write(true).open(world.state.join("tools/t/sources.json")).unwrap();
+    sources.set_modified(SystemTime::now() - Duration::from_secs(25 * 60 * 60)).unwrap();
+    let mut client = world.client();
+    assert!(!client.lists("t__new"));
+    client.hear(CHANGED);
+    assert!(client.lists("t__new"));
 }

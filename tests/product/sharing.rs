@@ -201,3 +201,17 @@ fn add_advises_a_process_per_project_for_a_server_that_asks_for_roots_and_there_
         json!([{"uri": format!("file://{}", world.home.display())}])
     );
 }
+
+#[test]
+fn an_on_demand_server_that_exits_in_peace_is_stopped_and_the_next_call_starts_it() {
+    let world = World::new();
+    world.on_demand("t", &[], "");
+    let mut client = world.client();
+    for _ in 0..6 {
+        assert_eq!(client.text("t__crash", json!({"status": 0})), "bye");
+        world.await_state("t", "STOPPED");
+    }
+    assert!(!world.stored("events.jsonl").contains("crashed"));
+    client.text("t__crash", json!({"status": 1}));
+    eventually("that is a crash", || world.stored("events.jsonl").contains("crashed"));
+}

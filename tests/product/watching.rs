@@ -169,3 +169,35 @@ fn doctor_explains_a_drifted_server_an_overlong_name_and_a_replaced_program() {
     world.ok(&["pin", "t"]);
     world.ok(&["doctor"]);
 }
+
+#[test]
+fn ps_and_doctor_tell_when_clients_wait_for_each_other_and_the_fix_works() {
+    for era in ["era=handshake", "era=stateless"] {
+        let world = World::new();
+        world.on_demand("t", &[era, "serial=yes"], "");
+        world.on_demand("quick", &[era], "");
+        let [mut first, mut second] = [(); 2].map(|()| world.client());
+        let wait = json!({"gate": world.path("gate")});
+        for client in [&mut first, &mut second] {
+            client.begin("quick__wait", wait.clone());
+        }
+        first.begin("t__wait", wait);
+        world.await_journal("t", "gate", 1);
+        let delayed = second.begin("t__echo", json!({}));
+        let advice = ["t handles one call at a time", "chatloop-tools set t share client"];
+        eventually("ps tells it", || world.printed(&["ps"]).contains(advice[0]));
+        world.write("gate", "");
+        second.response(delayed);
+        assert_mentions(world.printed(&["ps"]), &advice);
+        assert_mentions(world.ok(&["doctor"]), &advice);
+        assert_eq!(
+            [&world.status("t")["delays"]["count"], &world.status("quick")["delays"]],
+            [&json!(1), &json!(null)]
+        );
+
+        world.ok(&["set", "t", "share", "client"]);
+        world.ok(&["restart", "t"]);
+        first.begin("t__wait", json!({"gate": "never"}));
+        second.assert_echoes("t");
+    }
+}

@@ -43,7 +43,9 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
     for (id, _) in catalog.registered() {
         let status = statuses.iter().find(|status| status.server_id == *id);
         let check = Check::new(format!("tool:{id}"), check_server(state, &catalog, id, status, &caller));
-        checks.push(check.advising(shortened_names_advice(&catalog, id)));
+        let delays = status.and_then(|status| Some(status.delays?.advice(id)));
+        let advice = delays.into_iter().chain(shortened_names_advice(&catalog, id));
+        checks.push(check.advising(advice.reduce(|first, next| format!("{first} {next}"))));
     }
     checks.extend(window::all(state).await.iter().map(|(id, windows)| check_windows(id, windows)));
     checks.extend(setup::checks(state).await);

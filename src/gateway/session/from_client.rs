@@ -281,6 +281,7 @@ impl<O: Output> FromClient<'_, O> {
             cx.view.list_resources(cx.out, cx.client, query);
         } else {
             cx.view.list(cx.out, cx.client, request.id, *era, list);
+            cx.out.look_for_updates();
         }
         Ok(())
     }

@@ -58,6 +58,9 @@ pub trait Output {
     /// The catalog as the files have it at this moment. `Session::on_catalog` follows if it has changed.
     fn reload_catalog(&mut self) -> Arc<Catalog>;
 
+    /// Has the stopped servers checked for updates. `Session::on_catalog` follows if one has changed.
+    fn look_for_updates(&mut self);
+
     fn audit(&mut self, record: Record);
 
     /// 32 hexadecimal digits that nobody can guess.

@@ -70,8 +70,10 @@ async fn inspect(
         .late
         .extend(pinned.iter().flat_map(|pinned| pinned.server.late.intersection(&names)).cloned());
     snapshot::save(&table.state, id, live)?;
-    tracing::info!(tool = %id, sha256 = live.sha256(), "pinned");
+    let diff = live.diff(pinned.as_ref());
+    let [added, removed, changed] = diff.clone().unwrap_or_default().names();
+    tracing::info!(tool = %id, added, removed, changed, sha256 = live.sha256(), "pinned");
     instance.pinned().await;
     mark(&table.state, id, false)?;
-    Ok(live.diff(pinned.as_ref()))
+    Ok(diff)
 }

@@ -86,6 +86,7 @@ fn observed(id: &ServerId, windows: &[Window]) -> ToolResult {
         error: window_summary::fault(id, windows),
         instances: Some(windows.iter().map(instance).collect()),
         clients: Some(windows.len()),
+        delays: None,
         url: None,
         connection: None,
         connection_reason: None,

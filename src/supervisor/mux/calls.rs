@@ -97,6 +97,10 @@ impl Calls {
         self.open.drain().filter_map(|(_, requester)| requester.client()).collect()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
     pub fn has_client_calls(&self) -> bool {
         self.open.values().any(|requester| requester.client().is_some())
     }

@@ -16,6 +16,7 @@ mod tests;
 mod topics;
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -63,6 +64,8 @@ pub struct Mux {
     clients: FxHashSet<ClientId>,
     /// How many clients have ever attached.
     last_client_id: ClientId,
+    /// The client that has made the latest call.
+    last_caller: ClientId,
     /// By the numbers that the clients know.
     server_requests: BTreeMap<u64, ServerRequest>,
     topics: Topics,
@@ -86,6 +89,7 @@ impl Mux {
             is_open: true,
             clients: FxHashSet::default(),
             last_client_id: 0,
+            last_caller: 0,
             server_requests: BTreeMap::new(),
             topics: Topics::default(),
             has_unset_log_level: false,
@@ -262,6 +266,10 @@ impl Mux {
             Kind::Request => match self.reason_to_refuse(out) {
                 Some(fault) => client::fail(out, client, number, &fault),
                 None => {
+                    if mem::replace(&mut self.last_caller, client) != client && !self.server.calls.is_empty()
+                    {
+                        out.signal(Signal::CallsOverlap);
+                    }
                     let id = self.server.calls.open(Requester::Client { client, call: number });
                     server::forward(out, frame, itoa::Buffer::new().format(id));
                 }

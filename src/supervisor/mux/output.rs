@@ -22,6 +22,8 @@ pub enum Signal {
     ListenEnded,
     /// The server has asked for roots by itself, and has been answered.
     AskedForRoots,
+    /// A client has made a call while another client's call may be open.
+    CallsOverlap,
 }
 
 pub trait Output {

@@ -13,6 +13,7 @@ use crate::fault::{Code, Fault};
 use crate::mcp::revision::Era;
 use crate::process::{Fate, KeeperHandle, Stop};
 use crate::state_dir::{self, StateDir};
+use crate::supervisor::delays::DelayWatch;
 use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::{Event, Purpose};
 use crate::supervisor::lister::Lister;
@@ -25,6 +26,7 @@ pub struct McpService {
     pub mux: MuxHandle,
     pub lister: Lister,
     pub resources: LiveResources,
+    pub delays: DelayWatch,
 }
 
 /// How to open a session with the server.

@@ -11,10 +11,13 @@ use super::context::{Approach, Cause, McpService, Report, Run, Stopping};
 use super::{upkeep, warm_up};
 use crate::catalog::drift::Offer;
 use crate::catalog::listing::{Listing, ServerInfo};
-use crate::config::entry::Share;
+use crate::catalog::sources::Sources;
+use crate::config::entry::{Share, Start};
+use crate::config::store;
 use crate::mcp::revision::Era;
 use crate::process::{Fate, KeeperHandle, Pipes};
 use crate::server_log::ServerLog;
+use crate::supervisor::delays::DelayWatch;
 use crate::supervisor::handshake::{self, Failure};
 use crate::supervisor::lifecycle::Purpose;
 use crate::supervisor::lister::Lister;
@@ -70,10 +73,14 @@ impl Attempt<'_> {
 
     async fn start_and_serve(&self, keeper: &mut KeeperHandle, mux: &MuxHandle) -> Cause {
         let run = self.run;
+        let sources = Sources::of(&run.plan.entry, &run.plan.environment);
         let started = tokio::select! {
             started = self.start(keeper, mux) => started,
             () = sleep_until(self.deadline) => Err(run.start_timed_out("had not listed its tools", "that it is an MCP server")),
         };
+        if started.is_ok() {
+            sources.save(&run.state, &run.id.server);
+        }
         let (lister, offer) = match started {
             Ok((_, offer)) if run.purpose == Purpose::Inspect => return Cause::Inspected(offer.into()),
             Ok(started) => started,
@@ -83,16 +90,32 @@ impl Attempt<'_> {
         if let Err(fault) = reconcile(&run.state, &run.id, &run.plan.entry, offer) {
             return Cause::StartFailed(fault);
         }
-        let service = Rc::new(McpService { mux: mux.clone(), lister, resources });
+        let service =
+            Rc::new(McpService { mux: mux.clone(), lister, resources, delays: DelayWatch::default() });
         if self.pinned.is_some() {
             service.resources.request();
         }
         (run.report)(Report::McpReady(service.clone()));
-        tokio::select! {
-            fate = wait_for_exit(keeper, mux) => Cause::Crashed(in_words(fate)),
-            () = mux.last_client_left(), if run.id.share() == Share::Client => Cause::Stopped,
+        let fate = tokio::select! {
+            fate = wait_for_exit(keeper, mux) => fate,
+            () = mux.last_client_left(), if run.id.share() == Share::Client => return Cause::Stopped,
             () = upkeep::run(run, &service) => unreachable!("it never returns"),
+        };
+        if self.has_left_in_peace(fate, mux).await { Cause::Stopped } else { Cause::Crashed(in_words(fate)) }
+    }
+
+    /// Some servers exit when they have nothing to do. That is no crash if the next call can start them again.
+    async fn has_left_in_peace(&self, fate: Option<Fate>, mux: &MuxHandle) -> bool {
+        let Run { state, id, plan, .. } = self.run;
+        let start = store::load(state, &id.server).map_or(plan.entry.start, |entry| entry.start);
+        if start != Start::OnDemand || fate.is_none_or(|fate| fate.exit().code() != 0) {
+            return false;
         }
+        if mux.callers() > 0 {
+            // Its last replies may not have been read yet.
+            let _ = timeout(EXIT_TIMEOUT, mux.pipe_closed()).await;
+        }
+        mux.callers() == 0
     }
 
     async fn start(&self, keeper: &mut KeeperHandle, mux: &MuxHandle) -> Result<(Lister, Offer), Cause> {

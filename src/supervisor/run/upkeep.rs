@@ -1,4 +1,4 @@
-//! Keeps what is known of a running MCP server up to date: its definitions, its resources and its subscriptions.
+//! Keeps what is known of a running MCP server up to date: its definitions, resources, subscriptions and delays.
 
 use std::time::Duration;
 
@@ -26,7 +26,12 @@ const LASTING: Duration = Duration::from_secs(5);
 pub async fn run(run: &Run, service: &McpService) {
     let limit = run.plan.entry.start_timeout.0;
     let resources = service.resources.follow(&service.lister, limit, |listed| publish(run, service, listed));
-    tokio::join!(resources, follow_definitions(run, service), renew_subscriptions(service));
+    tokio::join!(
+        resources,
+        follow_definitions(run, service),
+        renew_subscriptions(service),
+        service.delays.follow(&service.mux)
+    );
 }
 
 async fn follow_definitions(run: &Run, McpService { mux, lister, resources, .. }: &McpService) {

@@ -122,6 +122,8 @@ impl Output for Recorder {
         self.catalog.clone()
     }
 
+    fn look_for_updates(&mut self) {}
+
     fn audit(&mut self, record: Record) {
         self.audited.push(record.outcome);
     }
