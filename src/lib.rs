@@ -16,6 +16,7 @@ mod crash_backoff;
 mod dropin;
 mod fault;
 mod gateway;
+mod hasher;
 mod home;
 mod http_client;
 mod io;

@@ -102,6 +102,11 @@ impl StateDir {
         self.0.join("tokens").join(profile.map_or("gateway".into(), |name| format!("profile-{name}")))
     }
 
+    /// The random key that signs the ids of tasks, so that they outlive a gateway and cannot be guessed.
+    pub fn task_key(&self) -> PathBuf {
+        self.0.join("tasks.key")
+    }
+
     pub fn login(&self, id: &ServerId) -> PathBuf {
         self.0.join(format!("logins/{id}.json"))
     }

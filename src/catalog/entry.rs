@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::apps::{Visibility, view_uris};
 use super::listing::{Items, Listing, Resources, ServerInfo};
 use super::names;
 use super::strict::{self, Kind};
@@ -13,6 +14,7 @@ use crate::config::prefix;
 use crate::config::profile::{Profile, Verdict};
 use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
+use crate::mcp::task;
 use crate::server_id::ServerId;
 
 /// The name under which a profile judges all of a server's resources. A URI has too many spellings to be matched
@@ -37,6 +39,17 @@ pub struct Item {
     pub definition: String,
     /// Whether the user must confirm each use.
     pub needs_confirmation: bool,
+    /// Whether the tool runs only as a task.
+    pub requires_task: bool,
+    pub has_view: bool,
+    pub visibility: Visibility,
+}
+
+impl Item {
+    /// The definition under the server's own name.
+    pub fn with_own_name(&self) -> String {
+        Splice::new(&self.definition).replace(written_name(&self.definition), &*self.own_name).finish()
+    }
 }
 
 pub struct CatalogEntry {
@@ -56,6 +69,9 @@ pub struct CatalogEntry {
     pub info: Option<ServerInfo>,
     pub tools: Vec<Item>,
     pub prompts: Vec<Item>,
+    pub has_tasks: bool,
+    /// Whether the server is an MCP App.
+    pub has_views: bool,
     pub has_resources: bool,
     pub resources_need_confirmation: bool,
     pub resources: Resources,
@@ -84,6 +100,8 @@ impl CatalogEntry {
         }
         server.tools = server.items(Kind::Tool, &listing.tools, is_sealed, profile);
         server.prompts = server.items(Kind::Prompt, &listing.prompts, is_sealed, profile);
+        server.has_views = server.tools.iter().any(|tool| tool.has_view || !tool.visibility.model);
+        server.has_tasks = listing.server.has_tasks();
         let verdict = server.judge(profile, RESOURCES, &names::join(&server.prefix, RESOURCES));
         if verdict != Verdict::Deny {
             server.has_resources = listing.server.offers("resources");
@@ -115,12 +133,19 @@ impl CatalogEntry {
             info: None,
             tools: Vec::new(),
             prompts: Vec::new(),
+            has_tasks: false,
+            has_views: false,
             has_resources: false,
             resources_need_confirmation: false,
             resources: Resources::default(),
             withheld: Vec::new(),
             unpinned: 0,
         }
+    }
+
+    /// Whether the client may use the tool that the server knows as `own_name`, which is JSON.
+    pub fn offers_tool(&self, own_name: &str) -> bool {
+        self.tools.iter().any(|tool| json::is_same(&tool.own_name, own_name))
     }
 
     pub fn can_time_out(&self) -> bool {
@@ -172,6 +197,9 @@ impl CatalogEntry {
             Some(Item {
                 listed_name,
                 own_name: (*written).into(),
+                has_view: !view_uris(&definition).is_empty(),
+                visibility: Visibility::of(&definition),
+                requires_task: task::support(&definition) == Some(task::REQUIRED),
                 definition,
                 needs_confirmation: verdict == Verdict::Ask,
             })

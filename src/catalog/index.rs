@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::entry::{CatalogEntry, Item};
 use crate::fault::{Code, Fault};
+use crate::server_id::ServerId;
 
-/// The tools, or the prompts, of all servers by listed name.
+/// The tools, or the prompts, of several servers by name.
 pub struct Index {
     items: fn(&CatalogEntry) -> &[Item],
     /// The items that have each name. A name with more than one item is a clash, and is not listed.
@@ -18,11 +19,14 @@ impl Index {
     pub(super) fn new<'a>(
         entries: impl Iterator<Item = &'a Arc<CatalogEntry>>,
         items: fn(&CatalogEntry) -> &[Item],
+        name: fn(&Item) -> Option<String>,
     ) -> Self {
         let mut claims = FxHashMap::<_, Vec<_>>::default();
         for entry in entries {
             for (at, item) in items(entry).iter().enumerate() {
-                claims.entry(item.listed_name.clone()).or_default().push((entry.clone(), at));
+                if let Some(name) = name(item) {
+                    claims.entry(name).or_default().push((entry.clone(), at));
+                }
             }
         }
         Self { items, claims }
@@ -31,6 +35,16 @@ impl Index {
     pub fn find(&self, name: &str) -> Option<(&Arc<CatalogEntry>, &Item)> {
         let [(entry, at)] = self.claims.get(name)?.as_slice() else { return None };
         Some((entry, &(self.items)(entry)[*at]))
+    }
+
+    /// The first two servers that claim `name`, if several do.
+    pub(super) fn rivals(&self, name: &str) -> Option<[&ServerId; 2]> {
+        let [(first, _), (second, _), ..] = self.claims.get(name)?.as_slice() else { return None };
+        Some([&first.id, &second.id])
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.claims.contains_key(name)
     }
 
     pub fn listed<'a>(&'a self, entry: &'a CatalogEntry) -> impl Iterator<Item = &'a Item> {
@@ -43,12 +57,9 @@ impl Index {
     }
 
     pub(super) fn clash(&self, name: &str) -> Option<Fault> {
-        let [(first, _), (second, _), ..] = self.claims.get(name)?.as_slice() else { return None };
+        let [first, second] = self.rivals(name)?;
         Some(Code::NameClash.fault(
-            format!(
-                "{} and {} both offer the name `{name}`, so neither is listed under it",
-                first.id, second.id
-            ),
+            format!("{first} and {second} both offer the name `{name}`, so neither is listed under it"),
             "Give one of them another `prefix`.",
         ))
     }

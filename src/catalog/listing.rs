@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use crate::mcp::json::{self, Object};
-use crate::mcp::revision::Era;
+use crate::mcp::revision::{Era, TASKS};
 use crate::receipt::Diff;
 
 pub type Items = Vec<Box<RawValue>>;
@@ -56,6 +56,14 @@ pub struct Resources {
 impl ServerInfo {
     pub fn offers(&self, capability: &str) -> bool {
         !self.capabilities[capability].is_null()
+    }
+
+    /// Whether a tool call may create a task.
+    pub fn has_tasks(&self) -> bool {
+        match self.era {
+            Era::Handshake => self.capabilities["tasks"]["requests"]["tools"]["call"].is_object(),
+            Era::Stateless => self.capabilities["extensions"][TASKS].is_object(),
+        }
     }
 
     /// Whether the server is known to ask for roots, as it starts or later.

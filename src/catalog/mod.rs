@@ -2,6 +2,7 @@
 //!
 //! A [`Catalog`] is an immutable value. Only [`loader`], [`snapshot`] and [`sources`] read files.
 
+pub mod apps;
 pub mod drift;
 pub mod entry;
 mod index;
@@ -26,6 +27,7 @@ use self::ranking::Ranking;
 use crate::config::prefix;
 use crate::config::profile::{self, Profile};
 use crate::fault::{Code, Fault, Result};
+use crate::mcp::json;
 use crate::server_id::ServerId;
 
 pub struct Catalog {
@@ -36,6 +38,8 @@ pub struct Catalog {
     servers: BTreeMap<ServerId, Result<Arc<CatalogEntry>>>,
     pub tools: Index,
     pub prompts: Index,
+    /// The tools that views may call, by their servers' own names, which are written into the views.
+    view_tools: Index,
     ranking: OnceLock<Ranking>,
 }
 
@@ -46,9 +50,36 @@ impl Catalog {
         servers: BTreeMap<ServerId, Result<Arc<CatalogEntry>>>,
     ) -> Self {
         let entries = || servers.values().flatten();
-        let tools = Index::new(entries(), |entry| &entry.tools);
-        let prompts = Index::new(entries(), |entry| &entry.prompts);
-        Self { profile, naming, servers, tools, prompts, ranking: OnceLock::new() }
+        let listed_name = |item: &Item| Some(item.listed_name.clone());
+        let own_name =
+            |item: &Item| Some(json::string(&item.own_name).filter(|_| item.visibility.app)?.into());
+        let tools = Index::new(entries(), |entry| &entry.tools, listed_name);
+        let prompts = Index::new(entries(), |entry| &entry.prompts, listed_name);
+        let view_tools =
+            Index::new(entries().filter(|entry| entry.has_views), |entry| &entry.tools, own_name);
+        Self { profile, naming, servers, tools, prompts, view_tools, ranking: OnceLock::new() }
+    }
+
+    /// The tool with this listed name, or else the one that a view means by it.
+    pub fn find_tool(&self, name: &str) -> Option<(&Arc<CatalogEntry>, &Item)> {
+        self.tools.find(name).or_else(|| self.view_tools.find(name).filter(|_| !self.tools.has(name)))
+    }
+
+    /// Whether a view of the tool's server reaches the tool by its own name.
+    pub fn reaches_by_own_name(&self, tool: &Item) -> bool {
+        let found = self.find_tool(&json::string(&tool.own_name).unwrap_or_default());
+        found.is_some_and(|(_, found)| std::ptr::eq(found, tool))
+    }
+
+    /// What to do if the views of server `id` cannot call one of its tools, because its name means another too.
+    pub fn view_advice(&self, id: &ServerId) -> Option<String> {
+        let tools = &self.entry(id).filter(|entry| entry.has_views)?.tools;
+        let lost = tools.iter().find(|tool| tool.visibility.app && !self.reaches_by_own_name(tool))?;
+        Some(format!(
+            "The views of {id} call {} by that name, which another tool has too. For those views to work, give {id} a \
+             connection of its own: `chatloop-tools mcp --only {id}`.",
+            lost.own_name
+        ))
     }
 
     /// The server that this catalog offers alone and under its own names, if it is such a catalog.
@@ -78,14 +109,15 @@ impl Catalog {
         self.uses_tool_search().then_some(profile::CALL_TOOL)
     }
 
-    /// The listed tools that match, best first.
+    /// The tools for the model that match, best first.
     pub fn search(&self, query: &str) -> Vec<(&CatalogEntry, &Item)> {
         let listed =
             || self.entries().flat_map(|entry| self.tools.listed(entry).map(|item| (&**entry, item)));
         let ranked = self.ranking.get_or_init(|| Ranking::new(listed())).rank(query);
         let named = self.tools.find(query.trim()).map(|(_, item)| item.listed_name.as_str());
         let names = named.into_iter().chain(ranked.into_iter().filter(|&name| Some(name) != named));
-        names.filter_map(|name| self.tools.find(name)).map(|(entry, item)| (&**entry, item)).collect()
+        let found = names.filter_map(|name| self.tools.find(name)).filter(|(_, item)| item.visibility.model);
+        found.map(|(entry, item)| (&**entry, item)).collect()
     }
 
     pub fn is_restricted(&self) -> bool {
@@ -156,7 +188,16 @@ impl Catalog {
             Ok(_) if self.naming == Naming::Own => self.check_usable().err(),
             Ok(_) => self.registered().find(|(id, _)| is_meant(id))?.1.err().cloned(),
         };
-        let fault = index.clash(name).or_else(unusable).unwrap_or_else(|| {
+        let of_views = || {
+            let [first, second] = self.view_tools.rivals(name)?;
+            let hint =
+                "Give the server of this view a connection of its own, with `chatloop-tools mcp --only`.";
+            Some(
+                Code::NameClash
+                    .fault(format!("the views of {first} and of {second} both call a tool `{name}`"), hint),
+            )
+        };
+        let fault = index.clash(name).or_else(of_views).or_else(unusable).unwrap_or_else(|| {
             let message = format!("nothing is listed as {:?}", name.chars().take(200).collect::<String>());
             Code::UnknownTool.fault(message, "List again; `chatloop-tools tools` shows the names.")
         });

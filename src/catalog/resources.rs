@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use wildmatch::WildMatch;
 
 use super::Catalog;
+use super::apps::view_uris;
 use super::listing::Resources;
 use super::strict::{self, Kind};
 use super::uri::{pattern, qualify, unqualify};
@@ -72,9 +73,8 @@ impl ResourceIndex {
                 let objects = items(resources, kind).filter_map(Object::parse);
                 objects.filter_map(move |object| object.string(kind.key()))
             };
-            let interfaces = entry.tools.iter().flat_map(|tool| interface_uris(&tool.definition));
-            for uri in
-                uris(Kind::Resource).chain(uris(Kind::Template)).chain(interfaces.filter_map(json::string))
+            let views = entry.tools.iter().flat_map(|tool| view_uris(&tool.definition));
+            for uri in uris(Kind::Resource).chain(uris(Kind::Template)).chain(views.filter_map(json::string))
             {
                 let owners = self.exact.entry(uri.into_owned()).or_default();
                 if !owners.contains(&entry.id) {
@@ -175,17 +175,6 @@ impl ResourceIndex {
 fn items(resources: &Resources, kind: Kind) -> impl Iterator<Item = &str> {
     let items = if kind == Kind::Template { &resources.templates } else { &resources.listed };
     items.iter().map(|item| item.get())
-}
-
-/// The `ui://` strings in the `_meta` of a definition or a result, whichever host's key holds them.
-pub fn interface_uris(text: &str) -> Vec<&str> {
-    if !text.contains("\"ui:") {
-        return Vec::new();
-    }
-    let meta = Object::parse(text).and_then(|object| object.object("_meta")).unwrap_or_default();
-    let nested = meta.object("ui").unwrap_or_default();
-    let values = meta.members.iter().chain(&nested.members).map(|member| member.value);
-    values.filter(|value| json::string(value).is_some_and(|uri| uri.starts_with("ui://"))).collect()
 }
 
 #[cfg(test)]

@@ -15,6 +15,9 @@ pub const EXTRA: usize = 1;
 /// Fills the id's hole when a message is needed only to be parsed.
 pub const PLACEHOLDER_ID: &str = "0";
 
+/// Begins the body of a `Subscribe` frame that names a task of a stateless server, by the server's own id.
+pub const TASK_TOPIC: char = '\0';
+
 /// A server may go on with a cancelled call. For this long, the server's messages may still be sent to the connection
 /// that the call came from.
 pub const CANCEL_GRACE: std::time::Duration = std::time::Duration::from_secs(5);
@@ -29,7 +32,7 @@ pub enum Kind {
     Cancel,
     Answer,
     Notify,
-    /// The body is a URI.
+    /// The body is a URI, or a [`TASK_TOPIC`].
     Subscribe,
     Unsubscribe,
     WantLogs,

@@ -8,7 +8,6 @@ mod driver;
 mod effects;
 mod event;
 mod framer;
-mod hasher;
 mod launch;
 mod link;
 mod log;

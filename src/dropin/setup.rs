@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use super::hasher::{self, Hasher};
 use super::launch::{FILES, Facts, Launch};
 use super::name;
 use crate::config::entry::Share;
 use crate::control::window::DIRECTORY;
 use crate::fault::{Code, Fault, Result};
+use crate::hasher::{self, Hasher};
 use crate::mcp::json;
 use crate::os;
 use crate::server_id::ServerId;

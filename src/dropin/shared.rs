@@ -8,7 +8,6 @@ use tokio::time::timeout;
 
 use super::event::{self, Event};
 use super::framer::Framer;
-use super::hasher;
 use super::link::Link;
 use super::log::Copier;
 use super::setup::Setup;
@@ -17,6 +16,7 @@ use crate::control::protocol::{Reply, Request, Sharing};
 use crate::control::window::DIRECTORY;
 use crate::control::{client, upgrade};
 use crate::fault::{Code, Result};
+use crate::hasher;
 use crate::io::Writer;
 use crate::os;
 use crate::process::{Stop, out_of_resources};

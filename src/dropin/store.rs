@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
-use super::hasher::{self, Hasher};
 use super::launch::Facts;
 use super::proxy::Record;
+use crate::hasher::{self, Hasher};
 use crate::mcp::json;
 use crate::state_dir;
 

@@ -57,6 +57,7 @@ pub struct Setup {
     caller: Caller,
     origin: Origin,
     links: Links,
+    drives_extension_tasks: bool,
 }
 
 impl Setup {
@@ -67,7 +68,13 @@ impl Setup {
             client: Some(caller.client.clone()),
             depth: caller.env.get(origin::DEPTH_VARIABLE).and_then(|depth| depth.parse().ok()).unwrap_or(0),
         };
-        Self { shared, caller, origin, links: Links::default() }
+        Self { shared, caller, origin, links: Links::default(), drives_extension_tasks: true }
+    }
+
+    /// For the stateless requests of an HTTP gateway. If such a request needs the tasks extension and lacks it, it gets
+    /// the error that the specification prescribes, and is not held open for the life of a task.
+    pub fn for_stateless_http(shared: SharedState) -> Self {
+        Self { drives_extension_tasks: false, ..Self::for_new_client(shared) }
     }
 
     /// For the command `call`. Servers are told of no client, since the command is gone after its call.
@@ -113,8 +120,8 @@ struct Backend {
 }
 
 impl Driver {
-    pub fn new(Setup { shared, caller, origin, links }: Setup) -> Self {
-        let identity = Identity::new(random_id(), caller.cwd.clone().into(), &origin);
+    pub fn new(Setup { shared, caller, origin, links, drives_extension_tasks }: Setup) -> Self {
+        let identity = Identity::new(random_id(), caller.cwd.clone().into(), &origin, drives_extension_tasks);
         let session = Session::new(identity, shared.catalog(), links);
         let mut changes = shared.changes();
         let (events, inbox) = mpsc::channel(EVENT_QUEUE);
@@ -231,9 +238,22 @@ impl Driver {
 /// Dropping the driver closes its connections, and the supervisor then cancels the calls that were on them.
 impl Drop for Driver {
     fn drop(&mut self) {
-        for record in self.session.abandon_calls(Instant::now()) {
-            self.backend.shared.audit.add(record);
-        }
+        self.session
+            .abandon_calls(&mut Effects { sink: &mut Gone, backend: &mut self.backend }, Instant::now());
+        self.flush();
+    }
+}
+
+/// The side of a client that has left.
+struct Gone;
+
+impl Sink for Gone {
+    const USES_PIPES: bool = false;
+
+    fn send(&mut self, _: Route, _: impl FnOnce(&mut Vec<u8>)) {}
+
+    fn is_full(&self) -> bool {
+        true
     }
 }
 
@@ -301,6 +321,10 @@ impl<S: Sink> Output for Effects<'_, S> {
 
     fn audit(&mut self, record: Record) {
         self.backend.shared.audit.add(record);
+    }
+
+    fn sign(&mut self, parts: &[&str]) -> String {
+        self.backend.shared.sign(parts)
     }
 
     fn random_id(&mut self) -> String {

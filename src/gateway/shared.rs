@@ -1,6 +1,6 @@
 //! What the sessions of one gateway share: a catalog that follows the files, and the audit log.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Notify, watch};
 
@@ -11,6 +11,7 @@ use crate::catalog::loader::{Loaded, Viewer};
 use crate::config;
 use crate::config::profile::ProfileName;
 use crate::fault::Result;
+use crate::hasher::{self, Hasher};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
@@ -21,6 +22,7 @@ pub struct SharedState {
     loaded: watch::Sender<Loaded>,
     /// Notified when a client has listed the tools.
     pub(super) listed: Arc<Notify>,
+    signer: Arc<OnceLock<Hasher>>,
 }
 
 impl SharedState {
@@ -40,7 +42,13 @@ impl SharedState {
         loaded.catalog.check_usable()?;
         prepare_search(&loaded.catalog);
         let audit = Audit::new(state_dir.audit()).into();
-        let shared = Self { state_dir, audit, loaded: watch::Sender::new(loaded), listed: Arc::default() };
+        let shared = Self {
+            state_dir,
+            audit,
+            loaded: watch::Sender::new(loaded),
+            listed: Arc::default(),
+            signer: Arc::default(),
+        };
         tokio::spawn(shared.clone().look_for_updates());
         let follower = shared.clone();
         tokio::spawn(config::watch::watch(shared.state_dir.clone(), move || {
@@ -55,6 +63,12 @@ impl SharedState {
             self.listed.notified().await;
             updates::check(&self.state_dir, &self.catalog()).await;
         }
+    }
+
+    /// If the key cannot be stored, a signature is valid only in this gateway.
+    pub(super) fn sign(&self, parts: &[&str]) -> String {
+        let open = || Hasher::open(&self.state_dir.task_key()).unwrap_or_else(|_| Hasher::temporary());
+        hasher::short(self.signer.get_or_init(open).hash(parts.iter().map(|part| part.as_bytes())))
     }
 
     pub(super) fn catalog(&self) -> Arc<Catalog> {

@@ -84,6 +84,7 @@ pub fn name(method: &str, params: &Object) -> Option<String> {
     match method {
         "tools/call" | "prompts/get" => params.string("name").map(String::from),
         "resources/read" => params.string("uri").map(String::from),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => params.string("taskId").map(String::from),
         _ => None,
     }
 }

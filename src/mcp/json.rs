@@ -50,6 +50,14 @@ impl<'a> Object<'a> {
     }
 }
 
+/// The members of a valid reply, and those of its result, in one pass. A reply with an error has the default result.
+pub fn reply(line: &str) -> (Object<'_>, Object<'_>) {
+    let (reply, result) = Object::parse_with(line, "result").unwrap_or_default();
+    // An empty result has not been read as an object.
+    let result = Object { text: reply.get("result").filter(|text| text.starts_with('{')), ..result };
+    (reply, result)
+}
+
 /// Decodes a JSON string; `None` for any other value.
 pub fn string(value: &str) -> Option<Cow<'_, str>> {
     let inner = value.strip_prefix('"')?.strip_suffix('"')?;

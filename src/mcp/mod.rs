@@ -13,5 +13,6 @@ mod outline;
 pub mod revision;
 pub mod salvage;
 pub mod splice;
+pub mod task;
 
 pub const MAX_MESSAGE: usize = 64 << 20;

@@ -9,8 +9,9 @@ pub const WITH_BATCHES: &str = "2025-03-26";
 /// Newest first.
 pub const ALL: [&str; 5] = [STATELESS, LATEST_HANDSHAKE, "2025-06-18", WITH_BATCHES, "2024-11-05"];
 
-/// The id of the extension MCP Apps.
+/// The ids of the extensions that the gateway routes.
 pub const APPS: &str = "io.modelcontextprotocol/ui";
+pub const TASKS: &str = "io.modelcontextprotocol/tasks";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -142,6 +142,65 @@ const tools = {
   test_trigger_prompt_change: change("prompts", (name) => (prompts[name] = prompts.test_simple_prompt)),
   test_region: (params) => content(text(params.arguments.region)),
 };
+
+const TASKS = META + "tasks";
+const tasks = new Map();
+const hasTasks = ({ _meta }) => _meta?.[META + "clientCapabilities"]?.extensions?.[TASKS];
+const needTasks = (params) => hasTasks(params) || fail(-32021, "It takes tasks", { requiredCapabilities: { extensions: { [TASKS]: {} } } });
+const taskOf = (params) => (needTasks(params) && tasks.get(params.taskId)) || fail(-32602, "No such task");
+
+/** Runs `work` as a task. It gets a function that puts questions and resolves to the answers. */
+function begin(params, work) {
+  needTasks(params);
+  const now = new Date().toISOString();
+  // Ids that are easy to guess, as a careless server has them.
+  const handle = { taskId: `${tasks.size + 1}`, status: "working", createdAt: now, lastUpdatedAt: now, ttlMs: 600000, pollIntervalMs: 50 };
+  const task = { state: handle, answers: {}, listeners: [] };
+  task.become = (status, more) => {
+    if (["working", "input_required"].includes(task.state.status)) task.state = { ...handle, status, ...more };
+    for (const id of task.listeners) notify("tasks", { ...task.state, _meta: { [META + "subscriptionId"]: id } });
+  };
+  const put = (questions) =>
+    new Promise((resolve) => {
+      task.settle = () => {
+        const open = Object.entries(questions).filter(([key]) => !task.answers[key]);
+        if (open.length) return task.become("input_required", { inputRequests: Object.fromEntries(open) });
+        task.become("working");
+        resolve(task.answers);
+      };
+      task.settle();
+    });
+  tasks.set(handle.taskId, task);
+  work(put).then((result) => task.become("completed", { result }), (error) => task.become("failed", { error }));
+  return { resultType: "task", ...handle };
+}
+
+const compute = async ({ arguments: { seconds } }) => sleep(1000 * seconds, content(text(`Computed in ${seconds} s`)));
+const asking = (questions) => (params) => begin(params, async (put) => content(text(JSON.stringify(await put(questions)))));
+if (stateless) {
+  Object.assign(tools, {
+    greet: (params) => content(text(`Hello, ${params.arguments.name}!`)),
+    slow_compute: (params) => (hasTasks(params) ? begin(params, () => compute(params)) : compute(params)),
+    failing_job: (params) => begin(params, () => sleep(100, tools.test_error_handling())),
+    protocol_error_job: (params) => begin(params, async () => fail(-32603, "It broke")),
+    confirm_delete: asking({ confirm: form("confirm", "boolean") }),
+    multi_input: asking({ name: form("name"), confirm: form("confirm", "boolean") }),
+    test_tool_with_task: async (params) => {
+      const given = await ask(params, { user_name: form("name") });
+      return begin(params, async () => content(text(JSON.stringify(given))));
+    },
+  });
+}
+const taskMethods = {
+  "tasks/get": (params) => taskOf(params).state,
+  "tasks/cancel": (params) => taskOf(params).become("cancelled"),
+  "tasks/update": (params) => {
+    const task = taskOf(params);
+    Object.assign(task.answers, params.inputResponses);
+    task.settle?.();
+  },
+};
+
 const schemas = { test_region: { properties: { region: { type: "string", "x-mcp-header": "Region" } } } };
 
 const resources = {
@@ -158,13 +217,17 @@ const done = () => ({});
 
 const methods = {
   ...(stateless
-    ? { "server/discover": () => cached({ supportedVersions: ["2026-07-28"], capabilities }) }
+    ? {
+        ...taskMethods,
+        "server/discover": () => cached({ supportedVersions: ["2026-07-28"], capabilities: { ...capabilities, extensions: { [TASKS]: {} } } }),
+      }
     : { initialize: () => ({ protocolVersion: "2025-11-25", capabilities, serverInfo: { name: "fixture", version: "1" } }) }),
   "logging/setLevel": done,
   "resources/subscribe": done,
   "resources/unsubscribe": done,
   "subscriptions/listen": ({ notifications }, id) => {
-    listeners.push(id);
+    if (notifications.taskIds) for (const taskId of notifications.taskIds) tasks.get(taskId).listeners.push(id);
+    else listeners.push(id);
     notify("subscriptions/acknowledged", { notifications, _meta: { [META + "subscriptionId"]: id } });
     return new Promise(() => {});
   },

@@ -2,6 +2,7 @@
 
 use rmcp::model::*;
 use rmcp::service::{RequestContext, RoleServer};
+use rmcp::task_manager::{TaskManager, TaskOptions};
 use rmcp::{ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -9,10 +10,16 @@ use tokio::sync::Notify;
 #[derive(Default)]
 struct Server {
     cancelled: Notify,
+    tasks: TaskManager,
 }
 
 fn typed<T: serde::de::DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
+}
+
+fn elicitation() -> Value {
+    let schema = json!({"type": "object", "properties": {"name": {"type": "string"}}});
+    json!({"method": "elicitation/create", "params": {"message": "Name?", "requestedSchema": schema}})
 }
 
 type Context = RequestContext<RoleServer>;
@@ -20,7 +27,12 @@ type Context = RequestContext<RoleServer>;
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(
-            ServerCapabilities::builder().enable_tools().enable_prompts().enable_resources().build(),
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_prompts()
+                .enable_resources()
+                .enable_tasks()
+                .build(),
         )
     }
 
@@ -30,7 +42,7 @@ impl ServerHandler for Server {
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         let tool = |name| typed(json!({"name": name, "inputSchema": {"type": "object"}}));
-        Ok(ListToolsResult::with_all_items(["hello", "hang", "await_cancel", "ask"].map(tool).into()))
+        Ok(ListToolsResult::with_all_items(["hello", "hang", "await_cancel", "ask", "task"].map(tool).into()))
     }
 
     async fn call_tool(
@@ -53,16 +65,32 @@ impl ServerHandler for Server {
                 "cancelled".into()
             }
             ("ask", None) => {
-                let schema = json!({"type": "object", "properties": {"name": {"type": "string"}}});
-                let elicitation = json!({"method": "elicitation/create", "params": {"message": "Name?", "requestedSchema": schema}});
-                return Ok(InputRequiredResult::new(Some(typed(json!({"who": elicitation}))), None).into());
+                return Ok(InputRequiredResult::new(Some(typed(json!({"who": elicitation()}))), None).into());
             }
             ("ask", Some(answers)) => {
                 format!("hello {}", answers["who"]["content"]["name"].as_str().unwrap())
             }
+            ("task", _) => {
+                let task = self.tasks.spawn(TaskOptions::new().with_poll_interval_ms(20), |task| {
+                    Box::pin(async move {
+                        let answer = task.request_input("who", typed(elicitation())).await?;
+                        let greeting = format!("hello {}", answer["content"]["name"].as_str().unwrap());
+                        Ok(CallToolResult::success(vec![ContentBlock::text(greeting)]))
+                    })
+                });
+                return Ok(CallToolResponse::Task(CreateTaskResult::new(task)));
+            }
             (name, _) => name.into(),
         };
         Ok(CallToolResult::success(vec![ContentBlock::text(text)]).into())
+    }
+
+    async fn get_task(&self, request: GetTaskParams, _: Context) -> Result<GetTaskResult, ErrorData> {
+        Ok(GetTaskResult::new(self.tasks.get_task(&request.task_id)?))
+    }
+
+    async fn update_task(&self, request: UpdateTaskParams, _: Context) -> Result<(), ErrorData> {
+        self.tasks.update_task(&request.task_id, request.input_responses)
     }
 
     async fn list_prompts(

@@ -5,22 +5,24 @@ use crate::harness::http::Gateway;
 use crate::harness::outside::{installed, npm_program, script};
 use crate::harness::{PROGRAM, World};
 
+/// Returns the report.
 #[track_caller]
-fn assert_conforms(world: &World, revision: &str, args: &[&str]) {
+fn assert_conforms(world: &World, revision: &str, args: &[&str]) -> String {
     let mut suite = world.program(installed("node22/bin/node"));
     let output =
         suite.arg(npm_program("conformance")).args(args).args(["--requirements", revision]).output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     println!("{report}{}", String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "a scored scenario of {revision} fails");
+    report.into()
 }
 
-fn serve(revision: &str, fixture_era: &str) {
+fn serve(revision: &str, fixture_era: &str) -> String {
     let (world, fixture) = (World::new(), script("fixture.js"));
     world.register_command("f", &fixture[0], &[&fixture[1], fixture_era], "prefix = ''\ndrift = 'accept'");
     world.ok(&["start", "f"]);
     let gateway = Gateway::start(&world, &["--no-auth"]);
-    assert_conforms(&world, revision, &["server", "--url", &gateway.url]);
+    assert_conforms(&world, revision, &["server", "--url", &gateway.url])
 }
 
 fn consume(revision: &str) {
@@ -43,8 +45,10 @@ fn the_gateway_conforms_to_2025_11_25_in_front_of_a_stateless_server() {
 
 #[test]
 #[ignore = "needs the conformance suite"]
-fn the_gateway_conforms_to_2026_07_28() {
-    serve("2026-07-28", "stateless");
+fn the_gateway_conforms_to_2026_07_28_and_to_the_tasks_extension() {
+    let report = serve("2026-07-28", "stateless");
+    // The suite does not score these.
+    assert!(report.contains("✓ tasks-lifecycle") && !report.contains("✗ tasks-"));
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn a_stateless_request_that_breaks_the_rules_gets_the_specified_error() {
         assert_eq!(client.request("server/discover", json!({"_meta": meta}))["error"]["code"], -32602);
     }
     let mut client = client.introduced(Era::Stateless, json!({}));
-    for removed in ["ping", "initialize", "logging/setLevel", "resources/subscribe", "tasks/get"] {
+    for removed in ["ping", "initialize", "logging/setLevel", "resources/subscribe", "tasks/result"] {
         assert_eq!(client.request(removed, json!({}))["error"]["code"], -32601);
     }
 }

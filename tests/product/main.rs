@@ -1,6 +1,7 @@
 //! Drives the real binary. A test that needs a program from outside is `#[ignore]`d, and `bin/test`,
 //! which installs those, runs it.
 
+mod apps;
 mod bad_input;
 mod builtins;
 mod changing_lists;
@@ -15,6 +16,7 @@ mod eras;
 mod forwarding;
 mod harness;
 mod http;
+mod instructions;
 mod layering;
 mod lifecycle;
 mod listing;
@@ -38,6 +40,7 @@ mod sharing;
 mod shipping;
 mod storm;
 mod switching;
+mod tasks;
 mod terminal;
 mod tunnel;
 mod upgrade;

@@ -44,7 +44,8 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
         let status = statuses.iter().find(|status| status.server_id == *id);
         let check = Check::new(format!("tool:{id}"), check_server(state, &catalog, id, status, &caller));
         let delays = status.and_then(|status| Some(status.delays?.advice(id)));
-        let advice = delays.into_iter().chain(shortened_names_advice(&catalog, id));
+        let advice =
+            delays.into_iter().chain(shortened_names_advice(&catalog, id)).chain(catalog.view_advice(id));
         checks.push(check.advising(advice.reduce(|first, next| format!("{first} {next}"))));
     }
     checks.extend(window::all(state).await.iter().map(|(id, windows)| check_windows(id, windows)));

@@ -91,7 +91,7 @@ fn inspect_request(request: &Request, headers: &HeaderMap, catalog: &Catalog) ->
     }
     if let Some(name) = headers::name(&request.method, &request.params) {
         expect(headers, headers::NAME, Some(&name))?;
-        let tool = catalog.tools.find(&name).filter(|_| request.method == "tools/call");
+        let tool = catalog.find_tool(&name).filter(|_| request.method == "tools/call");
         check_arguments(headers, tool.map_or("", |(_, tool)| &tool.definition), &request.params)?;
     }
     let state = request.params.string("requestState");

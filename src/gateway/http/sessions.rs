@@ -62,7 +62,7 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn new(shared: SharedState, max_idle: Duration) -> Self {
-        let sessions = Self { table: Arc::default(), pooled: Setup::for_new_client(shared).into() };
+        let sessions = Self { table: Arc::default(), pooled: Setup::for_stateless_http(shared).into() };
         tokio::spawn(sessions.clone().expire(max_idle));
         sessions
     }

@@ -4,49 +4,73 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::client::Handshake;
+use super::driven_task::DrivenTask;
 use super::request::{Incoming, StoredRequest};
+use super::translation::{self, Translation};
 use crate::audit::record::{Outcome, Record};
 use crate::catalog::entry::CatalogEntry;
 use crate::fault::{Code, Fault, Result};
+use crate::mcp::json::Object;
 use crate::mcp::revision::{Era, meta};
+use crate::mcp::task;
 
 /// The gateway's number for a call. The supervisor sees this number, never the client's request id.
 pub type CallId = u64;
 
 /// The methods that the gateway forwards.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::EnumString, strum::IntoStaticStr)]
 pub enum Method {
+    #[strum(serialize = "tools/call")]
     CallTool,
+    #[strum(serialize = "prompts/get")]
     GetPrompt,
+    #[strum(serialize = "resources/read")]
     ReadResource,
+    #[strum(serialize = "completion/complete")]
     Complete,
+    #[strum(serialize = "tasks/get")]
+    GetTask,
+    #[strum(serialize = "tasks/result")]
+    TaskResult,
+    #[strum(serialize = "tasks/update")]
+    UpdateTask,
+    #[strum(serialize = "tasks/cancel")]
+    CancelTask,
 }
 
 impl Method {
     pub fn parse(name: &str) -> Option<Self> {
-        [Self::CallTool, Self::GetPrompt, Self::ReadResource, Self::Complete]
-            .into_iter()
-            .find(|it| it.name() == name)
+        name.parse().ok()
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::CallTool => "tools/call",
-            Self::GetPrompt => "prompts/get",
-            Self::ReadResource => "resources/read",
-            Self::Complete => "completion/complete",
-        }
+        self.into()
     }
+}
+
+/// What a call has to do with a task.
+pub enum TaskRole {
+    /// The server may or may not create one.
+    Unknown,
+    /// The tool runs only as a task, so the gateway asks for one if the client does not.
+    Required,
+    Driven(Box<DrivenTask>),
+    /// The request is about a task of this tool, whose own name is JSON.
+    About {
+        tool: Arc<str>,
+    },
 }
 
 /// Where a request goes.
 pub struct Target<'a> {
     pub server: Arc<CatalogEntry>,
-    /// The name or URI, as a slice of the request.
+    /// The name, URI or task id, as a slice of the request.
     pub written: &'a str,
-    /// The name or URI that the server knows, as JSON.
+    /// The same as the server knows it, as JSON.
     pub own_name: Arc<str>,
     pub needs_confirmation: bool,
+    pub task: TaskRole,
 }
 
 pub enum Stage {
@@ -59,6 +83,10 @@ pub enum Stage {
     CollectingInput(Box<InputRound>),
     /// A stateless client has been sent the server's requests as a result, while the call stays open at the server.
     Parked(Box<Parked>),
+    /// The call's task is polled again at this time.
+    Polling(Instant),
+    /// A stateless client has been sent the questions of the call's task as a result, with this `requestState`.
+    Asking(String),
 }
 
 pub struct InputRound {
@@ -85,6 +113,7 @@ pub struct Call {
     pub method: Method,
     pub client_era: Era,
     pub stage: Stage,
+    pub task: TaskRole,
     /// How often a stateless server has asked for input.
     pub rounds: usize,
     /// The members that answer the last of those rounds.
@@ -106,7 +135,10 @@ impl Call {
     ) -> Self {
         Self {
             request: StoredRequest::new(incoming, target.written),
-            deadline: now + target.server.call_timeout,
+            // This request waits for as long as its task runs.
+            deadline: now
+                + if method == Method::TaskResult { task::MAX_LIFE } else { target.server.call_timeout },
+            task: target.task,
             server: target.server,
             own_name: target.own_name,
             method,
@@ -128,9 +160,50 @@ impl Call {
         self.deadline
     }
 
-    /// A deadline only ever moves later.
+    /// When the call times out or its task is polled, whichever is first.
+    pub fn wakes_at(&self) -> Instant {
+        if let Stage::Polling(at) = self.stage { at.min(self.deadline) } else { self.deadline }
+    }
+
     pub fn restart_timeout(&mut self, now: Instant) {
-        self.deadline = now + self.server.call_timeout;
+        self.prolong(now + self.server.call_timeout);
+    }
+
+    /// A deadline only ever moves later.
+    pub fn prolong(&mut self, until: Instant) {
+        self.deadline = self.deadline.max(until);
+    }
+
+    /// Whether the server has had the call before, so that repeating the call is not known to be safe.
+    pub fn was_delivered(&self) -> bool {
+        self.rounds > 0 || matches!(self.task, TaskRole::Driven(_))
+    }
+
+    /// Whether the client has asked for a task, or agreed to one, in the form of the server's era.
+    pub fn client_wants_task(&self, translation: Translation) -> bool {
+        match translation {
+            Translation::None(Era::Handshake) => self.request.parse().0.params.object("task").is_some(),
+            Translation::None(Era::Stateless) => {
+                Object::parse(self.declared_capabilities()).is_some_and(|it| translation::declares_tasks(&it))
+            }
+            Translation::ForHandshakeServer | Translation::ForStatelessServer => false,
+        }
+    }
+
+    /// Takes a stateless client's answers to the questions of the call's task. What it has left out is asked again.
+    pub fn answer_task(&mut self, responses: &Object) {
+        if let TaskRole::Driven(task) = &mut self.task {
+            task.asked.extend(responses.members.iter().map(|member| member.name().into_owned()));
+            self.input_responses = format!(r#""inputResponses":{}"#, responses.text.unwrap_or("{}"));
+        }
+    }
+
+    /// The members of `_meta` that introduce the client to a stateless server as one that has tasks.
+    pub fn introduction_with_tasks(&self, handshake: Option<&Handshake>) -> String {
+        match handshake.filter(|_| self.client_era == Era::Handshake) {
+            Some(handshake) => translation::with_tasks(&format!("{{{}}}", handshake.introduction)),
+            None => translation::with_tasks(self.request.parse().1.text.unwrap_or_default()),
+        }
     }
 
     /// Whether the call has been sent, and the server has not answered.
@@ -138,7 +211,11 @@ impl Call {
         match &self.stage {
             Stage::Sent => true,
             Stage::Parked(parked) => parked.outcome.is_none(),
-            Stage::Confirming(_) | Stage::Queued | Stage::CollectingInput(_) => false,
+            Stage::Confirming(_)
+            | Stage::Queued
+            | Stage::CollectingInput(_)
+            | Stage::Polling(_)
+            | Stage::Asking(_) => false,
         }
     }
 
@@ -147,7 +224,8 @@ impl Call {
         match &self.stage {
             Stage::Parked(parked) => Some(&parked.state),
             Stage::Confirming(state) => state.as_deref(),
-            Stage::Queued | Stage::Sent | Stage::CollectingInput(_) => None,
+            Stage::Asking(state) => Some(state),
+            Stage::Queued | Stage::Sent | Stage::CollectingInput(_) | Stage::Polling(_) => None,
         }
     }
 
@@ -165,13 +243,13 @@ impl Call {
                 format!("{id} was not ready within {limit}"),
                 format!("The call was not delivered. See `chatloop-tools status {id}`."),
             ),
-            Stage::Sent | Stage::CollectingInput(_) => Code::Timeout.fault(
+            Stage::Sent | Stage::CollectingInput(_) | Stage::Polling(_) => Code::Timeout.fault(
                 format!("{id} gave no answer and no progress for {limit}, so the call was cancelled"),
                 "It may have acted: check before repeating it. `call_timeout` in the entry sets the limit.",
             ),
             Stage::Confirming(None) => Code::Denied
                 .fault(format!("nobody confirmed the call within {limit}"), "It was not delivered."),
-            Stage::Parked(_) | Stage::Confirming(Some(_)) => return None,
+            Stage::Parked(_) | Stage::Confirming(Some(_)) | Stage::Asking(_) => return None,
         })
     }
 
@@ -180,7 +258,12 @@ impl Call {
             client: self.client_name.clone(),
             server: Some(self.server.id.clone()),
             method: self.method.name(),
-            name: matches!(self.method, Method::CallTool | Method::GetPrompt).then(|| self.own_name.clone()),
+            name: match &self.task {
+                TaskRole::About { tool } => Some(tool.clone()),
+                _ => {
+                    matches!(self.method, Method::CallTool | Method::GetPrompt).then(|| self.own_name.clone())
+                }
+            },
             began: self.began,
             ended: now,
             outcome,

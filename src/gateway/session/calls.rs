@@ -3,21 +3,22 @@
 //! Only this file removes a call, and in the same step it answers a client that waits. So every call ends exactly once.
 //!
 //! A call that has been sent is sent again for two reasons only: the supervisor has vouched that it never reached
-//! the server, or the server has asked for input and expects the repetition.
+//! the server, or the server has asked for input or for the tasks extension, and expects the repetition.
 
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::call::{Call, CallId, Method, Stage, Target};
+use super::call::{Call, CallId, Method, Stage, Target, TaskRole};
 use super::context::Context;
+use super::forwarding::{self, write_request};
 use super::output::{ConnectMode, Output};
-use super::request::{Incoming, progress_token};
-use super::translation::{self, Additions, Translation};
+use super::request::Incoming;
+use super::translation::Translation;
 use super::upstreams::Disconnect;
 use super::{request_state, server_requests};
-use crate::audit::record::{Outcome, Record};
-use crate::control::frame::{EXTRA, ID, Kind};
+use crate::audit::record::Outcome;
+use crate::control::frame::{ID, Kind};
 use crate::fault::{Code, Fault};
 use crate::mcp::compose;
 use crate::mcp::json::{self, Object};
@@ -104,8 +105,7 @@ impl Calls {
         let refusal = is_over_budget.then(|| over_budget(server));
         in_flight.count += 1;
         in_flight.bytes += call.size();
-        self.next_deadline =
-            Some(self.next_deadline.map_or(call.deadline(), |next| next.min(call.deadline())));
+        self.wake_by(call.deadline());
         self.last_id += 1;
         self.by_id.insert(self.last_id, call);
         if let Some(fault) = refusal {
@@ -138,6 +138,12 @@ impl Calls {
             call.stage = Stage::Queued;
             return cx.upstreams.connect(cx.out, &call.server, ConnectMode::Active);
         };
+        if let TaskRole::Driven(task) = &call.task {
+            let method = task.next_method(&call.input_responses);
+            write_request(buffer, id, method, &task.params(&call.input_responses));
+            call.stage = Stage::Sent;
+            return;
+        }
         let translation = Translation::between(call.client_era, server_era);
         if translation == Translation::ForHandshakeServer {
             if ["requestState", "inputResponses"].iter().any(|key| request.params.get(key).is_some()) {
@@ -147,28 +153,33 @@ impl Calls {
                 Kind::WantLogs.write(buffer, 0, "");
             }
         }
-        let mut splice = Splice::new(request.line);
-        splice.cut(request.id, ID).replace(call.request.name_in(request.line), &*call.own_name);
-        // The gateway accepts a request without `jsonrpc`, but a server would drop it in silence.
-        if !request.has_jsonrpc_member {
-            splice.replace(&request.line[1..1], r#""jsonrpc":"2.0","#);
-        }
-        let token = progress_token(meta);
-        if let Some(token) = token {
-            splice.cut(token, EXTRA);
-        }
-        let additions = Additions {
-            introduction: cx.client.handshake().map_or("", |handshake| &handshake.introduction),
-            origin: if call.server.tell_caller { &cx.identity.origin } else { "" },
-            input_responses: &call.input_responses,
-            // Only progress keeps a long call from timing out, and a server reports none without a token.
-            has_progress_token: token.is_none()
-                && call.method == Method::CallTool
-                && call.server.can_time_out(),
-        };
-        translation::request(&mut splice, translation, (&request.params, meta), additions);
-        Kind::Request.write_spliced(buffer, id, &splice);
+        forwarding::write(buffer, (id, call), (request, meta), translation, (cx.identity, cx.client));
         call.stage = Stage::Sent;
+    }
+
+    /// Sends a request of the gateway's own, which is no call. Returns its number; `None` without a connection.
+    pub fn send_own(
+        &mut self,
+        out: &mut impl Output,
+        server: &ServerId,
+        method: &str,
+        params: &str,
+    ) -> Option<u64> {
+        self.last_id += 1;
+        write_request(out.upstream_buffer(server)?, self.last_id, method, params);
+        Some(self.last_id)
+    }
+
+    /// Has the call's task polled at this time.
+    pub fn poll_at(&mut self, id: CallId, at: Instant) {
+        if let Some(call) = self.by_id.get_mut(&id) {
+            call.stage = Stage::Polling(at);
+            self.wake_by(at);
+        }
+    }
+
+    fn wake_by(&mut self, at: Instant) {
+        self.next_deadline = Some(self.next_deadline.map_or(at, |next| next.min(at)));
     }
 
     pub fn send_queued(&mut self, cx: &mut Context<impl Output>, server: &ServerId) {
@@ -207,8 +218,10 @@ impl Calls {
             return;
         }
         let Some(call) = self.abort(cx, id, Outcome::Failed(fault.code)) else { return };
-        // An earlier round has been delivered, so repeating the call is not known to be safe.
-        if fault.code == Code::ToolUnavailable && call.rounds > 0 {
+        if call.issued_state().is_some() {
+            return;
+        }
+        if matches!(fault.code, Code::ToolUnavailable | Code::SchemaDrift) && call.was_delivered() {
             fault.code = Code::UnknownResult;
         }
         if call.method == Method::CallTool && fault.code != Code::InvalidArgument {
@@ -229,7 +242,7 @@ impl Calls {
         }
     }
 
-    /// Ends the calls whose deadline has passed.
+    /// Ends the calls whose deadline has passed, and polls the tasks that are due.
     pub fn expire(&mut self, cx: &mut Context<impl Output>) {
         for id in self.select(|call| call.deadline() <= cx.now) {
             self.cancel_at_server(cx, id, &compose::cancellation(0, "timed out"));
@@ -238,11 +251,18 @@ impl Calls {
                 None => drop(self.abort(cx, id, Outcome::Failed(Code::Timeout))),
             }
         }
-        self.next_deadline = self.by_id.values().map(Call::deadline).min();
+        for id in self.select(|call| call.wakes_at() <= cx.now) {
+            self.send(cx, id);
+        }
+        self.next_deadline = self.by_id.values().map(Call::wakes_at).min();
     }
 
     /// Queues the calls that are known never to have reached the server, and fails the others that were sent.
     pub fn on_disconnected(&mut self, cx: &mut Context<impl Output>, server: &ServerId, how: Disconnect) {
+        // The next process knows nothing of a task, or gives its id to another.
+        for id in self.select(|call| call.server.id == *server && matches!(call.task, TaskRole::Driven(_))) {
+            self.fail(cx, id, Fault::unanswered(server, "ended"));
+        }
         for (_, call) in self.of_server(server) {
             match &mut call.stage {
                 Stage::Sent if how == Disconnect::Orderly => call.stage = Stage::Queued,
@@ -257,13 +277,11 @@ impl Calls {
         }
     }
 
-    /// Forgets every call because the client has gone, and returns their audit records.
-    pub fn abandon(&mut self, now: Instant) -> Vec<Record> {
-        std::mem::take(self)
-            .by_id
-            .into_values()
-            .map(|call| call.audit_record(Outcome::Cancelled, now))
-            .collect()
+    /// Ends every call because the client has gone.
+    pub fn abandon(&mut self, cx: &mut Context<impl Output>) {
+        for id in self.select(|_| true) {
+            self.abort(cx, id, Outcome::Cancelled);
+        }
     }
 
     fn cancel_at_server(&mut self, cx: &mut Context<impl Output>, id: CallId, cancellation: &str) {
@@ -277,10 +295,13 @@ impl Calls {
         }
     }
 
-    /// Removes a call that ends without its reply, and ends the server requests that depend on it.
+    /// Removes a call that ends without its reply, and ends its task and the server requests that depend on it.
     fn abort(&mut self, cx: &mut Context<impl Output>, id: CallId, outcome: Outcome) -> Option<Call> {
         let call = self.remove(cx, id, outcome)?;
         let server = &call.server.id;
+        if let TaskRole::Driven(task) = &call.task {
+            self.send_own(cx.out, server, "tasks/cancel", &task.params(""));
+        }
         cx.server_requests.withdraw_for_call(cx.out, id);
         // A relayed request names no call, so it is known to be moot only when the server has no call left.
         if self.in_flight[server].count == 0 {

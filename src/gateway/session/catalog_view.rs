@@ -9,15 +9,17 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::call::{Method, Target};
+use super::audience::Audience;
+use super::call::{Method, Target, TaskRole};
 use super::client::ClientState;
 use super::output::{Output, ResourceQuery};
 use super::validation::Refusal;
-use super::{search, translation};
+use super::{tool_list, translation};
 use crate::catalog::Catalog;
-use crate::catalog::entry::{CatalogEntry, Item};
+use crate::catalog::apps::view_uris;
+use crate::catalog::entry::CatalogEntry;
 use crate::catalog::listing::Resources;
-use crate::catalog::resources::{Links, ResourceIndex, interface_uris};
+use crate::catalog::resources::{Links, ResourceIndex};
 use crate::fault::{Fault, Result};
 use crate::mcp::compose::{self, INVALID_PARAMS, RESOURCE_NOT_FOUND};
 use crate::mcp::json;
@@ -73,11 +75,11 @@ impl CatalogView {
             return None;
         }
         let old = mem::replace(&mut self.catalog, catalog);
-        let before = List::ALL.map(|list| (list, self.items(&old, list, Era::Stateless)));
+        let before = List::ALL.map(|list| (list, self.items(&old, list, Audience::WIDEST)));
         self.resources.follow(&self.catalog);
         let changed = before
             .into_iter()
-            .filter(|(list, items)| self.items(&self.catalog, *list, Era::Stateless) != *items);
+            .filter(|(list, items)| self.items(&self.catalog, *list, Audience::WIDEST) != *items);
         Some(changed.map(|(list, _)| list).collect())
     }
 
@@ -85,13 +87,20 @@ impl CatalogView {
     pub fn route_name<'a>(&self, method: Method, written: &'a str) -> Result<Target<'a>> {
         let name = json::string(written).unwrap_or_default();
         let index = if method == Method::CallTool { &self.catalog.tools } else { &self.catalog.prompts };
-        if let Some((server, item)) = index.find(&name) {
+        let found =
+            if method == Method::CallTool { self.catalog.find_tool(&name) } else { index.find(&name) };
+        if let Some((server, item)) = found {
             let own_name = item.own_name.clone();
             return Ok(Target {
                 server: server.clone(),
                 written,
                 own_name,
                 needs_confirmation: item.needs_confirmation,
+                task: if item.requires_task && server.has_tasks {
+                    TaskRole::Required
+                } else {
+                    TaskRole::Unknown
+                },
             });
         }
         let (server, own_name) =
@@ -101,6 +110,7 @@ impl CatalogView {
             written,
             own_name: json::text(own_name).into(),
             needs_confirmation: false,
+            task: TaskRole::Unknown,
         })
     }
 
@@ -123,8 +133,9 @@ impl CatalogView {
     }
 
     /// The definitions of the tools that match `query`, best first.
-    pub fn search(&self, query: &str, era: Era) -> impl Iterator<Item = Cow<'_, str>> {
-        self.catalog.search(query).into_iter().map(move |(server, item)| self.definition(server, item, era))
+    pub fn search(&self, query: &str, audience: Audience) -> impl Iterator<Item = Cow<'_, str>> {
+        let found = self.catalog.search(query).into_iter();
+        found.map(move |(server, item)| self.fit(server, item.definition.as_str().into(), audience))
     }
 
     /// Answers `tools/list` or `prompts/list`.
@@ -133,13 +144,20 @@ impl CatalogView {
         out: &mut impl Output,
         client: &mut ClientState,
         request_id: &str,
-        era: Era,
+        audience: Audience,
         list: List,
     ) {
-        send_list(out, client, request_id, era, list.name(), &self.items(&self.catalog, list, era));
+        send_list(
+            out,
+            client,
+            request_id,
+            audience.era,
+            list.name(),
+            &self.items(&self.catalog, list, audience),
+        );
     }
 
-    /// Answers a query once the running servers have been asked, since their resources change at any time.
+    /// Answers a query with what the supervisor knows of the running servers, whose resources change at any time.
     pub fn list_resources(&mut self, out: &mut impl Output, client: &mut ClientState, query: ResourceQuery) {
         if self.fetching < MAX_FETCHES && self.catalog.entries().any(|server| server.has_resources) {
             self.fetching += 1;
@@ -179,26 +197,29 @@ impl CatalogView {
         );
     }
 
-    fn items<'a>(&self, catalog: &'a Catalog, list: List, era: Era) -> Vec<Cow<'a, str>> {
-        let index = match list {
-            List::Tools if catalog.uses_tool_search() => return vec![search::definitions(catalog).into()],
-            List::Tools => &catalog.tools,
-            List::Prompts => &catalog.prompts,
+    fn items<'a>(&self, catalog: &'a Catalog, list: List, audience: Audience) -> Vec<Cow<'a, str>> {
+        match list {
+            List::Tools => {
+                tool_list::items(catalog, audience, |server, tool| self.fit(server, tool, audience))
+            }
+            List::Prompts => {
+                let prompts = catalog.entries().flat_map(|server| catalog.prompts.listed(server));
+                prompts.map(|prompt| prompt.definition.as_str().into()).collect()
+            }
             List::Resources => {
                 let both = [self.resources.resources(catalog), self.resources.templates(catalog)];
-                return both.into_iter().flatten().map(Cow::Owned).collect();
+                both.into_iter().flatten().map(Cow::Owned).collect()
             }
-        };
-        let of_server = |server: &'a Arc<CatalogEntry>| {
-            index.listed(server).map(move |item| self.definition(server, item, era))
-        };
-        catalog.entries().flat_map(of_server).collect()
+        }
     }
 
-    /// An item's definition as this client is to see it.
-    fn definition<'a>(&self, server: &CatalogEntry, item: &'a Item, era: Era) -> Cow<'a, str> {
-        let uris = interface_uris(&item.definition);
-        translation::definition(era, self.resources.with_outward(&server.id, &item.definition, uris))
+    /// A tool's definition as this client is to see it.
+    fn fit<'a>(&self, server: &CatalogEntry, definition: Cow<'a, str>, audience: Audience) -> Cow<'a, str> {
+        let uris = if server.has_views { view_uris(&definition) } else { Vec::new() };
+        match self.resources.with_outward(&server.id, &definition, uris) {
+            Cow::Owned(qualified) => audience.fit(server, qualified.into()),
+            Cow::Borrowed(_) => audience.fit(server, definition),
+        }
     }
 }
 

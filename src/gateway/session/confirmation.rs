@@ -41,8 +41,8 @@ pub fn ask(calls: &mut Calls, cx: &mut Context<impl Output>, id: CallId) {
     let params = elicitation(&name, call.request.parse().0.params.get("arguments").unwrap_or_default());
     if call.client_era == Era::Stateless {
         let state = request_state::new(&cx.identity.key, &cx.out.random_id());
-        let request = format!(r#"{{"method":"{ELICIT}","params":{params}}}"#);
-        let result = translation::input_required(&state, [(KEY, request.as_str())].into_iter());
+        let request = format!(r#""{KEY}":{{"method":"{ELICIT}","params":{params}}}"#);
+        let result = translation::input_required(&state, &request);
         cx.client.respond(cx.out, call.request.id_text(), Ok(&result));
         call.stage = Stage::Confirming(Some(state));
     } else {
@@ -82,11 +82,9 @@ pub fn on_answer(calls: &mut Calls, cx: &mut Context<impl Output>, id: CallId, a
     // The profile may have been narrowed while the user was deciding.
     let catalog = cx.out.reload_catalog();
     let is_offered = match call.method {
-        Method::CallTool => catalog.tools.find(&name).is_some(),
+        Method::CallTool => catalog.find_tool(&name).is_some(),
         Method::GetPrompt => catalog.prompts.find(&name).is_some(),
-        Method::ReadResource | Method::Complete => {
-            catalog.entry(&call.server.id).is_some_and(|it| it.has_resources)
-        }
+        _ => catalog.entry(&call.server.id).is_some_and(|it| it.has_resources),
     };
     let action = answer.and_then(Object::parse).and_then(|answer| answer.string("action"));
     if !is_offered {

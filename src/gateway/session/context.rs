@@ -5,10 +5,13 @@ use std::time::Instant;
 
 use super::catalog_view::CatalogView;
 use super::client::ClientState;
+use super::known_tasks::KnownTasks;
 use super::server_requests::ServerRequests;
+use super::translation::Translation;
 use super::upstreams::Upstreams;
 use crate::config::entry::Share;
 use crate::mcp::origin::{self, Origin};
+use crate::mcp::revision::Era;
 use crate::mcp::{compose, json};
 use crate::server_id::ServerId;
 
@@ -18,12 +21,37 @@ pub struct Identity {
     pub(super) key: String,
     /// The member of `_meta` that tells a server where a call comes from.
     pub(super) origin: String,
+    /// What tells this client's process of a server from another client's.
+    client: String,
     cwd: PathBuf,
+    /// Whether the gateway takes up the tasks extension for a stateless client that lacks it.
+    drives_extension_tasks: bool,
 }
 
 impl Identity {
-    pub fn new(key: String, cwd: PathBuf, origin: &Origin) -> Self {
-        Self { key, origin: format!(r#""{}":{}"#, origin::KEY, json::text(origin)), cwd }
+    pub fn new(key: String, cwd: PathBuf, origin: &Origin, drives_extension_tasks: bool) -> Self {
+        let client = origin.client.clone().unwrap_or_default();
+        Self {
+            key,
+            origin: format!(r#""{}":{}"#, origin::KEY, json::text(origin)),
+            client,
+            cwd,
+            drives_extension_tasks,
+        }
+    }
+
+    /// Whether the gateway may ask for a task that the client has not asked for.
+    pub(super) fn may_drive(&self, translation: Translation) -> bool {
+        self.drives_extension_tasks || translation != Translation::None(Era::Stateless)
+    }
+
+    /// The same for all clients that get the same process of a server.
+    pub(super) fn scope(&self, share: Share) -> String {
+        match share {
+            Share::All => String::new(),
+            Share::Project => self.cwd.to_string_lossy().into(),
+            Share::Client => self.client.clone(),
+        }
     }
 }
 
@@ -36,6 +64,7 @@ pub struct Context<'a, O> {
     pub upstreams: &'a mut Upstreams,
     pub view: &'a mut CatalogView,
     pub server_requests: &'a mut ServerRequests,
+    pub tasks: &'a mut KnownTasks,
 }
 
 impl<O> Context<'_, O> {

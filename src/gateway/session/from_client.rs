@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 
-use super::call::{Method, Target};
+use super::audience::Audience;
+use super::call::{Method, Target, TaskRole};
 use super::calls::Calls;
 use super::catalog_view::{CatalogView, List};
 use super::client::{LogLevel, clipped};
@@ -11,10 +12,14 @@ use super::output::{Output, ResourceQuery};
 use super::request::{self, Incoming};
 use super::server_requests::{self, PendingRequest};
 use super::subscriptions::{Resource, Subscriptions};
+use super::task_id::OwnTask;
 use super::validation::{self, MAX_BATCH, Refusal, invalid, routing_key};
-use super::{confirmation, input_rounds, introduction, parking, request_state, search, translation};
+use super::{
+    confirmation, input_rounds, instructions, introduction, parking, request_state, search, task_list,
+    task_routing, translation,
+};
 use crate::audit::record::{Outcome, Record};
-use crate::control::frame::Kind;
+use crate::control::frame::{Kind, TASK_TOPIC};
 use crate::fault::{Code, Result};
 use crate::mcp::ambiguity;
 use crate::mcp::compose::{self, INVALID_REQUEST, METHOD_NOT_FOUND};
@@ -117,7 +122,8 @@ impl<O: Output> FromClient<'_, O> {
         match cx.server_requests.take(id) {
             Some(PendingRequest::Relayed { server, number }) => {
                 self.calls.restart_timeouts(&server, cx.now);
-                server_requests::forward_answer(cx.out, &server, number, line, id);
+                let inward = task_routing::inward_response(cx, line);
+                server_requests::forward_answer(cx.out, &server, number, inward.as_deref().unwrap_or(line));
             }
             Some(PendingRequest::Input { call, key }) => {
                 input_rounds::on_answer(self.calls, cx, call, &key, outcome)
@@ -152,12 +158,22 @@ impl<O: Output> FromClient<'_, O> {
                 };
                 self.start_call(incoming, Method::Complete, target)?;
             }
+            ("tasks/get" | "tasks/cancel", _)
+            | ("tasks/result", Era::Handshake)
+            | ("tasks/update", Era::Stateless) => {
+                let target = self.route_task(incoming)?;
+                self.start_call(incoming, Method::parse(&request.method).expect("it is forwarded"), target)?;
+            }
+            ("tasks/list", Era::Handshake) => {
+                self.reload_catalog();
+                task_list::begin(self.calls, &mut self.cx, id)?;
+            }
             ("tools/list", _) => self.list(incoming, List::Tools)?,
             ("prompts/list", _) => self.list(incoming, List::Prompts)?,
             ("resources/list" | "resources/templates/list", _) => self.list(incoming, List::Resources)?,
             ("server/discover", Era::Stateless) => {
                 let versions = format!(r#""supportedVersions":{}"#, json::text(&revision::ALL));
-                let description = introduction::description(self.cx.view.catalog());
+                let description = self.description(incoming, revision::STATELESS);
                 self.succeed(
                     incoming,
                     &translation::join(&[&versions, &description, translation::NOT_CACHED]),
@@ -166,7 +182,7 @@ impl<O: Output> FromClient<'_, O> {
             ("subscriptions/listen", Era::Stateless) => self.listen(request)?,
             ("initialize", Era::Handshake) => {
                 let revision = self.cx.client.initialize(params);
-                let description = introduction::description(self.cx.view.catalog());
+                let description = self.description(incoming, revision);
                 let server_info = &self.cx.client.server_info;
                 let members =
                     format!(r#""protocolVersion":"{revision}","serverInfo":{server_info},{description}"#);
@@ -231,15 +247,25 @@ impl<O: Output> FromClient<'_, O> {
     }
 
     fn call_tool(&mut self, incoming: &Incoming) -> Result<()> {
-        let target = self.route_name(Method::CallTool, &incoming.request.params)?;
-        self.start_call(incoming, Method::CallTool, target)
+        let params = &incoming.request.params;
+        match self.route_name(Method::CallTool, params) {
+            Ok(target) => self.start_call(incoming, Method::CallTool, target),
+            Err(fault) => {
+                let (audience, name) = (self.audience(incoming), params.string("name").unwrap_or_default());
+                let members = instructions::result(self.cx.view.catalog(), audience, &name).ok_or(fault)?;
+                self.succeed(incoming, &members);
+                self.audit(incoming.request, Method::CallTool, params, Outcome::Ok);
+                Ok(())
+            }
+        }
     }
 
     fn search_tools(&mut self, incoming: &Incoming) -> Result<()> {
         let params = &incoming.request.params;
         let (query, limit) = search::query(params)?;
         self.reload_catalog();
-        let members = search::result(self.cx.view.search(&query, incoming.era).take(limit));
+        let audience = self.audience(incoming);
+        let members = search::result(self.cx.view.search(&query, audience).take(limit));
         self.succeed(incoming, &members);
         self.audit(incoming.request, Method::CallTool, params, Outcome::Ok);
         Ok(())
@@ -249,6 +275,7 @@ impl<O: Output> FromClient<'_, O> {
         let buffer = Bytes::from(search::unwrap_call(incoming.request)?);
         let (request, meta) = request::parse(&buffer);
         let unwrapped = Incoming { request: &request, meta: &meta, era: incoming.era, buffer: &buffer };
+        search::check_for_model(self.cx.view.catalog(), &request.params.string("name").unwrap_or_default())?;
         self.call_tool(&unwrapped).map_err(search::point_to_search)
     }
 
@@ -269,18 +296,19 @@ impl<O: Output> FromClient<'_, O> {
         Ok(())
     }
 
-    fn list(&mut self, Incoming { request, era, .. }: &Incoming, list: List) -> Result<()> {
+    fn list(&mut self, incoming @ Incoming { request, era, .. }: &Incoming, list: List) -> Result<()> {
         if request.params.string("cursor").is_some_and(|cursor| !cursor.is_empty()) {
             return Err(invalid("`cursor` is not one of ours: every list has one page"));
         }
         self.reload_catalog();
+        let audience = self.audience(incoming);
         let cx = &mut self.cx;
         if list == List::Resources {
             let wants_templates = request.method != "resources/list";
             let query = ResourceQuery { request_id: request.id.to_owned(), era: *era, wants_templates };
             cx.view.list_resources(cx.out, cx.client, query);
         } else {
-            cx.view.list(cx.out, cx.client, request.id, *era, list);
+            cx.view.list(cx.out, cx.client, request.id, audience, list);
             cx.out.look_for_updates();
         }
         Ok(())
@@ -292,7 +320,9 @@ impl<O: Output> FromClient<'_, O> {
         let is_wanted = |list: &List| filter.get(&format!("{}ListChanged", list.name())) == Some("true");
         let lists = List::ALL.into_iter().filter(is_wanted).collect();
         let uris = filter.items("resourceSubscriptions").into_iter().filter_map(json::string);
-        let resources = uris.filter_map(|uri| self.find_resource(Era::Stateless, &uri).ok()).collect();
+        let mut resources =
+            Vec::from_iter(uris.filter_map(|uri| self.find_resource(Era::Stateless, &uri).ok()));
+        resources.extend(filter.items("taskIds").into_iter().filter_map(|id| self.find_task(id)));
         self.subscriptions.listen(&mut self.cx, request.id, lists, resources)
     }
 
@@ -306,12 +336,54 @@ impl<O: Output> FromClient<'_, O> {
         let uri = json::string(written).unwrap_or_default();
         let (server, own_uri) = self.look_up(|view| view.route_uri(era, &uri))?;
         let own_name = if own_uri == uri { written.into() } else { json::text(own_uri).into() };
-        Ok(Target { needs_confirmation: server.resources_need_confirmation, server, written, own_name })
+        Ok(Target {
+            needs_confirmation: server.resources_need_confirmation,
+            server,
+            written,
+            own_name,
+            task: TaskRole::Unknown,
+        })
+    }
+
+    fn route_task<'a>(
+        &mut self,
+        Incoming { request, meta, era, .. }: &Incoming<'a>,
+    ) -> Result<Target<'a>, Refusal> {
+        if *era == Era::Stateless {
+            validation::check_tasks_extension(meta)?;
+        }
+        let written = routing_key(&request.params, "taskId")?;
+        self.reload_catalog();
+        let task = OwnTask::find(&mut self.cx, *era, written)?;
+        task_routing::remember(&mut self.cx, *era, &task, None);
+        let OwnTask { server, tool, id } = task;
+        Ok(Target {
+            server,
+            written,
+            own_name: id,
+            needs_confirmation: false,
+            task: TaskRole::About { tool },
+        })
+    }
+
+    /// The task that a stateless client knows as `outward_id`, as something to subscribe to.
+    fn find_task(&mut self, outward_id: &str) -> Option<Resource> {
+        let task = OwnTask::find(&mut self.cx, Era::Stateless, outward_id).ok()?;
+        let own_uri = format!("{TASK_TOPIC}{}", json::string(&task.id)?);
+        Some(Resource {
+            server: task.server,
+            uri: json::string(outward_id)?.into(),
+            own_uri,
+            tool: Some(task.tool),
+        })
     }
 
     fn find_resource(&mut self, era: Era, uri: &str) -> Result<Resource, Refusal> {
+        if uri.contains(TASK_TOPIC) {
+            return Err(invalid("`uri` has a control character").into());
+        }
         let (server, own_uri) = self.look_up(|view| view.route_uri(era, uri))?;
-        Ok(Resource { server, uri: uri.to_owned(), own_uri: own_uri.to_owned() })
+        Ok(Resource { server, uri: uri.to_owned(), own_uri: own_uri.to_owned(), tool: None })
     }
 
     /// After a miss, reloads the catalog and looks again: the server may have been added a moment ago.
@@ -325,6 +397,15 @@ impl<O: Output> FromClient<'_, O> {
     fn reload_catalog(&mut self) {
         let catalog = self.cx.out.reload_catalog();
         self.subscriptions.follow_catalog(&mut self.cx, catalog);
+    }
+
+    fn audience(&mut self, incoming: &Incoming) -> Audience {
+        Audience::of(self.cx.client, incoming.era, incoming.meta)
+    }
+
+    fn description(&mut self, incoming: &Incoming, revision: &str) -> String {
+        let audience = self.audience(incoming);
+        introduction::description(self.cx.view.catalog(), audience, revision)
     }
 
     fn succeed(&mut self, incoming: &Incoming, members: &str) {

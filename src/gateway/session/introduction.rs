@@ -2,14 +2,16 @@
 
 use serde_json::json;
 
+use super::audience::Audience;
+use super::instructions;
 use crate::catalog::Catalog;
 use crate::mcp::json;
-use crate::mcp::revision::IMPLEMENTATION;
+use crate::mcp::revision::{APPS, IMPLEMENTATION, LATEST_HANDSHAKE, STATELESS, TASKS};
 
 /// The gateway declares every capability, because a server that has one may be added while the client runs.
 const CAPABILITIES: &str = concat!(
-    r#""capabilities":{"tools":{"listChanged":true},"prompts":{"listChanged":true},"#,
-    r#""resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}"#
+    r#""tools":{"listChanged":true},"prompts":{"listChanged":true},"#,
+    r#""resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}"#
 );
 
 /// The gateway's `serverInfo`, as JSON.
@@ -27,18 +29,19 @@ pub fn server_info(catalog: &Catalog) -> String {
 }
 
 /// The gateway's capabilities and the servers' instructions, as members of a handshake's result.
-pub fn description(catalog: &Catalog) -> String {
-    let sections = catalog.entries().filter_map(|server| {
-        let id = &server.id;
-        let text = server.info.as_ref()?.instructions.as_ref()?;
-        Some(match server.prefix.as_str() {
-            _ if catalog.only().is_some() => text.clone(),
-            "" => format!("# {id}\n\n{text}"),
-            prefix => format!("# {id} (its names begin with `{prefix}__`)\n\n{text}"),
-        })
-    });
-    match Vec::from_iter(sections).join("\n\n").as_str() {
-        "" => CAPABILITIES.to_owned(),
-        instructions => format!(r#"{CAPABILITIES},"instructions":{}"#, json::text(instructions)),
+pub fn description(catalog: &Catalog, audience: Audience, revision: &str) -> String {
+    let mut members = format!(r#""capabilities":{{{CAPABILITIES}"#);
+    if revision == LATEST_HANDSHAKE {
+        members += r#","tasks":{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}"#;
+    }
+    let extensions = [(TASKS, revision == STATELESS), (APPS, audience.has_apps)];
+    let extensions =
+        Vec::from_iter(extensions.iter().filter(|(_, has)| *has).map(|(id, _)| format!(r#""{id}":{{}}"#)));
+    if !extensions.is_empty() {
+        members += &format!(r#","extensions":{{{}}}"#, extensions.join(","));
+    }
+    match instructions::merged(catalog, audience).as_str() {
+        "" => members + "}",
+        instructions => format!(r#"{members}}},"instructions":{}"#, json::text(instructions)),
     }
 }

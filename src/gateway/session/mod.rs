@@ -4,16 +4,21 @@
 //! an [`Output`]. A request enters in [`from_client`], is sent and ended by [`calls`], and its reply comes back
 //! through [`from_server`] and [`replies`].
 
+mod audience;
 mod call;
 mod calls;
 mod catalog_view;
 mod client;
 mod confirmation;
 mod context;
+mod driven_task;
+mod forwarding;
 mod from_client;
 mod from_server;
 mod input_rounds;
+mod instructions;
 mod introduction;
+mod known_tasks;
 mod output;
 mod parking;
 mod replies;
@@ -22,8 +27,13 @@ pub mod request_state;
 mod search;
 mod server_requests;
 mod subscriptions;
+mod task_driving;
+mod task_id;
+mod task_list;
+mod task_routing;
 #[cfg(test)]
 mod tests;
+mod tool_list;
 mod translation;
 mod upstreams;
 pub mod validation;
@@ -39,11 +49,11 @@ use self::context::Context;
 pub use self::context::Identity;
 use self::from_client::FromClient;
 use self::from_server::FromServer;
+use self::known_tasks::KnownTasks;
 pub use self::output::{ConnectMode, Output, ResourceQuery, Route};
 use self::server_requests::ServerRequests;
 use self::subscriptions::{RECONNECT_INTERVAL, Subscriptions};
 use self::upstreams::Upstreams;
-use crate::audit::record::Record;
 use crate::catalog::Catalog;
 use crate::catalog::listing::Resources;
 use crate::catalog::resources::Links;
@@ -63,6 +73,7 @@ pub struct Session {
     calls: Calls,
     server_requests: ServerRequests,
     subscriptions: Subscriptions,
+    tasks: KnownTasks,
 }
 
 impl Session {
@@ -75,6 +86,7 @@ impl Session {
             calls: Calls::default(),
             server_requests: ServerRequests::default(),
             subscriptions: Subscriptions::default(),
+            tasks: KnownTasks::default(),
         }
     }
 
@@ -82,9 +94,9 @@ impl Session {
         &self.identity.key
     }
 
-    /// Whether a call or a list of resources is unfinished.
+    /// Whether a call or a list is unfinished.
     pub fn is_busy(&self) -> bool {
-        !self.calls.is_empty() || self.view.is_fetching()
+        !self.calls.is_empty() || self.view.is_fetching() || self.tasks.refresh.is_some()
     }
 
     pub fn has_listeners(&self) -> bool {
@@ -97,10 +109,11 @@ impl Session {
 
     /// When [`Self::on_timer`] is next to be called.
     pub fn next_deadline(&self) -> Option<Instant> {
-        match (self.calls.next_deadline(), self.subscriptions.next_deadline()) {
-            (Some(calls), Some(subscriptions)) => Some(calls.min(subscriptions)),
-            (calls, subscriptions) => calls.or(subscriptions),
-        }
+        let task_list = self.tasks.refresh.as_ref().map(|refresh| refresh.deadline);
+        [self.calls.next_deadline(), self.subscriptions.next_deadline(), task_list]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn on_client_input(&mut self, out: &mut impl Output, now: Instant, chunk: Chunk) {
@@ -153,6 +166,7 @@ impl Session {
         let how = cx.upstreams.on_disconnected(server);
         cx.server_requests.withdraw_from_server(cx.out, server);
         calls.on_disconnected(cx, server, how);
+        cx.tasks.forget(|task| task.server == *server);
         // The server may be restarting, and its subscribers should miss as little as possible.
         subscriptions.check_by(now);
         calls.send_queued(cx, server);
@@ -177,11 +191,13 @@ impl Session {
         let (cx, calls, subscriptions) = &mut self.parts(out, now);
         calls.expire(cx);
         subscriptions.check(cx);
+        task_list::finish_if_due(cx);
     }
 
-    /// Forgets every call because the client has gone, and returns their audit records.
-    pub fn abandon_calls(&mut self, now: Instant) -> Vec<Record> {
-        self.calls.abandon(now)
+    /// Ends every call because the client has gone.
+    pub fn abandon_calls(&mut self, out: &mut impl Output, now: Instant) {
+        let (cx, calls, _) = &mut self.parts(out, now);
+        calls.abandon(cx);
     }
 
     fn parts<'a, O>(
@@ -189,8 +205,12 @@ impl Session {
         out: &'a mut O,
         now: Instant,
     ) -> (Context<'a, O>, &'a mut Calls, &'a mut Subscriptions) {
-        let Self { identity, client, view, upstreams, calls, server_requests, subscriptions } = self;
-        (Context { out, now, identity, client, upstreams, view, server_requests }, calls, subscriptions)
+        let Self { identity, client, view, upstreams, calls, server_requests, subscriptions, tasks } = self;
+        (
+            Context { out, now, identity, client, upstreams, view, server_requests, tasks },
+            calls,
+            subscriptions,
+        )
     }
 }
 

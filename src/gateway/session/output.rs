@@ -63,6 +63,9 @@ pub trait Output {
 
     fn audit(&mut self, record: Record);
 
+    /// Hexadecimal digits that only this user's gateways can derive from `parts`.
+    fn sign(&mut self, parts: &[&str]) -> String;
+
     /// 32 hexadecimal digits that nobody can guess.
     fn random_id(&mut self) -> String;
 

@@ -66,13 +66,26 @@ pub fn resume(
         .ok_or_else(|| invalid("`inputResponses` is no object of objects"))?;
 
     let call = calls.get_mut(id).expect("the call has just been found");
-    let Stage::Parked(parked) = mem::replace(&mut call.stage, Stage::Sent) else {
-        confirmation::resume(calls, cx, id, incoming.request, &responses);
-        return Ok(());
-    };
-    let Parked { mut requests, outcome, .. } = *parked;
+    match mem::replace(&mut call.stage, Stage::Sent) {
+        Stage::Parked(parked) => {
+            call.request = StoredRequest::new(incoming, name);
+            unpark(calls, cx, id, *parked, &responses);
+        }
+        Stage::Asking(_) => {
+            call.request = StoredRequest::new(incoming, name);
+            call.answer_task(&responses);
+            call.restart_timeout(cx.now);
+            calls.send(cx, id);
+        }
+        _ => confirmation::resume(calls, cx, id, incoming.request, &responses),
+    }
+    Ok(())
+}
+
+fn unpark(calls: &mut Calls, cx: &mut Context<impl Output>, id: CallId, parked: Parked, responses: &Object) {
+    let Some(call) = calls.get_mut(id) else { return };
+    let Parked { mut requests, outcome, .. } = parked;
     let server = call.server.id.clone();
-    call.request = StoredRequest::new(incoming, name);
     call.restart_timeout(cx.now);
     let asked = requests.len();
     for member in &responses.members {
@@ -92,7 +105,6 @@ pub fn resume(
         Some(Err(fault)) => calls.fail(cx, id, fault),
         None => {}
     }
-    Ok(())
 }
 
 /// A state is valid only for a request with the same method, name and arguments as the one that was given it.
@@ -107,8 +119,8 @@ fn is_repetition(call: &Call, incoming: &Incoming, name: &str) -> bool {
 
 fn return_requests(call: &mut Call, cx: &mut Context<impl Output>, requests: BTreeMap<u64, String>) {
     let state = request_state::new(&cx.identity.key, &cx.out.random_id());
-    let result =
-        translation::input_required(&state, requests.iter().map(|(&key, text)| (key, text.as_str())));
+    let members = Vec::from_iter(requests.iter().map(|(key, text)| format!(r#""{key}":{text}"#)));
+    let result = translation::input_required(&state, &members.join(","));
     cx.client.respond(cx.out, call.request.id_text(), Ok(&result));
     call.stage = Stage::Parked(Parked { state, requests, outcome: None }.into());
 }

@@ -4,20 +4,20 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::call::{Call, CallId, Method, Stage};
+use super::call::{Call, CallId, Method, Stage, TaskRole};
 use super::calls::Calls;
 use super::context::Context;
-use super::input_rounds;
 use super::output::Output;
 use super::translation::{self, Translation};
+use super::{input_rounds, task_driving, task_routing};
 use crate::audit::record::Outcome;
-use crate::catalog::resources::interface_uris;
+use crate::catalog::apps::view_uris;
 use crate::control::frame::{EXTRA, Frame, PLACEHOLDER_ID};
 use crate::fault::Fault;
 use crate::mcp::json::{self, Object};
-use crate::mcp::mend;
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
+use crate::mcp::{mend, task};
 use crate::stream::BUDGET;
 
 /// Nearly every reply needs only the client's id put in, and is not parsed.
@@ -29,7 +29,8 @@ pub fn on_reply(calls: &mut Calls, cx: &mut Context<impl Output>, server_era: Er
     }
     let translation = Translation::between(call.client_era, server_era);
     let can_skip_parsing = matches!(call.stage, Stage::Sent)
-        && call.method != Method::ReadResource
+        && matches!(call.method, Method::CallTool | Method::GetPrompt | Method::Complete)
+        && !may_concern_task(call, frame.body)
         && !may_have_links(call, frame.body)
         && !may_have_failed(frame);
     match translation::result_prefix(translation, frame.body, frame.holes[EXTRA]).filter(|_| can_skip_parsing)
@@ -41,7 +42,7 @@ pub fn on_reply(calls: &mut Calls, cx: &mut Context<impl Output>, server_era: Er
         }
         None => {
             let line = frame.text(PLACEHOLDER_ID);
-            let is_for_tool = call.method == Method::CallTool;
+            let is_for_tool = matches!(call.method, Method::CallTool | Method::TaskResult);
             let mended = frame.holes[EXTRA].is_none().then(|| mend::reply(&line, is_for_tool)).flatten();
             deliver(calls, cx, id, translation, mended.unwrap_or(line));
         }
@@ -61,10 +62,15 @@ pub fn deliver(
         parked.outcome = Some(Ok(line));
         return;
     }
-    let (reply, result) = parse(&line);
+    let Some(line) = task_driving::on_reply(calls, cx, id, translation, line) else { return };
+    let Some(call) = calls.get(id) else { return };
+    let (reply, result) = json::reply(&line);
     let Some(placeholder) = reply.get("id") else { return };
     let mut splice = Splice::new(&line);
-    let has_failed = result.text.is_none() || result.get("isError") == Some("true");
+    // A stateless server's status of a task holds the outcome of the task's call.
+    let outcome = result.object("result").filter(|_| call.method == Method::GetTask);
+    let outcome = outcome.as_ref().unwrap_or(&result);
+    let has_failed = result.text.is_none() || outcome.get("isError") == Some("true");
     if let Some(error) = reply.object("error") {
         if let Err(fault) = translation::error(&mut splice, translation, &error) {
             return calls.fail(cx, id, fault);
@@ -74,20 +80,13 @@ pub fn deliver(
     {
         return input_rounds::begin(calls, cx, id, &result);
     } else if result.text.is_some() {
-        translation::result(&mut splice, translation, &result, call.method);
-        qualify_links(call, cx, &mut splice, &result);
+        translation::result(&mut splice, translation, &result, call.method == Method::ReadResource);
+        task_routing::rewrite_result(cx, id, call, &mut splice, &result);
+        qualify_links(call, cx, &mut splice, outcome);
     }
     splice.replace(placeholder, call.request.id_text().to_owned());
     let outcome = if has_failed { Outcome::Error } else { Outcome::Ok };
     calls.finish(cx, id, outcome, |_, buffer| _ = splice.write(buffer));
-}
-
-/// The members of a valid reply, and those of its result.
-fn parse(line: &str) -> (Object<'_>, Object<'_>) {
-    let (reply, result) = Object::parse_with(line, "result").unwrap_or_default();
-    // An empty result has not been read as an object.
-    let result = Object { text: reply.get("result").filter(|text| text.starts_with('{')), ..result };
-    (reply, result)
 }
 
 /// Makes every URI in a result one that the client can read through the gateway.
@@ -96,7 +95,7 @@ fn qualify_links(call: &Call, cx: &mut Context<impl Output>, splice: &mut Splice
     let in_messages = objects("messages").filter_map(|message| message.object("content"));
     let blocks = objects("content").chain(objects("contents")).chain(in_messages);
     let uris = blocks.filter_map(|block| block.get("uri").or_else(|| block.object("resource")?.get("uri")));
-    for written in uris.chain(interface_uris(result.text.unwrap_or_default())) {
+    for written in uris.chain(view_uris(result.text.unwrap_or_default())) {
         if call.method == Method::ReadResource && json::is_same(written, &call.own_name) {
             if !json::is_same(written, call.request.name()) {
                 splice.replace(written, call.request.name().to_owned());
@@ -113,6 +112,10 @@ fn qualify_links(call: &Call, cx: &mut Context<impl Output>, splice: &mut Splice
 fn may_have_links(call: &Call, reply: &[u8]) -> bool {
     static SIGNS: LazyLock<[Finder; 2]> = LazyLock::new(|| [r#""uri""#, r#""ui:"#].map(Finder::new));
     call.server.has_resources && SIGNS.iter().any(|sign| sign.find(reply).is_some())
+}
+
+fn may_concern_task(call: &Call, reply: &[u8]) -> bool {
+    call.server.has_tasks && (matches!(call.task, TaskRole::Driven(_)) || task::may_be_named_in(reply))
 }
 
 fn may_have_failed(reply: &Frame) -> bool {

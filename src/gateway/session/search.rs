@@ -14,7 +14,7 @@ const DEFAULT_LIMIT: usize = 5;
 const MAX_LIMIT: usize = 50;
 
 /// The definitions of the two tools. The ids of the servers tell a model what there is to look for.
-pub fn definitions(catalog: &Catalog) -> String {
+pub fn definitions(catalog: &Catalog) -> [String; 2] {
     const MAX_NAMED: usize = 60;
     let servers = catalog.entries().filter(|server| catalog.tools.listed(server).next().is_some());
     let mut ids: Vec<_> = servers.map(|server| server.id.as_str()).collect();
@@ -43,7 +43,7 @@ pub fn definitions(catalog: &Catalog) -> String {
             "required": ["name"],
         },
     });
-    format!("{search},{call}")
+    [search.to_string(), call.to_string()]
 }
 
 /// The query and the limit in the params of a call of `search_tools`.
@@ -75,6 +75,16 @@ pub fn unwrap_call(request: &Request) -> Result<String> {
     Ok(Splice::new(request.line)
         .amend(&request.params, |key| matches!(key, "name" | "arguments"), &members)
         .finish())
+}
+
+/// Fails if `name` is a tool that only views may call, or the name by which only they call it.
+pub fn check_for_model(catalog: &Catalog, name: &str) -> Result<()> {
+    match catalog.find_tool(name).filter(|(_, tool)| !tool.visibility.model || tool.listed_name != name) {
+        Some(_) => {
+            Err(point_to_search(Code::UnknownTool.fault(format!("nothing is listed as {name:?}"), "")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The usual hint for an unknown name is to list again, which under `search` would not help.

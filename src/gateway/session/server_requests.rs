@@ -116,17 +116,17 @@ pub fn check_capability(capabilities: &str, method: &str, params: &Object) -> Re
     if is_declared { Ok(()) } else { Err(format!("the client does not support this {method}")) }
 }
 
-/// Passes a response on to a server, as the answer to its request `number`. `id` is a slice of `line`.
-pub fn forward_answer(out: &mut impl Output, server: &ServerId, number: u64, line: &str, id: &str) {
-    if let Some(buffer) = out.upstream_buffer(server) {
+/// Passes the response `line` on to a server, as the answer to its request `number`.
+pub fn forward_answer(out: &mut impl Output, server: &ServerId, number: u64, line: &str) {
+    if let Some(buffer) = out.upstream_buffer(server)
+        && let Some(id) = Object::parse(line).and_then(|response| response.get("id"))
+    {
         Kind::Answer.write_spliced(buffer, number, Splice::new(line).cut(id, ID));
     }
 }
 
 pub fn answer(out: &mut impl Output, server: &ServerId, number: u64, outcome: Result<&str, &str>) {
-    let line = compose::response(0, outcome);
-    let id = Object::parse(&line).and_then(|response| response.get("id")).expect("a response has an id");
-    forward_answer(out, server, number, &line, id);
+    forward_answer(out, server, number, &compose::response(0, outcome));
 }
 
 pub fn refuse_as_ended(out: &mut impl Output, server: &ServerId, number: u64) {

@@ -1,4 +1,4 @@
-//! What a client has asked to be told of: changes to lists, and updates to resources.
+//! What a client has asked to be told of: changes to lists, and updates to resources and tasks.
 //!
 //! A subscription belongs to the session and not to a connection, so it is renewed with each process of its server.
 
@@ -22,6 +22,7 @@ use crate::mcp::compose;
 use crate::mcp::json::{self, Object};
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
+use crate::mcp::task;
 use crate::server_id::ServerId;
 
 const MAX_SUBSCRIPTIONS: usize = 1024;
@@ -29,13 +30,28 @@ const MAX_LISTENERS: usize = 256;
 /// How often the session tries to reconnect to a server that is down and has subscribers.
 pub const RECONNECT_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A resource, with the server that has it.
+/// A resource or a task, with the server that has it.
 pub struct Resource {
     pub server: Arc<CatalogEntry>,
     /// As the client knows it.
     pub uri: String,
     /// As the server knows it.
     pub own_uri: String,
+    /// For a task, the server's own name for its tool, as JSON.
+    pub tool: Option<Arc<str>>,
+}
+
+impl Resource {
+    fn is_task(&self) -> bool {
+        self.tool.is_some()
+    }
+
+    fn is_offered_in(&self, catalog: &Catalog) -> bool {
+        catalog.entry(&self.server.id).is_some_and(|server| match &self.tool {
+            Some(tool) => server.offers_tool(tool),
+            None => server.has_resources && !server.resources_need_confirmation,
+        })
+    }
 }
 
 #[derive(PartialEq)]
@@ -133,9 +149,7 @@ impl Subscriptions {
         let catalog = cx.view.catalog();
         cx.client.server_info = introduction::server_info(catalog);
         if catalog.is_restricted() {
-            let is_allowed =
-                |server: &Arc<CatalogEntry>| server.has_resources && !server.resources_need_confirmation;
-            let forbidden = self.select(|it| !catalog.entry(&it.resource.server.id).is_some_and(is_allowed));
+            let forbidden = self.select(|it| !it.resource.is_offered_in(catalog));
             self.end_all(cx, forbidden);
         }
         for list in changed {
@@ -169,7 +183,7 @@ impl Subscriptions {
         );
     }
 
-    /// Passes on a server's `notifications/resources/updated`.
+    /// Passes on a server's `notifications/resources/updated` or `notifications/tasks`.
     pub fn on_update(&self, cx: &mut Context<impl Output>, number: u64, line: &str) {
         let Some(Subscription { resource, holder, .. }) = self.resources.get(&number) else { return };
         let listener = match holder {
@@ -180,9 +194,12 @@ impl Subscriptions {
             },
         };
         let mut splice = Splice::new(line);
-        if let Some(qualifier) = resource.uri.strip_suffix(&resource.own_uri).filter(|it| !it.is_empty())
-            && let Some(written) =
-                Object::parse(line).and_then(|message| message.object("params")?.get("uri"))
+        let params = Object::parse(line).and_then(|message| message.object("params")).unwrap_or_default();
+        if let Some(own_id) = task::id(&params).filter(|_| resource.is_task()) {
+            splice.replace(own_id, json::text(&resource.uri));
+        } else if let Some(qualifier) =
+            resource.uri.strip_suffix(&resource.own_uri).filter(|it| !it.is_empty())
+            && let Some(written) = params.get("uri")
         {
             splice.replace(
                 written,
@@ -257,7 +274,7 @@ impl Subscriptions {
     }
 
     fn add(&mut self, cx: &mut Context<impl Output>, resource: Resource, holder: Holder) -> Result<()> {
-        if resource.server.resources_need_confirmation {
+        if resource.server.resources_need_confirmation && !resource.is_task() {
             return Err(confirmation::impossible(&resource.uri));
         }
         if self.resources.len() >= MAX_SUBSCRIPTIONS {
@@ -318,8 +335,12 @@ impl Subscriptions {
         for list in &listener.lists {
             filter[format!("{}ListChanged", list.name())] = true.into();
         }
-        if !held.is_empty() {
-            filter["resourceSubscriptions"] = held.iter().map(|it| it.resource.uri.as_str()).collect();
+        for (key, is_task) in [("resourceSubscriptions", false), ("taskIds", true)] {
+            let of_kind = held.iter().filter(|it| it.resource.is_task() == is_task);
+            let names = Vec::from_iter(of_kind.map(|it| it.resource.uri.as_str()));
+            if !names.is_empty() {
+                filter[key] = names.into();
+            }
         }
         let params = json!({"notifications": filter}).to_string();
         let line = compose::notification("notifications/subscriptions/acknowledged", &params);

@@ -7,21 +7,19 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use serde_json::{Map, Value};
 
-use super::call::Method;
 use crate::control::frame::EXTRA;
 use crate::fault::{Code, Fault};
 use crate::mcp::compose::{INVALID_PARAMS, RESOURCE_NOT_FOUND, URL_ELICITATION_REQUIRED};
 use crate::mcp::json::{self, Object};
 use crate::mcp::origin;
-use crate::mcp::revision::{Era, meta};
+use crate::mcp::revision::{APPS, Era, TASKS, meta};
 use crate::mcp::splice::Splice;
 
-const COMPLETE: &str = r#""resultType":"complete""#;
+pub const COMPLETE: &str = r#""resultType":"complete""#;
 /// What the gateway lists depends on files that may change at any time, and on who asks.
 pub const NOT_CACHED: &str = r#""ttlMs":0,"cacheScope":"private""#;
-/// The one extension that needs no methods of its own, so that the gateway routes all of it.
-const ROUTED_EXTENSION: &str = "io.modelcontextprotocol/ui";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Translation {
@@ -39,6 +37,14 @@ impl Translation {
             (Era::Stateless, Era::Handshake) => Self::ForHandshakeServer,
             (Era::Handshake, Era::Stateless) => Self::ForStatelessServer,
             _ => Self::None(client),
+        }
+    }
+
+    pub fn server_era(self) -> Era {
+        match self {
+            Self::None(era) => era,
+            Self::ForHandshakeServer => Era::Handshake,
+            Self::ForStatelessServer => Era::Stateless,
         }
     }
 }
@@ -64,30 +70,50 @@ pub fn introduction(capabilities: &str, client: &str, log_level: &str) -> String
     let parsed = Object::parse(capabilities).unwrap_or_default();
     let mut routed = Splice::new(capabilities);
     routed.amend(&parsed, |name| name == "tasks", "");
-    drop_unrouted_extensions(&mut routed, &parsed);
+    drop_unrouted_extensions(&mut routed, &parsed, false);
     format!(r#"{},"{}":{log_level}"#, meta::introduction(&routed.finish(), client), meta::LOG_LEVEL)
 }
 
 /// A server that sees an extension may answer in its terms, and the client's next step would go nowhere.
-fn drop_unrouted_extensions(splice: &mut Splice, capabilities: &Object) {
+fn drop_unrouted_extensions(splice: &mut Splice, capabilities: &Object, routes_tasks: bool) {
     if let Some(extensions) = capabilities.object("extensions") {
-        splice.amend(&extensions, |name| name != ROUTED_EXTENSION, "");
+        splice.amend(&extensions, |name| name != APPS && !(routes_tasks && name == TASKS), "");
     }
+}
+
+/// Whether these capabilities of the stateless era have the tasks extension.
+pub fn declares_tasks(capabilities: &Object) -> bool {
+    capabilities.object("extensions").is_some_and(|extensions| extensions.get(TASKS).is_some())
+}
+
+/// The members of `meta` that introduce a stateless client, with the tasks extension among its capabilities.
+pub fn with_tasks(meta: &str) -> String {
+    let mut members = serde_json::from_str::<Map<String, Value>>(meta).unwrap_or_default();
+    members.retain(|name, _| is_introduction(name));
+    if let Some(Value::Object(capabilities)) = members.get_mut(meta::CAPABILITIES) {
+        let apps = capabilities.get("extensions").and_then(|extensions| extensions.get(APPS)).cloned();
+        let extensions = apps.map(|apps| (APPS, apps)).into_iter().chain([(TASKS, Map::new().into())]);
+        capabilities.insert("extensions".into(), extensions.collect());
+    }
+    let text = json::text(&members);
+    text[1..text.len() - 1].to_owned()
 }
 
 fn is_introduction(name: &str) -> bool {
     [meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL].contains(&name)
 }
 
-/// What the gateway adds to a client's request.
-pub struct Additions<'a> {
-    /// What the client said in its handshake, for a stateless server.
+/// What the gateway changes in a client's request.
+pub struct Changes<'a> {
+    /// What a stateless server is told of the client. If this is empty, a stateless client speaks for itself.
     pub introduction: &'a str,
     pub origin: &'a str,
-    /// The answers to a stateless server's input requests, when the call is repeated.
-    pub input_responses: &'a str,
+    /// Further members of the params.
+    pub params: &'a str,
     /// Whether to add a progress token, as a hole for the supervisor to fill.
     pub has_progress_token: bool,
+    /// Whether the server hears of the client's wish for a task.
+    pub routes_tasks: bool,
 }
 
 /// Translates a request for its server.
@@ -95,32 +121,33 @@ pub fn request(
     splice: &mut Splice,
     translation: Translation,
     (params, meta): (&Object, &Object),
-    additions: Additions,
+    changes: Changes,
 ) {
-    if translation == Translation::None(Era::Stateless) {
+    let Changes { introduction, origin, has_progress_token, routes_tasks, .. } = changes;
+    let is_translated = !matches!(translation, Translation::None(_)) || !introduction.is_empty();
+    if translation == Translation::None(Era::Stateless) && !is_translated {
         let capabilities = meta.get(meta::CAPABILITIES).filter(|text| text.contains("extensions"));
-        drop_unrouted_extensions(splice, &capabilities.and_then(Object::parse).unwrap_or_default());
-    }
-    let Additions { introduction, origin, input_responses, has_progress_token } = additions;
-    let is_translated = !matches!(translation, Translation::None(_));
-    if !is_translated && origin.is_empty() && !has_progress_token {
-        return;
+        drop_unrouted_extensions(
+            splice,
+            &capabilities.and_then(Object::parse).unwrap_or_default(),
+            routes_tasks,
+        );
     }
     let added =
-        join(&[if translation == Translation::ForStatelessServer { introduction } else { "" }, origin]);
+        if introduction.is_empty() { Cow::from(origin) } else { join(&[introduction, origin]).into() };
+    let is_unwanted_param = |name: &str| name == "task" && !routes_tasks;
     let Some(text) = meta.text else {
         let start = &params.text.expect("a request is routed by its params")[1..1];
-        match (has_progress_token, added.as_str()) {
-            (true, "") => {
-                splice.replace(start, r#""_meta":{"progressToken":"#).cut(start, EXTRA).replace(start, "},")
-            }
-            (true, _) => splice
-                .replace(start, format!(r#""_meta":{{{added},"progressToken":"#))
-                .cut(start, EXTRA)
-                .replace(start, "},"),
-            (false, _) => splice.replace(start, format!(r#""_meta":{{{added}}},"#)),
-        };
-        splice.amend(params, |name| name == "_meta", input_responses);
+        if has_progress_token {
+            let opening = match &*added {
+                "" => Cow::from(r#""_meta":{"progressToken":"#),
+                added => format!(r#""_meta":{{{added},"progressToken":"#).into(),
+            };
+            splice.replace(start, opening).cut(start, EXTRA).replace(start, "},");
+        } else if !added.is_empty() {
+            splice.replace(start, format!(r#""_meta":{{{added}}},"#));
+        }
+        splice.amend(params, |name| name == "_meta" || is_unwanted_param(name), changes.params);
         return;
     };
     let unwanted = |name: &str| {
@@ -136,7 +163,7 @@ pub fn request(
             .cut(start, EXTRA)
             .replace(start, if is_last { "" } else { "," });
     }
-    splice.amend(meta, unwanted, &added).add(params, input_responses);
+    splice.amend(meta, unwanted, &added).amend(params, is_unwanted_param, changes.params);
 }
 
 /// The members to insert at the start of a result, if that is all the translation needed; `None` if the reply must
@@ -158,11 +185,10 @@ pub fn result_prefix(translation: Translation, reply: &[u8], members: Option<usi
 }
 
 /// Translates a final result for its client.
-pub fn result(splice: &mut Splice, translation: Translation, result: &Object, method: Method) {
+pub fn result(splice: &mut Splice, translation: Translation, result: &Object, is_cacheable: bool) {
     match translation {
         Translation::None(_) => {}
         Translation::ForHandshakeServer => {
-            let is_cacheable = method == Method::ReadResource;
             let added = join(&[COMPLETE, if is_cacheable { NOT_CACHED } else { "" }]);
             splice.amend(
                 result,
@@ -213,19 +239,6 @@ pub fn error(splice: &mut Splice, translation: Translation, error: &Object) -> R
     Ok(())
 }
 
-/// A tool's definition for a client of `era`. In the handshake era an output schema must describe an
-/// object, and a strict client refuses the whole list for any other schema.
-pub fn definition(era: Era, definition: Cow<'_, str>) -> Cow<'_, str> {
-    if era == Era::Stateless || !definition.contains(r#""outputSchema""#) {
-        return definition;
-    }
-    let tool = Object::parse(&definition).unwrap_or_default();
-    match tool.object("outputSchema").filter(|schema| schema.string("type").as_deref() != Some("object")) {
-        Some(_) => Splice::new(&definition).amend(&tool, |name| name == "outputSchema", "").finish().into(),
-        None => definition,
-    }
-}
-
 /// The params of a stateless server's input request, for a client of the handshake era.
 pub fn input_request_params(params: &Object, random_id: impl FnOnce() -> String) -> String {
     let Some(text) = params.text else { return "{}".into() };
@@ -236,10 +249,8 @@ pub fn input_request_params(params: &Object, random_id: impl FnOnce() -> String)
     splice.finish()
 }
 
-/// The result that asks a stateless client to answer `requests`, each under its key.
-pub fn input_required<'a>(state: &str, requests: impl Iterator<Item = (u64, &'a str)>) -> String {
-    let requests: Vec<_> = requests.map(|(key, request)| format!(r#""{key}":{request}"#)).collect();
-    let requests = requests.join(",");
+/// The result that asks a stateless client to answer `requests`, which are the members of `inputRequests`.
+pub fn input_required(state: &str, requests: &str) -> String {
     let state = json::text(state);
     format!(r#"{{"resultType":"input_required","inputRequests":{{{requests}}},"requestState":{state}}}"#)
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::translation;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::compose;
 use crate::mcp::json::Object;
@@ -49,6 +50,19 @@ pub fn is_stateless(method: &str, meta: &Object) -> Result<bool, Refusal> {
         _ if method == "server/discover" => Err(missing(meta::VERSION)),
         _ => Ok(false),
     }
+}
+
+/// Fails unless a stateless request with this `_meta` declares the tasks extension.
+pub fn check_tasks_extension(meta: &Object) -> Result<(), Refusal> {
+    if meta.object(meta::CAPABILITIES).is_some_and(|declared| translation::declares_tasks(&declared)) {
+        return Ok(());
+    }
+    let data = json!({"requiredCapabilities": {"extensions": {revision::TASKS: {}}}});
+    Err(Refusal::Error(compose::error_with(
+        compose::MISSING_CAPABILITY,
+        "The tasks extension is not declared",
+        data,
+    )))
 }
 
 pub fn batch_rule() -> String {

@@ -87,14 +87,16 @@ fn check_free(state: &StateDir, id: &ServerId) -> Result<()> {
     Err(Code::InvalidArgument.fault(format!("there is a tool `{id}` already"), hint))
 }
 
-/// Writes the snapshot and the entry, or neither. Returns a note for each item that will not be listed.
+/// Writes the snapshot and the entry, or neither. Returns a note for each item that will not be listed or reached.
 fn write(state: &StateDir, id: &ServerId, text: &str, listing: &Listing) -> Result<Vec<String>> {
     check_free(state, id)?;
     // The entry is written last, because the server is registered as soon as that file exists.
     snapshot::save(state, id, listing)?;
     let written = state_dir::write_atomically(&state.entry(id), text).and_then(|()| {
         let catalog = loader::load(state);
-        catalog.clash_of(id).map_or(Ok(catalog.problems_of(id).iter().map(Fault::to_string).collect()), Err)
+        let notes =
+            catalog.problems_of(id).iter().map(Fault::to_string).chain(catalog.view_advice(id)).collect();
+        catalog.clash_of(id).map_or(Ok(notes), Err)
     });
     if written.is_err() {
         remove_files(state, id)?;

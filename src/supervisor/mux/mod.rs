@@ -1,7 +1,7 @@
 //! Multiplexes its clients' connections onto one server process. This module is a core: it does no I/O and reads no
 //! clock.
 //!
-//! The mux reads envelopes and swaps ids. It never reads a payload. Its clients send it frames, and it sends the
+//! The mux reads envelopes and swaps ids. It reads a payload only for a task's id and status. Its clients send it frames, and it sends the
 //! server lines. They are either gateways, for which the supervisor does the handshake and the listing, or windows,
 //! which do both themselves.
 
@@ -11,6 +11,7 @@ mod decode;
 mod opening;
 mod output;
 mod server;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod topics;
@@ -27,6 +28,7 @@ use self::decode::Item;
 use self::opening::Opening;
 pub use self::output::{Backlog, ClientId, Output, Signal};
 use self::server::Server;
+use self::tasks::Tasks;
 use self::topics::Topics;
 use super::instance_id::InstanceId;
 use crate::catalog::listing::ServerInfo;
@@ -69,6 +71,8 @@ pub struct Mux {
     /// By the numbers that the clients know.
     server_requests: BTreeMap<u64, ServerRequest>,
     topics: Topics,
+    /// Set if the server has tasks, and its clients are gateways.
+    tasks: Option<Tasks>,
     /// Whether the server has a log level that has yet to be set.
     has_unset_log_level: bool,
     has_asked_for_roots: bool,
@@ -92,6 +96,7 @@ impl Mux {
             last_caller: 0,
             server_requests: BTreeMap::new(),
             topics: Topics::default(),
+            tasks: None,
             has_unset_log_level: false,
             has_asked_for_roots: false,
             refusal: None,
@@ -139,6 +144,7 @@ impl Mux {
     /// Completes the handshake, and has the server announce changes to its lists.
     pub fn on_handshake(&mut self, out: &mut impl Output, info: &ServerInfo) {
         self.server.era = info.era;
+        self.tasks = info.has_tasks().then(Tasks::default);
         self.has_unset_log_level = info.era == Era::Handshake && info.offers("logging");
         if info.era == Era::Handshake {
             return server::send(out, &compose::notification("notifications/initialized", "{}"));
@@ -178,7 +184,11 @@ impl Mux {
         now: Instant,
         limit: Duration,
     ) -> Option<Duration> {
-        if self.server.calls.has_client_calls() || !self.server_requests.is_empty() || !self.topics.is_empty()
+        let has_tasks = self.tasks.as_ref().is_some_and(|tasks| tasks.has_open(now));
+        if self.server.calls.has_client_calls()
+            || !self.server_requests.is_empty()
+            || !self.topics.is_empty()
+            || has_tasks
         {
             return Some(limit);
         }
@@ -225,6 +235,7 @@ impl Mux {
         const GONE: &str = "the client has gone";
         self.clients.remove(&client);
         for id in self.server.calls.cancel(client, None, now) {
+            self.tasks.iter_mut().for_each(|tasks| tasks.on_cancelled(id));
             server::send(out, &compose::cancellation(id, GONE));
         }
         for (_, request) in self.server_requests.extract_if(.., |_, request| request.client == client) {
@@ -271,11 +282,13 @@ impl Mux {
                         out.signal(Signal::CallsOverlap);
                     }
                     let id = self.server.calls.open(Requester::Client { client, call: number });
+                    self.tasks.iter_mut().for_each(|tasks| tasks.on_request(client, id, frame));
                     server::forward(out, frame, itoa::Buffer::new().format(id));
                 }
             },
             Kind::Cancel => {
                 for id in self.server.calls.cancel(client, Some(number), now) {
+                    self.tasks.iter_mut().for_each(|tasks| tasks.on_cancelled(id));
                     server::forward(out, frame, &id.to_string());
                 }
                 self.last_work = now;
@@ -337,6 +350,9 @@ impl Mux {
         match self.server.calls.close(number) {
             Some(Requester::Client { client, call }) => {
                 self.last_work = now;
+                self.tasks
+                    .iter_mut()
+                    .for_each(|tasks| tasks.on_reply(now, number, (client, call), outcome.ok()));
                 if line.len() > SMALL && out.is_client_full(client) {
                     return client::fail(out, client, call, &Fault::unread(&self.instance.server, BUDGET));
                 }
@@ -454,7 +470,9 @@ impl Mux {
                 out.signal(Signal::ListChanged);
                 self.announce_resources(out);
             }
-            "notifications/resources/updated" => self.topics.on_update(out, &self.server, line, params),
+            "notifications/resources/updated" | "notifications/tasks" => {
+                self.topics.on_update(out, &self.server, line, params)
+            }
             "notifications/subscriptions/acknowledged" => {
                 self.topics.on_acknowledged(out, &self.server, params)
             }
@@ -462,7 +480,7 @@ impl Mux {
                 if method == "notifications/message" {
                     out.log(line.as_bytes());
                 }
-                match self.server.calls.owner(now) {
+                match self.owner(now, method, params) {
                     Owner::Only(client) => client::notify(out, client, 0, line),
                     // With no call in flight, a notification is safe to pass on only if no other client ever attached.
                     Owner::Nobody if self.last_client_id == 1 => client::notify(out, 1, 0, line),
@@ -472,10 +490,19 @@ impl Mux {
         }
     }
 
+    /// Which client can have caused a request or a notification of the server.
+    fn owner(&self, now: Instant, method: &str, params: &Object) -> Owner {
+        let of_task = self.tasks.as_ref().and_then(|tasks| tasks.owner(method, params));
+        of_task.map_or_else(|| self.server.calls.owner(now), Owner::Only)
+    }
+
     /// Passes on a notification in which `token` is the id of a client's call.
     fn pass_to_caller(&self, out: &mut impl Output, line: &str, token: Option<&str>) {
+        let caller = |id| {
+            self.server.calls.get(id).map_or_else(|| self.tasks.as_ref()?.creator(id), Requester::client)
+        };
         if let Some(token) = token
-            && let Some((client, call)) = parse_id(token).and_then(|id| self.server.calls.get(id)?.client())
+            && let Some((client, call)) = parse_id(token).and_then(caller)
             && !out.is_client_full(client)
             && let Some(buffer) = out.client_buffer(client)
         {
@@ -485,7 +512,7 @@ impl Mux {
 
     /// A request names no call, so it goes to a client only if no other client can have caused it.
     fn on_server_request(&mut self, out: &mut impl Output, now: Instant, request: &Request) {
-        let Request { id, method, line, .. } = request;
+        let Request { id, method, line, params, .. } = request;
         let is_private = self.instance.share() == Share::Client && self.clients.len() == 1;
         let is_for_roots = method == "roots/list";
         // Windows whose roots differ from the answer then leave the process.
@@ -505,7 +532,7 @@ impl Mux {
             }
             _ => {}
         }
-        let caller = self.server.calls.owner(now).only().filter(|client| self.clients.contains(client));
+        let caller = self.owner(now, method, params).only().filter(|client| self.clients.contains(client));
         let Some(client) = caller.or(sole_client) else {
             let fix = match self.opening {
                 Some(_) => format!("Running {} without `--share`", self.instance.server),

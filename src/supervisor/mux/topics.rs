@@ -10,7 +10,7 @@ use super::client;
 use super::output::{ClientId, Output, Signal};
 use super::server::{self, Server};
 use crate::catalog::listing::ServerInfo;
-use crate::control::frame::Kind;
+use crate::control::frame::{Kind, TASK_TOPIC};
 use crate::mcp::compose::{self, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND};
 use crate::mcp::json::{self, Object};
 use crate::mcp::revision::{Era, meta};
@@ -125,12 +125,12 @@ impl Topics {
     /// A stateless server's `notifications/subscriptions/acknowledged`.
     pub fn on_acknowledged(&mut self, out: &mut impl Output, server: &Server, params: &Object) {
         let Some(uri) = named_in(server, params) else { return };
-        let accepted = params.object("notifications").unwrap_or_default().items("resourceSubscriptions");
+        let accepted = params.object("notifications").unwrap_or_default().items(filter_of(uri).0);
         let refused = compose::error(INVALID_PARAMS, "the server does not offer that subscription");
         self.settle(out, uri, accepted.is_empty().then_some(&refused));
     }
 
-    /// Passes a `notifications/resources/updated` on to the clients that it concerns.
+    /// Passes an update of a resource or a task on to the clients that it concerns.
     pub fn on_update(&self, out: &mut impl Output, server: &Server, line: &str, params: &Object) {
         let named = named_in(server, params);
         let updated = params.string("uri").unwrap_or_default();
@@ -157,13 +157,19 @@ impl Topics {
 
 /// Asks the server for a subscription, and returns the id of the request.
 fn open(out: &mut impl Output, server: &mut Server, uri: &str) -> u64 {
-    let (method, members) = match (server.era, json::text(uri)) {
-        (Era::Handshake, uri) => ("resources/subscribe", format!(r#""uri":{uri}"#)),
-        (Era::Stateless, uri) => {
-            ("subscriptions/listen", format!(r#""notifications":{{"resourceSubscriptions":[{uri}]}}"#))
+    let (key, name) = filter_of(uri);
+    let (method, members) = match server.era {
+        Era::Handshake => ("resources/subscribe", format!(r#""uri":{}"#, json::text(name))),
+        Era::Stateless => {
+            ("subscriptions/listen", format!(r#""notifications":{{"{key}":[{}]}}"#, json::text(name)))
         }
     };
     server.request_with(out, Requester::Topic(uri.to_owned()), method, &members)
+}
+
+/// The key of a `subscriptions/listen` filter that a topic goes under, and its name there.
+fn filter_of(uri: &str) -> (&'static str, &str) {
+    uri.strip_prefix(TASK_TOPIC).map_or(("resourceSubscriptions", uri), |task| ("taskIds", task))
 }
 
 /// The URI of the subscription that a stateless server's notification names in its `_meta`.

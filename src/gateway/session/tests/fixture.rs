@@ -1,10 +1,12 @@
 //! A session whose client, supervisor and clock are played by the test.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxBuildHasher;
 use serde_json::{Value, json};
 
 use crate::audit::record::{Outcome, Record};
@@ -128,6 +130,10 @@ impl Output for Recorder {
         self.audited.push(record.outcome);
     }
 
+    fn sign(&mut self, parts: &[&str]) -> String {
+        format!("{:x}", FxBuildHasher.hash_one(parts))
+    }
+
     fn random_id(&mut self) -> String {
         self.last_random += 1;
         format!("{:032x}", self.last_random)
@@ -163,7 +169,7 @@ impl Fixture {
     /// The client speaks `era`, and supports elicitation.
     pub fn with_profile(era: Era, profile: Value) -> Self {
         let catalog = catalog(profile);
-        let identity = Identity::new("key".into(), "/work".into(), &Origin::default());
+        let identity = Identity::new("key".into(), "/work".into(), &Origin::default(), true);
         let session = Session::new(identity, catalog.clone(), Links::default());
         let out = Recorder {
             to_client: Vec::new(),

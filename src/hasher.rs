@@ -1,13 +1,12 @@
-//! Keyed hashes, by which a launch is recognised although none of its values is stored.
+//! Keyed hashes, by which a launch is recognised although none of its values is stored, and a task id is signed.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
 use ring::hmac;
 use ring::rand::{self, SystemRandom};
-
-use super::launch::Facts;
 
 pub type Hash = [u8; 32];
 
@@ -21,10 +20,15 @@ impl Hasher {
             let mut file = tempfile::NamedTempFile::new_in(path.parent().expect("a file lies in a folder"))?;
             file.write_all(&random::<32>())?;
             file.as_file().sync_all()?;
-            // If another window has made a key meanwhile, that one is read.
+            // If another process has made a key meanwhile, that one is read.
             let _ = file.persist_noclobber(path);
         }
         Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &fs::read(path)?)))
+    }
+
+    /// With a key that only this value has.
+    pub fn temporary() -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, &random::<32>()))
     }
 
     pub fn hash<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Hash {
@@ -37,7 +41,7 @@ impl Hasher {
     }
 
     /// Hashes for different `purposes` tell nothing of each other.
-    pub fn hash_facts(&self, purpose: &str, facts: &Facts) -> Hash {
+    pub fn hash_facts(&self, purpose: &str, facts: &BTreeMap<String, Vec<u8>>) -> Hash {
         let parts = facts.iter().flat_map(|(name, value)| [name.as_bytes(), value]);
         self.hash([purpose.as_bytes()].into_iter().chain(parts))
     }
@@ -49,7 +53,7 @@ pub fn random<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// Enough of a hash to name a file.
+/// Enough of a hash to name a file, or to sign.
 pub fn short(hash: Hash) -> String {
     hex::encode(&hash[..12])
 }

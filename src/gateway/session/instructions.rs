@@ -1,0 +1,101 @@
+//! Merges the servers' instructions.
+//!
+//! Some clients cut instructions at a length that is meant for one server. For those, the space is shared out evenly,
+//! and a server whose text does not fit gets a tool that has the whole text as its description and as its result.
+
+use serde_json::json;
+
+use super::audience::Audience;
+use crate::catalog::entry::CatalogEntry;
+use crate::catalog::{Catalog, names};
+use crate::config::prefix;
+
+const SEPARATOR: &str = "\n\n";
+const TOOL: &str = "full_instructions";
+
+struct Section<'a> {
+    server: &'a CatalogEntry,
+    text: &'a str,
+    /// The length to which the section is cut, if it does not fit.
+    share: Option<usize>,
+}
+
+pub fn merged(catalog: &Catalog, audience: Audience) -> String {
+    let write = |section: &Section| match section.share {
+        _ if catalog.only().is_some() => section.text.to_owned(),
+        None => section.heading() + section.text,
+        Some(share) => {
+            let ending = format!("… (the tool `{}` has the whole text)", section.tool_name(catalog));
+            let heading = section.heading();
+            let start = start_of(section.text, share.saturating_sub(length(&heading) + length(&ending)));
+            [&heading, start, &ending].concat()
+        }
+    };
+    Vec::from_iter(sections(catalog, audience).iter().map(write)).join(SEPARATOR)
+}
+
+/// The definitions of the tools for the sections that are cut.
+pub fn tools(catalog: &Catalog, audience: Audience) -> impl Iterator<Item = String> {
+    overflow(catalog, audience).map(|(name, text)| {
+        let annotations = json!({"readOnlyHint": true});
+        json!({"name": name, "description": text, "inputSchema": {"type": "object"}, "annotations": annotations}).to_string()
+    })
+}
+
+/// The members of the result of the tool `name`, if that is one of the [`tools`].
+pub fn result(catalog: &Catalog, audience: Audience, name: &str) -> Option<String> {
+    let (_, text) = overflow(catalog, audience).find(|(tool, _)| tool == name)?;
+    Some(format!(r#""content":{}"#, json!([{"type": "text", "text": text}])))
+}
+
+fn overflow(catalog: &Catalog, audience: Audience) -> impl Iterator<Item = (String, &str)> {
+    let cut = sections(catalog, audience).into_iter().filter(|section| section.share.is_some());
+    cut.map(|section| (section.tool_name(catalog), section.text))
+        .filter(|(name, _)| catalog.find_tool(name).is_none())
+}
+
+fn sections(catalog: &Catalog, audience: Audience) -> Vec<Section<'_>> {
+    let mut sections = Vec::from_iter(catalog.entries().filter_map(|server| {
+        Some(Section { server, text: server.info.as_ref()?.instructions.as_ref()?, share: None })
+    }));
+    let Some(max) = audience.max_instructions.filter(|_| catalog.only().is_none()) else { return sections };
+    let mut space = max.saturating_sub(SEPARATOR.len() * sections.len());
+    let mut shortest_first =
+        Vec::from_iter(sections.iter_mut().map(|it| (length(&it.heading()) + length(it.text), it)));
+    shortest_first.sort_by_key(|(needed, _)| *needed);
+    for (left, (needed, section)) in (1..=shortest_first.len()).rev().zip(shortest_first) {
+        section.share = Some(space / left).filter(|&share| share < needed);
+        space -= section.share.unwrap_or(needed);
+    }
+    sections
+}
+
+impl Section<'_> {
+    fn heading(&self) -> String {
+        match (&self.server.id, self.server.prefix.as_str()) {
+            (id, "") => format!("# {id}\n\n"),
+            (id, prefix) => format!("# {id} (its names begin with `{prefix}__`)\n\n"),
+        }
+    }
+
+    fn tool_name(&self, catalog: &Catalog) -> String {
+        let max_name =
+            catalog.profile.as_ref().as_ref().map_or(prefix::MAX_NAME_LEN, |profile| profile.max_name());
+        names::assign(&prefix::default_for(&self.server.id), &[TOOL], max_name).concat()
+    }
+}
+
+/// As JavaScript counts.
+fn length(text: &str) -> usize {
+    text.encode_utf16().count()
+}
+
+/// The longest start of `text` that has at most this length.
+fn start_of(text: &str, max: usize) -> &str {
+    let mut used = 0;
+    let overflows = |c: char| {
+        used += c.len_utf16();
+        used > max
+    };
+    &text[..text.find(overflows).unwrap_or(text.len())]
+}
