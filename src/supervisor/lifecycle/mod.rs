@@ -346,8 +346,11 @@ impl Lifecycle {
             {
                 self.on_crash(plan, fault, now);
             }
-            (Phase::Starting { .. }, RunResult::NeverReady(fault)) => {
-                self.backoff.on_crash(now);
+            (Phase::Starting { plan, .. }, RunResult::NeverReady(fault)) => {
+                // A remote server's outage is no crash of its bridge, and the next call may find it over.
+                if plan.entry.url.is_none() {
+                    self.backoff.on_crash(now);
+                }
                 self.fail(fault);
             }
             (Phase::Stopping { pid: None, .. }, _) => self.phase = Phase::Stopped(Evidence::NoProcess),
