@@ -23,6 +23,7 @@ mod io;
 mod lock;
 mod log_file;
 mod log_tail;
+mod login_lock;
 mod loopback;
 mod mcp;
 mod os;

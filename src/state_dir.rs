@@ -111,6 +111,11 @@ impl StateDir {
         self.0.join(format!("logins/{id}.json"))
     }
 
+    /// What a remote server has asked of the next login.
+    pub fn challenge(&self, id: &ServerId) -> PathBuf {
+        self.server_dir(id).join("challenge.json")
+    }
+
     pub fn entry(&self, id: &ServerId) -> PathBuf {
         self.0.join(format!("registry/{id}.toml"))
     }

@@ -15,7 +15,7 @@ use super::template::is_name;
 use super::timeouts;
 use super::variables::Input;
 use crate::config::entry::{Drift, Entry, Share, Text};
-use crate::config::{search_path, store, template};
+use crate::config::{remote, search_path, store, template};
 use crate::mcp::json;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
@@ -130,6 +130,7 @@ impl Definition {
         for (key, text) in optional.into_iter().filter_map(|(key, text)| Some((key, text?))) {
             entry[key] = value(text);
         }
+        remote::record_certificates(&mut entry);
         format!("version = 1\n{entry}")
     }
 }

@@ -70,6 +70,8 @@ pub struct Entry {
     pub url: Option<String>,
     /// HTTP headers for the remote server. A value may hold `${VAR}` and `${file:PATH}`.
     pub headers: BTreeMap<String, Text>,
+    /// PEM files, or folders of them, with more certificates to trust for the remote server.
+    pub ca_certs: Vec<String>,
     /// Variables to set. A value may hold `${VAR}` and `${file:PATH}`.
     pub env: BTreeMap<String, Text>,
     /// A file of `NAME=value` lines.
@@ -143,6 +145,7 @@ impl Default for Entry {
             expand_args: false,
             url: None,
             headers: BTreeMap::new(),
+            ca_certs: Vec::new(),
             env: BTreeMap::new(),
             env_file: None,
             pass_env: Vec::new(),
@@ -187,6 +190,12 @@ impl Entry {
             (false, true) if !entry.headers.is_empty() => {
                 return invalid("has `headers` but no `url`", "A command takes `env`.");
             }
+            (false, true) if !entry.ca_certs.is_empty() => {
+                return invalid(
+                    "has `ca_certs` but no `url`",
+                    "A command takes its certificates from `env`.",
+                );
+            }
             _ => {}
         }
         if entry.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
@@ -204,7 +213,8 @@ impl Entry {
             == (&other.command, &other.args, &other.env, &other.pass_env)
             && (&self.path, &self.cwd, self.share, &self.needs, self.stop_timeout)
                 == (&other.path, &other.cwd, other.share, &other.needs, other.stop_timeout)
-            && (self.private_home, &self.ready) == (other.private_home, &other.ready)
+            && (self.private_home, &self.ready, &self.ca_certs)
+                == (other.private_home, &other.ready, &other.ca_certs)
             && (&self.url, &self.headers, &self.env_file, self.expand_args)
                 == (&other.url, &other.headers, &other.env_file, other.expand_args)
     }

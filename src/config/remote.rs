@@ -1,9 +1,11 @@
-//! The URL and headers of a remote server. Such a server runs as a bridge process from stdio to HTTP. The bridge
-//! receives these settings in its environment, because they may hold secrets.
+//! The URL, headers and certificates of a remote server. Such a server runs as a bridge process from stdio to
+//! HTTP. The bridge receives these settings in its environment, because they may hold secrets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use toml_edit::{Array, DocumentMut, value};
 use url::Url;
 
 use super::caller::Caller;
@@ -15,11 +17,16 @@ use crate::server_id::ServerId;
 /// The subcommand that runs the bridge.
 pub const ROLE: &str = "remote";
 pub const VARIABLE: &str = "CHAT_LOOP_REMOTE";
+/// The variables by which OpenSSL, Node, Python and curl are told of certificates to trust.
+const CERTIFICATE_VARIABLES: [&str; 5] =
+    ["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Remote {
     pub url: Url,
     pub headers: BTreeMap<String, String>,
+    #[serde(default)]
+    pub ca_certs: Vec<PathBuf>,
 }
 
 impl Remote {
@@ -47,6 +54,29 @@ impl Remote {
             secrets.extend(value.rsplit(' ').next().map(str::to_owned));
             headers.insert(name.clone(), value);
         }
-        Ok(Some(Self { url, headers }))
+        let ca_certs = entry.ca_certs.iter().map(|path| caller.locate(path)).collect();
+        Ok(Some(Self { url, headers, ca_certs }))
+    }
+
+    /// The settings in a bridge's environment, which `variable` reads.
+    pub fn passed(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        serde_json::from_str(&variable(VARIABLE)?).ok()
+    }
+}
+
+/// The files and folders that the certificate variables name.
+pub fn certificate_paths(variable: impl Fn(&str) -> Option<String>) -> BTreeSet<PathBuf> {
+    let values = Vec::from_iter(CERTIFICATE_VARIABLES.into_iter().filter_map(variable));
+    values.iter().flat_map(std::env::split_paths).filter(|path| !path.as_os_str().is_empty()).collect()
+}
+
+/// Gives a new entry of a remote server the certificates that this shell trusts, since a desktop client has none
+/// of the shell's variables.
+pub fn record_certificates(entry: &mut DocumentMut) {
+    let paths = certificate_paths(|name| std::env::var(name).ok());
+    let absolute = |path| std::path::absolute(path).ok()?.into_os_string().into_string().ok();
+    let paths = Array::from_iter(paths.into_iter().filter_map(absolute));
+    if entry.contains_key("url") && !paths.is_empty() {
+        entry["ca_certs"] = value(paths);
     }
 }

@@ -3,10 +3,12 @@
 pub mod backoff;
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, Response, StatusCode};
+use rustls::crypto::CryptoProvider;
 
 use crate::fault::{Code, Result};
 
@@ -14,12 +16,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long an idle connection is kept. Servers keep one longer, which matters because a request on a
 /// connection that is just closing may or may not arrive.
 const MAX_IDLE: Duration = Duration::from_secs(4);
-const MAX_REDIRECTS: usize = 5;
+pub const MAX_REDIRECTS: usize = 5;
 
 /// Builds a client that follows only redirects that repeat the request unchanged at the same origin, so that
 /// no credential reaches another origin.
 pub fn client(configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client> {
-    install_crypto_provider();
+    crypto_provider();
     let redirects = Policy::custom(|attempt| {
         let repeats =
             matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
@@ -32,16 +34,18 @@ pub fn client(configure: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<
     });
     let builder = Client::builder().user_agent(concat!("chatloop-tools/", env!("CARGO_PKG_VERSION")));
     let builder = builder.redirect(redirects).connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(MAX_IDLE);
-    configure(builder).build().map_err(|error| {
+    // Decompression takes memory, so a client has it only if it asks.
+    configure(builder.no_gzip().no_deflate()).build().map_err(|error| {
         let hint = "Check the proxy settings, and that the system has CA certificates.";
         Code::StartFailed.fault(format!("HTTP cannot be set up: {}", cause(&error)), hint)
     })
 }
 
-/// Selects the cryptography for TLS. Call this before a library builds an HTTP client of its own.
+/// Returns the cryptography for TLS, which it also makes the default of this process.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc takes minutes to compile")]
-pub fn install_crypto_provider() {
+pub fn crypto_provider() -> Arc<CryptoProvider> {
     let _ = rustls::crypto::ring::default_provider().install_default();
+    CryptoProvider::get_default().expect("one is installed").clone()
 }
 
 /// Returns the innermost cause of an error. The outer errors quote the URL, which may hold a secret.

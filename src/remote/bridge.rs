@@ -9,17 +9,23 @@ use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, spawn_local};
 
-use super::endpoint::{Endpoint, Failure};
+use super::endpoint::Endpoint;
+use super::failure::Failure;
 use super::handshake::HandshakeClient;
+use super::legacy;
 use super::router::{Router, id_key};
 use super::stateless::StatelessClient;
 use crate::fault::{Code, Fault};
 use crate::io::Writer;
 use crate::mcp::compose::{self, METHOD_NOT_FOUND};
+use crate::mcp::json::Object;
 use crate::mcp::message::{self, Message, Request};
 use crate::mcp::revision::{STATELESS, meta};
 
+const DISCOVER: &str = "server/discover";
+
 pub struct Bridge {
+    endpoint: Rc<Endpoint>,
     router: Rc<Router>,
     handshake: Rc<HandshakeClient>,
     stateless: StatelessClient,
@@ -27,6 +33,8 @@ pub struct Bridge {
     tasks: RefCell<HashMap<String, AbortHandle>>,
     /// Whether `tools/list` has been answered. Until then, a failed request is a failed start.
     has_started: Cell<bool>,
+    /// Why `server/discover` was not authorized. It is the true cause if `initialize` fails as well.
+    unauthorized: Cell<Option<Fault>>,
     /// Receives the error of a failed start, which ends this process.
     start_failures: mpsc::UnboundedSender<Fault>,
 }
@@ -37,10 +45,12 @@ impl Bridge {
         let router = Rc::new(Router::new(output));
         Self {
             handshake: Rc::new(HandshakeClient::new(endpoint.clone(), router.clone())),
-            stateless: StatelessClient::new(endpoint, router.clone()),
+            stateless: StatelessClient::new(endpoint.clone(), router.clone()),
+            endpoint,
             router,
             tasks: RefCell::default(),
             has_started: Cell::new(false),
+            unauthorized: Cell::new(None),
             start_failures,
         }
     }
@@ -81,10 +91,11 @@ impl Bridge {
 
     async fn run_request(self: Rc<Self>, line: Bytes) {
         let Ok((_, Message::Request(request))) = message::parse(&line) else { return };
-        let outcome = if is_stateless(&request) {
-            self.stateless.request(&request).await
-        } else {
-            self.handshake.request(&request).await
+        let outcome = match request.method.as_ref() {
+            DISCOVER if is_stateless(&request) => self.discover(&request).await,
+            _ if is_stateless(&request) => self.stateless.request(&request).await,
+            "initialize" => self.initialize(&request).await,
+            _ => self.handshake.request(&request).await,
         };
         self.tasks.borrow_mut().remove(&id_key(request.id));
         self.router.forget(request.id);
@@ -100,29 +111,44 @@ impl Bridge {
         }
     }
 
+    /// A server of the handshake era has no standard way to reject `server/discover`, so every answer but a reply
+    /// makes the supervisor try `initialize`.
+    async fn discover(&self, request: &Request<'_>) -> Result<String, Failure> {
+        let why = tokio::select! {
+            outcome = self.stateless.request(request) => match outcome {
+                Err(Failure::Unauthorized(fault)) => {
+                    self.unauthorized.set(Some(fault.clone()));
+                    fault.message
+                }
+                Err(failure @ (Failure::Status { error: None, .. }
+                    | Failure::Other(Fault { code: Code::UnknownResult, .. }))) => failure.fault().message,
+                outcome => return outcome,
+            },
+            _ = legacy::open_after_silence(&self.endpoint) => "it speaks the HTTP+SSE transport".into(),
+        };
+        Ok(compose::response(request.id, Err(&compose::error(METHOD_NOT_FOUND, why))))
+    }
+
+    async fn initialize(&self, request: &Request<'_>) -> Result<String, Failure> {
+        let outcome = self.handshake.request(request).await;
+        let is_accepted = |reply: &String| Object::parse(reply).is_some_and(|it| it.get("result").is_some());
+        match self.unauthorized.take() {
+            Some(fault) if !outcome.as_ref().is_ok_and(is_accepted) => Err(Failure::Unauthorized(fault)),
+            _ => outcome,
+        }
+    }
+
     /// Returns the reply to a request that has failed, or `None` if the failure ends this process.
     fn on_failure(&self, request: &Request, failure: Failure) -> Option<String> {
         let error_reply = |error: &str| Some(compose::response(request.id, Err(error)));
-        let fault = match failure {
-            Failure::Status { error: Some(error), .. } => return error_reply(&error),
-            // A server of the handshake era has no standard way to reject `server/discover`.
-            Failure::Status { .. } | Failure::Other(Fault { code: Code::UnknownResult, .. })
-                if request.method == "server/discover" =>
-            {
-                return error_reply(&compose::error(METHOD_NOT_FOUND, failure.fault().message));
-            }
-            failure => failure.fault(),
-        };
+        if let Failure::Status { error: Some(error), .. } = &failure {
+            return error_reply(error);
+        }
         if !self.has_started.get() && request.method != "subscriptions/listen" {
-            let _ = self.start_failures.send(match fault.code {
-                Code::LoginRequired => fault,
-                Code::UnknownResult => {
-                    Code::StartFailed.fault(fault.message, "Check that its `url` is that of an MCP server.")
-                }
-                _ => fault.with_code(Code::StartFailed),
-            });
+            let _ = self.start_failures.send(self.endpoint.start_failure(failure));
             return None;
         }
+        let fault = failure.fault();
         // A missing login is reported as `ToolUnavailable`, which tells the caller that the call was not
         // delivered.
         let fault =

@@ -1,21 +1,22 @@
 //! Sends HTTP requests to a remote server with its credentials, and tells from a failure whether the request
 //! was delivered.
 
-use std::time::Duration;
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
-use reqwest::header::{
-    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE,
-};
-use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use url::Url;
 
-use super::tokens::Tokens;
-use crate::config::remote::Remote;
+use super::failure::Failure;
+use super::http::{Http, Unanswered};
+use super::oauth::challenge::Challenge;
+use super::oauth::tokens::Tokens;
 use crate::fault::{Code, Fault, Result};
 use crate::http_client;
 use crate::http_client::backoff::Backoff;
 use crate::mcp::json::{self, Object};
-use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
 pub const JSON: &str = "application/json";
@@ -24,83 +25,35 @@ pub const EVENT_STREAM: &str = "text/event-stream";
 /// way.
 pub const BACKOFF: Backoff = Backoff::between(Duration::from_millis(500), Duration::from_secs(30));
 const MAX_ERROR_BODY: usize = 64 << 10;
-
-pub enum Failure {
-    /// The server answered with a status other than success.
-    Status {
-        status: StatusCode,
-        /// The JSON-RPC error in the response's body.
-        error: Option<String>,
-        /// Whether the response's body contains the word "session".
-        mentions_session: bool,
-        fault: Box<Fault>,
-    },
-    Other(Fault),
-}
-
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
-        Self::Other(fault)
-    }
-}
-
-impl Failure {
-    pub fn fault(self) -> Fault {
-        match self {
-            Self::Status { fault, .. } => *fault,
-            Self::Other(fault) => fault,
-        }
-    }
-
-    /// Whether the server may have lost the session. The specification prescribes 404 for an unknown session,
-    /// but many servers answer 400.
-    pub fn is_lost_session(&self) -> bool {
-        matches!(
-            self,
-            Self::Status { status: StatusCode::NOT_FOUND, .. }
-                | Self::Status { status: StatusCode::BAD_REQUEST, mentions_session: true, .. }
-        )
-    }
-}
+/// How long a 401 causes no renewal, once the server has refused a new token too.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(5);
 
 pub struct Endpoint {
-    pub id: ServerId,
-    pub url: Url,
-    client: Client,
+    http: Rc<Http>,
     /// The stored OAuth login. `None` if the entry sets its own `Authorization` header.
     tokens: Option<Tokens>,
+    /// When the server last refused a token that had just been renewed, unless it has accepted one since.
+    refused_renewal: Cell<Option<Instant>>,
 }
 
 impl Endpoint {
-    pub fn new(state: StateDir, id: ServerId, Remote { url, headers: written }: Remote) -> Result<Self> {
-        let mut headers = HeaderMap::new();
-        for (name, value) in &written {
-            let illegal = || {
-                Code::InvalidConfig.fault(
-                    format!("the header {name:?} of {id} is illegal"),
-                    "Correct its name or its value.",
-                )
-            };
-            let name = HeaderName::try_from(name).map_err(|_| illegal())?;
-            let value = HeaderValue::try_from(value).map_err(|_| illegal())?;
-            headers.insert(name, value);
-        }
-        let tokens = (!headers.contains_key(AUTHORIZATION)).then(|| Tokens {
-            state,
-            id: id.clone(),
-            url: url.clone(),
-        });
-        Ok(Self { id, url, tokens, client: http_client::client(|client| client.default_headers(headers))? })
+    pub fn new(state: StateDir, http: Http) -> Self {
+        let http = Rc::new(http);
+        let tokens = (!http.headers.contains_key(AUTHORIZATION)).then(|| Tokens::new(state, http.clone()));
+        Self { http, tokens, refused_renewal: Cell::new(None) }
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.http.url
     }
 
     pub fn request(&self, method: Method, url: &Url) -> RequestBuilder {
+        let request = self.http.request(method.clone(), url);
         match method {
-            Method::POST => self
-                .client
-                .post(url.clone())
-                .header(CONTENT_TYPE, JSON)
-                .header("accept", format!("{JSON}, {EVENT_STREAM}")),
-            method => self.client.request(method, url.clone()).header("accept", EVENT_STREAM),
+            Method::POST => {
+                request.header(CONTENT_TYPE, JSON).header("accept", format!("{JSON}, {EVENT_STREAM}"))
+            }
+            _ => request.header("accept", EVENT_STREAM),
         }
     }
 
@@ -113,55 +66,57 @@ impl Endpoint {
         };
         let mut response = self.send_with(&request, token.as_deref()).await?;
         if response.status() == StatusCode::UNAUTHORIZED
+            && self.refused_renewal.get().is_none_or(|then| then.elapsed() > RENEWAL_PAUSE)
             && let Some((tokens, refused)) = self.tokens.as_ref().zip(token)
-            && let Some(renewed) = tokens.renew(refused).await?
+            && let Some(renewed) = tokens.renew(refused, Challenge::of(response.headers())).await?
         {
             response = self.send_with(&request, Some(&renewed)).await?;
+            self.refused_renewal.set((response.status() == StatusCode::UNAUTHORIZED).then(Instant::now));
         }
-        if response.status().is_success() { Ok(response) } else { Err(self.failure_of(response).await) }
+        if !response.status().is_success() {
+            return Err(self.failure_of(response).await);
+        }
+        self.refused_renewal.set(None);
+        Ok(response)
     }
 
     async fn send_with(&self, request: &RequestBuilder, token: Option<&str>) -> Result<Response> {
         let unsendable = || self.undelivered("cannot be sent this request", "Check its name and arguments.");
         let request = request.try_clone().ok_or_else(unsendable)?;
         let request = if let Some(token) = token { request.bearer_auth(token) } else { request };
-        request.send().await.map_err(|error| {
-            let cause = http_client::cause(&error);
-            if error.is_connect() {
-                self.undelivered(&format!("cannot be reached: {cause}"), "Check its `url` and the network.")
-            } else {
-                self.unknown_result(&format!("broke the connection: {cause}"))
-            }
+        self.http.send(request).await.map_err(|Unanswered { problem, hint }| match hint {
+            Some(hint) => self.undelivered(&problem, &hint),
+            None => self.unknown_result(&problem),
         })
     }
 
     async fn failure_of(&self, response: Response) -> Failure {
-        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
-        let status = response.status();
-        let challenge = header(WWW_AUTHENTICATE);
+        let (status, challenge) = (response.status(), Challenge::of(response.headers()));
         let answered = format!("answered HTTP {status}");
-        let wants_login = status == StatusCode::UNAUTHORIZED
-            || challenge.is_some_and(|text| text.contains("insufficient_scope"));
-        let fault = if wants_login {
-            return Failure::Other(self.login_required(&answered, challenge));
-        } else if matches!(status, StatusCode::FOUND | StatusCode::SEE_OTHER) {
+        let proxy = self.http.answering_proxy(response.url());
+        let fault = match (status.as_u16(), proxy) {
+            _ if challenge.lacks_scope => return self.login_required(&answered, challenge).into(),
+            (401, _) => return Failure::Unauthorized(self.login_required(&answered, challenge)),
+            (407, Some(proxy)) => {
+                let hint = format!("Put USER:PASSWORD@ before the host in {}.", proxy.variable);
+                return self.undelivered(&format!("is behind {proxy}, which {answered}"), &hint).into();
+            }
+            (502..=504, Some(proxy)) => self.unknown_result(&format!("is behind {proxy}, which {answered}")),
+            (429, _) => {
+                let wait = response.headers().get(RETRY_AFTER).and_then(|wait| wait.to_str().ok());
+                let wait = wait.map_or(String::new(), |wait| format!(" with Retry-After: {wait:.40}"));
+                return self.undelivered(&(answered + &wait), "Repeat it later.").into();
+            }
             // A server may send these two redirects after it has carried out the POST.
-            self.unknown_result(&answered)
-        } else if status.is_redirection() {
-            let target = header(LOCATION).and_then(|target| self.url.join(target).ok());
-            let origin = target.map_or("nowhere".into(), |target| target.origin().ascii_serialization());
-            self.undelivered(
-                &format!("{answered}, to {origin}"),
+            (302 | 303, _) => {
+                self.unknown_result(&format!("{answered}, to {}", self.http.redirect_target(&response)))
+            }
+            (300..=399, _) => self.undelivered(
+                &format!("{answered}, to {}", self.http.redirect_target(&response)),
                 "That is not followed. If you trust it, make it the `url`.",
-            )
-        } else if status == StatusCode::TOO_MANY_REQUESTS {
-            let wait =
-                header(RETRY_AFTER).map_or(String::new(), |wait| format!(" with Retry-After: {wait:.40}"));
-            return Failure::Other(self.undelivered(&(answered + &wait), "Repeat it later."));
-        } else if status.is_client_error() {
-            self.undelivered(&answered, "Check its `url` and `headers`.")
-        } else {
-            self.unknown_result(&answered)
+            ),
+            (400..=499, _) => self.undelivered(&answered, "Check its `url` and `headers`."),
+            _ => self.unknown_result(&answered),
         };
         let body = http_client::body(response, MAX_ERROR_BODY).await.ok().flatten().unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
@@ -179,25 +134,41 @@ impl Endpoint {
         }
     }
 
-    fn login_required(&self, answered: &str, challenge: Option<&str>) -> Fault {
+    fn login_required(&self, answered: &str, challenge: Challenge) -> Fault {
+        let login = format!("`chatloop-tools login {}`", self.http.id);
         let Some(tokens) = &self.tokens else {
-            let hint = format!(
-                "Correct its `Authorization` header, or remove that and run `chatloop-tools login {}`.",
-                self.id
-            );
+            let hint = format!("Correct its `Authorization` header, or remove that and run {login}.");
             return self.undelivered(answered, &hint);
         };
-        if let Some(challenge) = challenge {
-            tokens.record_challenge(challenge);
-        }
-        self.undelivered(answered, &format!("Run `chatloop-tools login {}`.", self.id))
-            .with_code(Code::LoginRequired)
+        let problem = match challenge.scopes.join(" ") {
+            scopes if challenge.lacks_scope && !scopes.is_empty() => {
+                format!("{answered}, since it needs the scope {scopes:.200}")
+            }
+            _ => answered.to_owned(),
+        };
+        tokens.store.record_challenge(challenge);
+        self.undelivered(&problem, &format!("Run {login}.")).with_code(Code::LoginRequired)
+    }
+
+    /// The error of a start that `failure` has ended. No call is at stake then, so only the cause matters.
+    pub fn start_failure(&self, failure: Failure) -> Fault {
+        let status = failure.status().map(|status| status.as_u16());
+        let fault = failure.fault();
+        let hint = match (fault.code, status, self.http.answering_proxy(self.url())) {
+            (Code::LoginRequired, ..) => return fault,
+            (_, Some(502..=504), Some(proxy)) => proxy.hint(),
+            (_, Some(500..), _) => "The server is failing or down. Try again later.".into(),
+            (_, Some(302 | 303), _) => "If that is the server, and no login page, make it the `url`.".into(),
+            (Code::UnknownResult, ..) => "Check that its `url` is that of an MCP server.".into(),
+            _ => fault.hint,
+        };
+        Code::StartFailed.fault(fault.message, hint)
     }
 
     /// Begins an error message with the server's id and origin. The URL's path and query are left out,
     /// because they may hold a secret.
     fn describe(&self, problem: &str) -> String {
-        format!("{} at {} {problem}", self.id, self.url.origin().ascii_serialization())
+        format!("{} at {} {problem}", self.http.id, self.url().origin().ascii_serialization())
     }
 
     /// The error for a request that the server has certainly not carried out.

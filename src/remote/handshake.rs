@@ -11,12 +11,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use reqwest::StatusCode;
 use tokio::sync::{Mutex, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
-use super::endpoint::{BACKOFF, Endpoint, Failure};
+use super::endpoint::{BACKOFF, Endpoint};
+use super::failure::{Failure, Refusal};
+use super::legacy;
 use super::response::ResponseReader;
 use super::router::Router;
 use super::session::Session;
@@ -29,9 +30,11 @@ use crate::stderr::log;
 /// How long a handshake waits for the session's own event stream to open. It waits because a server drops
 /// its messages while no stream is open, and only briefly because some send no headers until the first event.
 const STREAM_TIMEOUT: Duration = Duration::from_millis(500);
-/// The limit for renewing a session, for a ping, and for posting a message that has no reply.
+/// The limit for renewing a session, and for posting a message that has no reply.
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(60);
-/// The limit for ending the session on exit. The keeper gives this process one second.
+/// The limit for a ping, which delays the answer to the request that has caused it.
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
+/// The limit for ending a session. On exit, the keeper gives this process one second.
 const DELETE_TIMEOUT: Duration = Duration::from_millis(800);
 
 /// A request that is sent again in each new session.
@@ -69,8 +72,8 @@ impl HandshakeClient {
         }
     }
 
-    /// Sends a request and returns its reply. If the server has lost the session, the request is sent once
-    /// more in a new one.
+    /// Sends a request and returns its reply. If the server has lost the session, a request that cannot have
+    /// acted is sent once more in a new one.
     pub async fn request(self: &Rc<Self>, request: &Request<'_>) -> Result<String, Failure> {
         if request.method == "initialize" {
             let (session, reply) = self.establish(request.id, request.line).await?;
@@ -78,13 +81,16 @@ impl HandshakeClient {
             *self.current.lock().await = session;
             return Ok(reply);
         }
-        let mut session = self.session().await?;
+        let session = self.session().await?;
         let mut outcome = self.exchange(&session, request.id, request.line).await;
-        if outcome.as_ref().is_err_and(|failure| session.may_be_lost_by(failure))
-            && self.confirm_lost(&session, request.id).await
+        if let Some(refusal) = Refusal::of(&outcome).filter(|_| session.is_kept())
+            && let Some(ping) = self.confirm_lost(&session, &refusal, request.id).await
         {
-            session = self.session().await?;
-            outcome = self.exchange(&session, request.id, request.line).await;
+            outcome = if refusal.shows_undelivered(&ping) || only_reads(&request.method) {
+                self.exchange(&self.session().await?, request.id, request.line).await
+            } else {
+                Err(self.endpoint.unknown_result("has lost the session, before the call or during it").into())
+            };
         }
         self.record_setting(request);
         outcome
@@ -102,8 +108,8 @@ impl HandshakeClient {
 
     pub async fn end_session(&self) {
         let session = self.current.try_lock().ok().and_then(|mut current| current.take());
-        if let Some(session) = session.filter(|session| session.has_id()) {
-            let _ = timeout(DELETE_TIMEOUT, session.delete()).await;
+        if let Some(session) = session {
+            end(&session).await;
         }
     }
 
@@ -121,14 +127,49 @@ impl HandshakeClient {
         }
     }
 
-    /// Checks with a ping that the server has lost the session. A tool that has run can fail with the same
-    /// status as an unknown session, but a ping cannot.
-    async fn confirm_lost(&self, session: &Rc<Session>, request_id: &str) -> bool {
+    /// Checks with a ping whether `refusal` means that the server has lost the session: a tool that has run can
+    /// fail in the same way, but a ping cannot. If so, returns how the ping was refused.
+    async fn confirm_lost(
+        self: &Rc<Self>,
+        session: &Rc<Session>,
+        refusal: &Refusal,
+        request_id: &str,
+    ) -> Option<Refusal> {
+        let outcome = self.ping(session, request_id).await?;
+        let ping = Refusal::of(&outcome)?;
+        let is_lost = outcome.is_err_and(|failure| session.mark_if_lost(&failure))
+            || refusal.resembles(&ping) && self.replace(session, refusal, request_id).await;
+        is_lost.then_some(ping)
+    }
+
+    /// Returns `None` if the server does not answer in time.
+    async fn ping(&self, session: &Rc<Session>, request_id: &str) -> Option<Result<String, Failure>> {
         let id = json::text(&format!("ping for {}", request_id.trim_matches('"')));
         let ping = compose::request(&id, "ping", "{}");
-        let outcome = timeout(EXCHANGE_TIMEOUT, self.exchange(session, &id, &ping)).await;
+        let outcome = timeout(PING_TIMEOUT, self.exchange(session, &id, &ping)).await;
         self.router.forget(&id);
-        matches!(outcome, Ok(Err(failure)) if session.mark_if_lost(&failure))
+        outcome.ok()
+    }
+
+    /// Gives up `old` only if a new session does better. A server that refuses that one too is down, wants a
+    /// login or knows no ping, and may well still have the old session.
+    async fn replace(self: &Rc<Self>, old: &Session, refusal: &Refusal, request_id: &str) -> bool {
+        let mut current = self.current.lock().await;
+        if old.lost().is_cancelled() {
+            return true;
+        }
+        let Ok(Ok(new)) = timeout(EXCHANGE_TIMEOUT, self.renew()).await else { return false };
+        let unused = new.lost().clone().drop_guard();
+        let outcome = self.ping(&new, request_id).await;
+        if outcome.is_none_or(|it| Refusal::of(&it).is_some_and(|ping| refusal.resembles(&ping))) {
+            end(&new).await;
+            return false;
+        }
+        unused.disarm();
+        old.lost().cancel();
+        *current = Some(new);
+        self.router.suggest_relisting();
+        true
     }
 
     fn reader(&self) -> ResponseReader {
@@ -210,29 +251,30 @@ impl HandshakeClient {
         Ok((Some(session), reply))
     }
 
-    /// Tries streamable HTTP, and then the legacy transport if the server rejects the POST.
+    /// Tries streamable HTTP, and then the legacy transport if the server gives the POST no reply.
     async fn send_initialize(&self, session: &mut Session, id: &str, line: &str) -> Result<String, Failure> {
+        let stream = tokio::select! {
+            outcome = self.post_initialize(session, id, line) => match outcome {
+                Ok(reply) => return Ok(reply),
+                // The server cannot be reached, or asks for patience.
+                Err(Failure::Other(fault)) if fault.code != Code::UnknownResult => return Err(fault.into()),
+                Err(rejection) => legacy::open(&self.endpoint).await?.ok_or(rejection)?,
+            },
+            stream = legacy::open_after_silence(&self.endpoint) => stream,
+        };
+        session.use_legacy(stream, self.router.clone());
+        self.exchange(&Rc::new(session.clone()), id, line).await
+    }
+
+    async fn post_initialize(&self, session: &mut Session, id: &str, line: &str) -> Result<String, Failure> {
         let reply = self.router.expect_reply(id);
-        match session.post(line.to_owned()).await {
-            Ok(response) => {
-                if let Some(session_id) = response.headers().get(headers::SESSION) {
-                    session.set_header(headers::SESSION, session_id.clone());
-                }
-                self.reader().await_reply(reply, response).await
-            }
-            Err(
-                rejection @ Failure::Status {
-                    status: StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED,
-                    ..
-                },
-            ) => {
-                if !session.try_legacy_transport(self.router.clone()).await? {
-                    return Err(rejection);
-                }
-                self.exchange(&Rc::new(session.clone()), id, line).await
-            }
-            Err(failure) => Err(failure),
+        let response = session.post(line.to_owned()).await?;
+        let session_id = response.headers().get(headers::SESSION).cloned();
+        let reply = self.reader().await_reply(reply, response).await?;
+        if let Some(session_id) = session_id {
+            session.set_header(headers::SESSION, session_id);
         }
+        Ok(reply)
     }
 
     /// Listens to `session` until it is lost, and then renews it, so that subscriptions resume without
@@ -246,4 +288,15 @@ impl HandshakeClient {
             sleep(backoff.pause()).await;
         }
     }
+}
+
+async fn end(session: &Session) {
+    if session.has_id() {
+        let _ = timeout(DELETE_TIMEOUT, session.delete()).await;
+    }
+}
+
+/// Whether a request with this method is harmless to repeat.
+fn only_reads(method: &str) -> bool {
+    method.ends_with("/list") || ["ping", "resources/read", "tasks/get", "tasks/result"].contains(&method)
 }

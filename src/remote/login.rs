@@ -1,36 +1,32 @@
-//! The `login` command: OAuth with PKCE. The browser is redirected to a loopback port, or the user pastes the
-//! address that it was redirected to.
+//! The `login` command: chooses the client, the grant and the scopes from its flags and from the previous login,
+//! and stores the tokens.
 
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use axum::Router;
-use axum::extract::RawQuery;
-use axum::routing::get;
-use rmcp::transport::auth::{
-    AuthError, AuthorizationCallback, AuthorizationManager, AuthorizationMetadata, CredentialStore,
-    OAuthClientConfig,
-};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpListener;
-use tokio::sync::mpsc;
+use reqwest::header::AUTHORIZATION;
 use url::Url;
 
-use super::tokens::{Login, Tokens};
+use super::http::Http;
+use super::oauth::browser::{Browser, DEFAULT_REDIRECT, OFFLINE_ACCESS};
+use super::oauth::client::Client;
+use super::oauth::discovery::discover;
+use super::oauth::grant::{self, Denial, Grant};
+use super::oauth::provider::Provider;
+use super::oauth::registration::register;
+use super::oauth::store::{Audience, Login, Store};
 use crate::config::caller::Caller;
 use crate::config::remote::Remote;
-use crate::config::store;
 use crate::config::text_file::read_text;
+use crate::config::{resolve, store};
 use crate::fault::{Code, Fault, Result};
+use crate::loopback::is_loopback;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::stderr::log;
 
-const TIMEOUT: Duration = Duration::from_secs(10 * 60);
-const MAX_SECRET: usize = 4096;
+const MAX_SECRET: usize = 16 << 10;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("proof").args(["client_secret_file", "private_key_file"]))]
 pub struct Options {
     /// Only print the address that is to be opened
     #[arg(long)]
@@ -38,6 +34,9 @@ pub struct Options {
     /// The port on loopback that the browser comes back to [default: any]
     #[arg(long, value_name = "N", default_value_t, hide_default_value = true)]
     port: u16,
+    /// The whole address that the browser comes back to, such as http://localhost:8090/callback
+    #[arg(long, value_name = "URL", conflicts_with = "port", value_parser = loopback_url)]
+    redirect_uri: Option<Url>,
     /// A scope to ask for, beside those that the server names
     #[arg(long, value_name = "S")]
     scope: Vec<String>,
@@ -47,6 +46,15 @@ pub struct Options {
     /// A file with that client's secret
     #[arg(long, value_name = "F", requires = "client_id")]
     client_secret_file: Option<PathBuf>,
+    /// A PEM file with that client's private key, in place of a secret
+    #[arg(long, value_name = "F", requires = "client_id")]
+    private_key_file: Option<PathBuf>,
+    /// The id under which the provider knows that key
+    #[arg(long, value_name = "KID", requires = "private_key_file")]
+    key_id: Option<String>,
+    /// Log in as that client itself, with no browser and no person
+    #[arg(long, requires = "proof", conflicts_with_all = ["port", "redirect_uri"])]
+    client_credentials: bool,
     /// A client metadata document that you host, for a server that takes one as the client's id
     #[arg(long, value_name = "URL", conflicts_with = "client_id")]
     client_metadata_url: Option<String>,
@@ -54,139 +62,108 @@ pub struct Options {
 
 /// Gets tokens for a remote server, and stores them.
 pub async fn login(state: &StateDir, id: &ServerId, options: Options) -> Result<()> {
-    let remote = Remote::resolve(id, &store::load(state, id)?, &Caller::this_process(), &mut Vec::new())?;
+    let entry = store::load(state, id)?;
     let local = || {
-        Code::InvalidArgument
-            .fault(format!("{id} is no remote server"), "Give a local one its keys in `env`.")
+        let message = format!("{id} is no remote server");
+        Code::InvalidArgument.fault(message, "Give a local one its keys in `env`.")
     };
-    let tokens = Tokens { state: state.clone(), id: id.clone(), url: remote.ok_or_else(local)?.url };
-    let failed = |error: AuthError| {
-        let hint = match error {
-            AuthError::RegistrationFailed(_) => {
-                "Register a client with the provider, and give its --client-id and --port."
-            }
-            _ => "Check that the server uses OAuth. One that takes a fixed key needs `headers` instead.",
-        };
-        Code::LoginFailed.fault(format!("the login to {id} failed: {}", tokens.describe(&error)), hint)
-    };
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
-        .await
-        .and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = listener.map_err(|error| {
-        Code::IoError.fault(format!("cannot listen on loopback: {error}"), "Choose another --port.")
+    entry.url.as_ref().ok_or_else(local)?;
+    // The provider is reached as the bridge will reach it: through the entry's proxy, with its certificates.
+    let variables = resolve::environment(state, id, &entry, &Caller::this_process())?.variables;
+    let variable = |name: &str| variables.get(name).cloned();
+    let mut http = Http::new(id.clone(), Remote::passed(variable).ok_or_else(local)?, variable)?;
+    http.headers.remove(AUTHORIZATION);
+    let store = Store::new(state.clone(), id.clone(), &http.url);
+    let login = obtain(&http, &store, &options).await.map_err(|fault| match fault.code {
+        Code::LoginFailed => {
+            Fault { message: format!("the login to {id} failed: {}", fault.message), ..fault }
+        }
+        _ => fault,
     })?;
-    let redirect = format!("http://{address}/callback");
-    let previous = tokens.load()?;
+    store.save(&login).await
+}
 
-    let (mut manager, store) = tokens.manager().await.map_err(failed)?;
-    let metadata = manager
-        .resolve_metadata_from_challenge(previous.challenge.as_deref())
-        .await
-        .map_err(failed)?
-        .metadata;
-    manager.set_metadata(metadata.clone());
-    // Request the scopes already granted as well, so that asking for a new scope loses none.
-    let mut scopes = previous.credentials.map(|credentials| credentials.granted_scopes).unwrap_or_default();
-    for scope in manager.select_initial_scopes(&[]).await.into_iter().chain(options.scope.clone()) {
-        if !scopes.contains(&scope) {
-            scopes.push(scope);
+async fn obtain(http: &Http, store: &Store, options: &Options) -> Result<Login> {
+    let previous = store.load()?;
+    let mut found = discover(http, store.challenge()).await?;
+    let previous = previous.filter(|login| login.belongs_to(&found.provider));
+    let known = options.known_client(previous.as_ref(), &found.provider)?;
+    let acts_for_itself = known.as_ref().is_some_and(|client| client.acts_for_itself);
+
+    // The scopes already granted are requested as well, so that asking for a new scope loses none.
+    let granted = previous.as_ref().filter(|login| login.client.acts_for_itself == acts_for_itself);
+    let mut scopes = granted.map(|login| login.credentials.granted_scopes.clone()).unwrap_or_default();
+    scopes.extend(found.scopes.iter().chain(&options.scope).cloned());
+    if !scopes.is_empty() && !acts_for_itself {
+        scopes.extend(found.provider.scopes.iter().find(|scope| *scope == OFFLINE_ACCESS).cloned());
+    }
+    found.scopes.clear();
+    for scope in scopes {
+        if !found.scopes.contains(&scope) {
+            found.scopes.push(scope);
         }
     }
-    let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
-    let client = match options.known_client(&metadata, &redirect)? {
-        Some(client) => client,
-        None => manager.register_client("chatloop-tools", &redirect, &scopes).await.map_err(failed)?,
-    };
-    let client_secret = client.client_secret.clone();
-    manager.configure_client(client).map_err(failed)?;
-    let page = manager.get_authorization_url(&scopes).await.map_err(failed)?;
 
-    let callback_url = authorize_in_browser(&page, listener, &redirect, &options).await?;
-    exchange(&manager, &callback_url).await.map_err(failed)?;
-    let _lock = tokens.lock().await?;
-    let mut login = Login::default();
-    login.credentials = store.load().await.map_err(failed)?;
-    login.client_secret = client_secret;
-    tokens.save(login)
+    let finish = async |mut client: Client, grant: Grant<'_>| {
+        client.expect_methods(&found.provider.auth_methods);
+        let mut login = Login::new(client, &found.provider, found.scopes.clone());
+        let token_endpoint = found.provider.token_endpoint.clone();
+        let audience = Audience { token_endpoint, resource: found.resource.clone() };
+        grant::obtain(http, &mut login, audience, grant).await.map_err(Denial::fault).map(|()| login)
+    };
+    if let Some(client) = known.clone().filter(|_| acts_for_itself) {
+        return finish(client, Grant::ClientCredentials).await;
+    }
+    let redirect_uri = options.redirect(known.as_ref().and_then(|client| client.redirect_uri.clone()));
+    let mut browser = Browser::listen_at(redirect_uri.clone()).await?;
+    let client = match known {
+        Some(client) => client,
+        None => register(http, &found.provider, &browser.redirect, &found.scopes).await?,
+    };
+    let code = browser.authorize(&found, &client.id, !options.no_browser).await?;
+    let grant = Grant::Code { code: &code, verifier: &browser.verifier, redirect: &browser.redirect };
+    finish(Client { redirect_uri: Some(redirect_uri), ..client }, grant).await
 }
 
 impl Options {
-    fn known_client(
-        &self,
-        metadata: &AuthorizationMetadata,
-        redirect: &str,
-    ) -> Result<Option<OAuthClientConfig>> {
-        let takes_documents =
-            metadata.additional_fields.get("client_id_metadata_document_supported") == Some(&true.into());
-        let id = self.client_id.as_ref().or(self.client_metadata_url.as_ref().filter(|_| takes_documents));
-        let Some(mut client) = id.map(|id| OAuthClientConfig::new(id, redirect)) else { return Ok(None) };
-        if let Some(path) = &self.client_secret_file {
-            let secret = read_text(path, MAX_SECRET)?
-                .ok_or_else(|| Fault::io("read", path, "there is no such file"))?;
-            client.client_secret = Some(secret.trim().to_owned());
+    /// The client that the flags name, or else the one that the user gave last time. `None` if one is to be
+    /// registered: a provider may have forgotten the last that it registered, and then shows only an error page.
+    fn known_client(&self, previous: Option<&Login>, provider: &Provider) -> Result<Option<Client>> {
+        let previous = previous.map(|login| login.client.clone());
+        let document = self.client_metadata_url.as_ref().filter(|_| provider.takes_metadata_documents);
+        let Some(id) = self.client_id.as_ref().or(document) else {
+            let is_only_choice = provider.registration_endpoint.is_none();
+            return Ok(previous.filter(|client| client.is_preregistered.unwrap_or(is_only_choice)));
+        };
+        let mut client = previous.filter(|client| client.id == *id).unwrap_or_default();
+        if self.client_secret_file.is_some() || self.private_key_file.is_some() {
+            client.secret = read_secret(&self.client_secret_file)?;
+            client.private_key = read_secret(&self.private_key_file)?;
+            client.key_id.clone_from(&self.key_id);
         }
-        Ok(Some(client))
+        let acts_for_itself = self.client_credentials;
+        Ok(Some(Client { id: id.clone(), is_preregistered: Some(true), acts_for_itself, ..client }))
+    }
+
+    fn redirect(&self, previous: Option<Url>) -> Url {
+        let usual = || DEFAULT_REDIRECT.parse().expect("it is a URL");
+        let mut redirect = self.redirect_uri.clone().or(previous).unwrap_or_else(usual);
+        if self.port != 0 {
+            let _ = redirect.set_port(Some(self.port));
+        }
+        redirect
     }
 }
 
-/// Sends the user to the authorization page, and returns the URL to which their browser is redirected.
-async fn authorize_in_browser(
-    page: &str,
-    listener: TcpListener,
-    redirect: &str,
-    options: &Options,
-) -> Result<Url> {
-    let unsafe_page =
-        || Code::LoginFailed.fault("the server's login page is no web address", "Tell its operators.");
-    let page = Url::parse(page)
-        .ok()
-        .filter(|page| matches!(page.scheme(), "https" | "http"))
-        .ok_or_else(unsafe_page)?;
-    log(format!("Open this address to log in:\n{page}"));
-    log("If the browser is on another machine, paste here the address at which it ends up.");
-    if !options.no_browser {
-        let _ = open::that_detached(page.as_str());
-    }
-    let (sender, mut candidates) = mpsc::channel(1);
-    let pasted = sender.clone();
-    let redirect = redirect.to_owned();
-    let callback = get(async move |RawQuery(query): RawQuery| {
-        let _ = sender.send(format!("{redirect}?{}", query.unwrap_or_default())).await;
-        "chatloop-tools has the answer. You can close this tab.\n"
-    });
-    tokio::spawn(axum::serve(listener, Router::new().route("/callback", callback)).into_future());
-    tokio::spawn(async move {
-        let mut lines = BufReader::new(tokio::io::stdin()).lines();
-        while let Ok(Some(line)) = lines.next_line().await
-            && pasted.send(line).await.is_ok()
-        {}
-    });
-    let state_of =
-        |url: &Url| url.query_pairs().find(|(key, _)| key == "state").map(|(_, state)| state.into_owned());
-    let matching = async {
-        while let Some(candidate) = candidates.recv().await {
-            match Url::parse(candidate.trim()).ok().filter(|candidate| state_of(candidate) == state_of(&page))
-            {
-                Some(candidate) => return Some(candidate),
-                None => log("That is not the answer to this login; still waiting."),
-            }
-        }
-        None
-    };
-    let late = || {
-        Code::Timeout
-            .fault(format!("nobody logged in within {} minutes", TIMEOUT.as_secs() / 60), "Try again.")
-    };
-    tokio::time::timeout(TIMEOUT, matching).await.ok().flatten().ok_or_else(late)
+/// An empty file is no secret.
+fn read_secret(path: &Option<PathBuf>) -> Result<Option<String>> {
+    let Some(path) = path else { return Ok(None) };
+    let text =
+        read_text(path, MAX_SECRET)?.ok_or_else(|| Fault::io("read", path, "there is no such file"))?;
+    Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
-async fn exchange(manager: &AuthorizationManager, callback_url: &Url) -> Result<(), AuthError> {
-    if let Some((_, error)) = callback_url.query_pairs().find(|(key, _)| key == "error") {
-        return Err(AuthError::AuthorizationFailed(error.into()));
-    }
-    let callback = AuthorizationCallback::from_redirect_url(callback_url.as_str())?;
-    manager
-        .exchange_code_for_token_with_issuer(&callback.code, &callback.csrf_token, callback.issuer.as_deref())
-        .await
-        .map(drop)
+fn loopback_url(text: &str) -> Result<Url, &'static str> {
+    let is_local = |url: &Url| url.scheme() == "http" && url.host().is_some_and(|host| is_loopback(&host));
+    Url::parse(text).ok().filter(is_local).ok_or("it must begin with http://localhost or http://127.0.0.1")
 }

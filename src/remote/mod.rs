@@ -3,8 +3,8 @@
 //! needs no code for it.
 //!
 //! ```text
-//! supervisor ──▶ `bridge` ──▶ `handshake` or `stateless` ──▶ `endpoint` ──HTTP──▶ server
-//!     ▲───────── `router` ◀── `response` or `session` ◀───── `events` ◀─────────────┘
+//! supervisor ──▶ `bridge` ──▶ `handshake` or `stateless` ──▶ `endpoint` ──`http`──▶ server
+//!     ▲───────── `router` ◀── `response` or `session` ◀───── `events` ◀───────────────┘
 //! ```
 //!
 //! Messages pass through as text. A call is sent again only if the server has said that it did not accept it.
@@ -12,13 +12,16 @@
 mod bridge;
 mod endpoint;
 mod events;
+mod failure;
 mod handshake;
+mod http;
+mod legacy;
 pub mod login;
+mod oauth;
 mod response;
 mod router;
 mod session;
 mod stateless;
-mod tokens;
 
 use std::rc::Rc;
 
@@ -26,7 +29,8 @@ use tokio::sync::mpsc;
 
 use self::bridge::Bridge;
 use self::endpoint::Endpoint;
-use crate::config::remote::{self, Remote};
+use self::http::Http;
+use crate::config::remote::Remote;
 use crate::fault::{Code, Result};
 use crate::io::{Reader, Writer, stdio};
 use crate::mcp::{MAX_MESSAGE, message};
@@ -37,14 +41,13 @@ use crate::stream::Chunk;
 
 /// Forwards messages until stdin ends, or until the start fails because the server cannot be used.
 pub async fn serve(id: ServerId) -> Result<()> {
-    let remote =
-        std::env::var(remote::VARIABLE).ok().and_then(|text| serde_json::from_str::<Remote>(&text).ok());
-    let remote =
-        remote.ok_or_else(|| Code::InvalidArgument.fault("only the supervisor runs this", "Use `start`."))?;
+    let variable = |name: &str| std::env::var(name).ok();
+    let remote = Remote::passed(variable)
+        .ok_or_else(|| Code::InvalidArgument.fault("only the supervisor runs this", "Use `start`."))?;
     let (input, output, _guard) = stdio::borrow().map_err(out_of_resources)?;
     let mut input = Reader::new(input, 2 * MAX_MESSAGE).map_err(out_of_resources)?;
     let output = Writer::new(output).map_err(out_of_resources)?;
-    let endpoint = Endpoint::new(StateDir::open()?, id, remote)?;
+    let endpoint = Endpoint::new(StateDir::open()?, Http::new(id, remote, variable)?);
     let (report_failure, mut start_failures) = mpsc::unbounded_channel();
 
     let bridge = Rc::new(Bridge::new(endpoint, output, report_failure));

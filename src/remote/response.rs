@@ -5,13 +5,14 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use reqwest::Response;
+use reqwest::{Response, StatusCode};
 use tokio::sync::oneshot;
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
-use super::endpoint::{BACKOFF, EVENT_STREAM, Endpoint, Failure, JSON, content_type};
+use super::endpoint::{BACKOFF, EVENT_STREAM, Endpoint, JSON, content_type};
 use super::events::{Events, ResumePoint};
+use super::failure::Failure;
 use super::router::Router;
 use super::session::Session;
 use crate::fault::{Code, Fault};
@@ -54,44 +55,46 @@ impl ResponseReader {
                 spawn_local(timeout(DRAIN_TIMEOUT, reading));
                 Ok(reply)
             }
-            fault = &mut reading => reply.try_recv().map_err(|_| fault.into()),
+            failure = &mut reading => reply.try_recv().map_err(|_| failure),
         }
     }
 
     /// Routes every message of the response. Returns the error to report if the reply was not among them.
-    async fn read(self: Rc<Self>, response: Response) -> Fault {
+    async fn read(self: Rc<Self>, response: Response) -> Failure {
         let problem = match content_type(&response).as_str() {
             JSON => return self.read_json(response).await,
             EVENT_STREAM => return self.read_events(response).await,
             "" => format!("answered HTTP {} with nothing", response.status()),
             other => format!("answered with {other:.60}, which is not MCP"),
         };
-        self.endpoint.unknown_result(&problem)
+        self.endpoint.unknown_result(&problem).into()
     }
 
-    async fn read_json(&self, response: Response) -> Fault {
+    async fn read_json(&self, response: Response) -> Failure {
         let problem = match http_client::body(response, MAX_MESSAGE).await {
             Ok(Some(body)) => match str::from_utf8(&body) {
-                Ok(text) => {
-                    self.router.route(text);
-                    "answered with something other than the reply".into()
-                }
+                Ok(text) => match self.router.route(text) {
+                    Some(error) => return self.turned_away(error),
+                    None => "answered with something other than the reply".into(),
+                },
                 Err(_) => "answered with text that is not UTF-8".into(),
             },
-            Ok(None) => return self.too_large(),
+            Ok(None) => return self.too_large().into(),
             Err(error) => format!("broke off its answer: {}", http_client::cause(&error)),
         };
-        self.endpoint.unknown_result(&problem)
+        self.endpoint.unknown_result(&problem).into()
     }
 
-    async fn read_events(&self, response: Response) -> Fault {
+    async fn read_events(&self, response: Response) -> Failure {
         let mut events = Events::new(response, ResumePoint::default());
         let mut backoff = BACKOFF;
         loop {
             let previous_id = events.resume_point.last_id.clone();
-            self.router.route_stream(&mut events).await;
+            if let Some(error) = self.router.route_response(&mut events).await {
+                return self.turned_away(error);
+            }
             if events.has_overflowed() {
-                return self.too_large();
+                return self.too_large().into();
             }
             // Let `await_reply` see a reply that was just routed, so that its stream is not resumed.
             tokio::task::yield_now().await;
@@ -103,9 +106,14 @@ impl ResponseReader {
                 Some(session) if !self.is_answered.get() => session.resume(&events.resume_point).await,
                 _ => None,
             };
-            let Some(resumed) = resumed else { return self.endpoint.stream_ended() };
+            let Some(resumed) = resumed else { return self.endpoint.stream_ended().into() };
             events = resumed;
         }
+    }
+
+    fn turned_away(&self, error: String) -> Failure {
+        let fault = self.endpoint.unknown_result("answered with an error that names no request").into();
+        Failure::Status { status: StatusCode::OK, error: Some(error), mentions_session: false, fault }
     }
 
     fn too_large(&self) -> Fault {

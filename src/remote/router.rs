@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use tokio::sync::oneshot;
 
 use super::events::Events;
+use super::legacy::ENDPOINT_EVENT;
 use crate::io::Writer;
 use crate::mcp::message::{self, Message};
 use crate::mcp::salvage::Remains;
@@ -52,8 +53,9 @@ impl Router {
         self.waiters.borrow_mut().remove(&id_key(id));
     }
 
-    /// Routes one message from the server, or each message of a batch.
-    pub fn route(&self, text: &str) {
+    /// Routes one message from the server, or each message of a batch. Returns the error of a reply that has no
+    /// request's id, as a server sends when it turns a request away unread.
+    pub fn route(&self, text: &str) -> Option<String> {
         let joined = json::joined(text.as_bytes());
         let text = joined.as_deref().unwrap_or(text).trim();
         if text.starts_with('[')
@@ -62,11 +64,19 @@ impl Router {
             for item in batch.into_iter().filter(|item| item.starts_with('{')) {
                 self.route(item);
             }
-            return;
+            return None;
         }
+        let mut error = None;
         let id = match message::parse(text.as_bytes()) {
-            Ok((_, Message::Response { id, .. })) => Some(id.to_owned()),
-            Ok(_) => return self.send_to_supervisor(text),
+            Ok((_, Message::Response { id, outcome })) => {
+                // A number is the id of a request that has been cancelled.
+                error = outcome.err().filter(|_| id_key(id).parse::<u64>().is_err());
+                Some(id.to_owned())
+            }
+            Ok(_) => {
+                self.send_to_supervisor(text);
+                return None;
+            }
             Err(flaw) => {
                 log(format!("the server sent a message that {flaw}"));
                 // A malformed reply still goes to its waiter, so that the supervisor fails the call.
@@ -74,9 +84,11 @@ impl Router {
                 if remains.has_outcome { remains.id } else { None }
             }
         };
-        if let Some(waiter) = id.and_then(|id| self.waiters.borrow_mut().remove(&id_key(&id))) {
-            let _ = waiter.send(text.replace('\n', " "));
-        }
+        let Some(waiter) = id.and_then(|id| self.waiters.borrow_mut().remove(&id_key(&id))) else {
+            return error.map(json::on_one_line);
+        };
+        let _ = waiter.send(text.replace('\n', " "));
+        None
     }
 
     /// Routes the messages of an event stream until the stream ends.
@@ -86,5 +98,18 @@ impl Router {
                 self.route(&data);
             }
         }
+    }
+
+    /// As [`Self::route_stream`], for the response to a POST. Stops where no reply can follow: at an error
+    /// that [`Self::route`] returns, or where the server opens a session of the legacy transport.
+    pub async fn route_response(&self, events: &mut Events) -> Option<String> {
+        while let Some((kind, data)) = events.next().await.filter(|(kind, _)| kind != ENDPOINT_EVENT) {
+            if kind == "message"
+                && let Some(error) = self.route(&data)
+            {
+                return Some(error);
+            }
+        }
+        None
     }
 }

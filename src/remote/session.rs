@@ -12,8 +12,10 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::endpoint::{BACKOFF, EVENT_STREAM, Endpoint, Failure, content_type};
+use super::endpoint::{BACKOFF, EVENT_STREAM, Endpoint, content_type};
 use super::events::{Events, ResumePoint};
+use super::failure::Failure;
+use super::legacy::LegacyStream;
 use super::router::Router;
 use crate::mcp::headers;
 
@@ -56,14 +58,15 @@ impl Session {
         &self.lost
     }
 
-    pub fn may_be_lost_by(&self, failure: &Failure) -> bool {
-        failure.is_lost_session() && (self.has_id() || self.is_legacy())
+    /// Whether the server keeps the session. One that does not cannot lose it.
+    pub fn is_kept(&self) -> bool {
+        self.has_id() || self.is_legacy()
     }
 
     /// Marks the session as lost if `failure` says that the server does not know it, and returns whether it
     /// did. Pass only the failure of a request that runs no tool: a tool can fail with the same status.
     pub fn mark_if_lost(&self, failure: &Failure) -> bool {
-        let is_lost = self.may_be_lost_by(failure);
+        let is_lost = self.is_kept() && failure.is_lost_session();
         if is_lost {
             self.lost.cancel();
         }
@@ -71,7 +74,7 @@ impl Session {
     }
 
     fn request(&self, method: Method) -> RequestBuilder {
-        let url = self.post_url.as_ref().unwrap_or(&self.endpoint.url);
+        let url = self.post_url.as_ref().unwrap_or(self.endpoint.url());
         self.endpoint.request(method, url).headers(self.headers.clone())
     }
 
@@ -93,29 +96,14 @@ impl Session {
         Ok((content_type(&response) == EVENT_STREAM).then(|| Events::new(response, resume_point)))
     }
 
-    /// Switches the session to the legacy transport, and routes that transport's stream from now on. Returns
-    /// `false` if the server does not speak it.
-    pub async fn try_legacy_transport(&mut self, router: Rc<Router>) -> Result<bool, Failure> {
-        let mut events = match self.open_stream(ResumePoint::default()).await {
-            Ok(Some(events)) => events,
-            Ok(None) | Err(Failure::Status { .. }) => return Ok(false),
-            Err(failure) => return Err(failure),
-        };
-        let Some((_, target)) = events.next().await.filter(|(kind, _)| kind == "endpoint") else {
-            return Ok(false);
-        };
-        let base = &self.endpoint.url;
-        let Some(post_url) = base.join(target.trim()).ok().filter(|url| url.origin() == base.origin()) else {
-            let hint = "If you trust that, make it the `url`.";
-            return Err(self.endpoint.undelivered("wants its messages at another origin", hint).into());
-        };
+    /// Switches the session to the legacy transport, and routes that transport's stream from now on.
+    pub fn use_legacy(&mut self, LegacyStream { post_url, mut events }: LegacyStream, router: Rc<Router>) {
         self.post_url = Some(post_url);
         let lost = self.lost.clone();
         spawn_local(async move {
             lost.run_until_cancelled(router.route_stream(&mut events)).await;
             lost.cancel();
         });
-        Ok(true)
     }
 
     /// Requests the rest of a call's event stream. The call itself is not sent again.

@@ -8,7 +8,8 @@ use std::rc::Rc;
 use reqwest::Method;
 use tokio::time::sleep;
 
-use super::endpoint::{BACKOFF, Endpoint, Failure};
+use super::endpoint::{BACKOFF, Endpoint};
+use super::failure::Failure;
 use super::response::ResponseReader;
 use super::router::Router;
 use crate::mcp::headers::{self, Mirrored};
@@ -40,7 +41,7 @@ impl StatelessClient {
     }
 
     async fn post(&self, request: &Request<'_>) -> Result<String, Failure> {
-        let mut post = self.endpoint.request(Method::POST, &self.endpoint.url).body(request.line.to_owned());
+        let mut post = self.endpoint.request(Method::POST, self.endpoint.url()).body(request.line.to_owned());
         post = post.header(headers::VERSION, STATELESS).header(headers::METHOD, request.method.as_ref());
         if let Some(name) = headers::name(&request.method, &request.params) {
             post = post.header(headers::NAME, headers::encode(&name));
@@ -65,7 +66,7 @@ impl StatelessClient {
         loop {
             match self.post(request).await {
                 Err(Failure::Status { status, .. }) if status.is_server_error() => {}
-                Err(Failure::Other(_)) => {}
+                Err(Failure::Unauthorized(_) | Failure::Other(_)) => {}
                 ended => return ended,
             }
             sleep(backoff.pause()).await;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Array, DocumentMut, Table, value};
 
 use crate::config::entry::Share;
-use crate::config::search_path;
+use crate::config::{remote, search_path};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 
@@ -35,7 +35,7 @@ pub struct Add {
     #[arg(long, value_name = "T")]
     start_timeout: Option<humantime::Duration>,
     /// The address of a remote server, in place of a command
-    #[arg(long, conflicts_with_all = ["command", "env", "cwd"])]
+    #[arg(long, conflicts_with_all = ["command", "cwd"])]
     url: Option<String>,
     /// A header for the remote server. V may hold ${VAR} and ${file:PATH}
     #[arg(long, value_name = "'K: V'", requires = "url", conflicts_with = "command")]
@@ -76,6 +76,7 @@ impl Add {
         for (key, text) in optional.into_iter().filter_map(|(key, text)| Some((key, text?))) {
             entry[key] = value(text);
         }
+        remote::record_certificates(&mut entry);
         if !self.env.is_empty() {
             let variable = |pair: &String| match pair.split_once('=') {
                 Some((name, text)) => (name.to_owned(), text.to_owned()),

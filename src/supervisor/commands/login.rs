@@ -8,9 +8,9 @@ use crate::config::caller::Caller;
 use crate::fault::Result;
 use crate::receipt::{Outcome, ToolResult};
 use crate::server_id::ServerId;
-use crate::state_dir;
 use crate::supervisor::observe;
 use crate::supervisor::table::InstanceTable;
+use crate::{login_lock, state_dir};
 
 /// Checks that the server accepts the new tokens, and pins the server if it has no snapshot.
 pub async fn confirm(table: &Rc<InstanceTable>, id: &ServerId, caller: &Caller) -> Result<ToolResult> {
@@ -26,7 +26,11 @@ pub async fn confirm(table: &Rc<InstanceTable>, id: &ServerId, caller: &Caller) 
     })
 }
 
-pub fn logout(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResult> {
+pub async fn logout(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResult> {
     let before = lookup::existing(table, id)?;
-    Ok(observe::after(table, &before, state_dir::remove(&table.state.login(id)).map(|()| Outcome::LoggedOut)))
+    let path = table.state.login(id);
+    let lock = if path.exists() { login_lock::take(&table.state, id).await.map(Some) } else { Ok(None) };
+    let removed = lock.and_then(|_lock| state_dir::remove(&path));
+    let removed = removed.and_then(|()| state_dir::remove(&table.state.challenge(id)));
+    Ok(observe::after(table, &before, removed.map(|()| Outcome::LoggedOut)))
 }

@@ -70,7 +70,7 @@ async fn results(table: &Rc<InstanceTable>, command: &Command) -> Result<Vec<Too
         Operation::Enable { id, on_demand } => vec![switch::enable(table, id, *on_demand)?],
         Operation::Disable { id } => vec![switch::disable(table, id).await?],
         Operation::Login { id } => vec![login::confirm(table, id, caller()?).await?],
-        Operation::Logout { id } => vec![login::logout(table, id)?],
+        Operation::Logout { id } => vec![login::logout(table, id).await?],
         Operation::Diff { id } => vec![pin::compare(table, id, pin::Mode::Diff, caller()?).await?],
         Operation::Pin { id } => vec![pin::compare(table, id, pin::Mode::Pin, caller()?).await?],
     })

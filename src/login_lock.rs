@@ -1,0 +1,37 @@
+//! The lock that orders `logout` and the storing of a renewed token, so that a deleted login never comes back.
+
+use std::fs::File;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::fault::{Code, Result};
+use crate::lock;
+use crate::server_id::ServerId;
+use crate::state_dir::StateDir;
+
+const RETRY: Duration = Duration::from_millis(20);
+/// The lock's holder only reads and writes one file.
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub async fn take(state: &StateDir, id: &ServerId) -> Result<File> {
+    let login = state.login(id);
+    within(TIMEOUT, id, || lock::try_folder(login.parent().expect("a file lies in a folder"))).await
+}
+
+/// Tries for one of a login's locks until `limit` has passed.
+pub async fn within(
+    limit: Duration,
+    id: &ServerId,
+    attempt: impl Fn() -> Result<Option<File>>,
+) -> Result<File> {
+    let deadline = Instant::now() + limit;
+    while Instant::now() < deadline {
+        match attempt()? {
+            Some(lock) => return Ok(lock),
+            None => sleep(RETRY).await,
+        }
+    }
+    let message = format!("another process is stuck in renewing the login of {id}");
+    Err(Code::ToolUnavailable.fault(message, format!("Run `chatloop-tools restart {id}`.")))
+}
