@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 
 // The suite also runs these, which it does not score: they are about extensions that we do not have.
-if (/client-credentials|enterprise|dpop|wif|preservation/.test(process.env.MCP_CONFORMANCE_SCENARIO)) process.exit(1);
+if (/enterprise|dpop|wif|preservation/.test(process.env.MCP_CONFORMANCE_SCENARIO)) process.exit(1);
 
 const [program, url] = process.argv.slice(2);
 const context = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
@@ -30,10 +30,11 @@ async function logInFor(action) {
   let outcome = await action();
   while (outcome.includes("chatloop-tools login") && logins++ < 3) {
     const secret = join(home, "secret");
-    writeFileSync(secret, context.client_secret ?? "");
+    writeFileSync(secret, context.private_key_pem ?? context.client_secret ?? "");
     const client = context.client_id
-      ? ["--client-id", context.client_id, "--client-secret-file", secret]
+      ? ["--client-id", context.client_id, context.private_key_pem ? "--private-key-file" : "--client-secret-file", secret]
       : ["--client-metadata-url", "https://conformance-test.local/client-metadata.json"];
+    if (process.env.MCP_CONFORMANCE_SCENARIO.includes("client-credentials")) client.push("--client-credentials");
     if ((await run("login", "r", "--no-browser", ...client)).includes("LOGIN_FAILED")) break;
     outcome = await action();
   }

@@ -62,3 +62,21 @@ fn remote_entries_conform_to_2025_11_25() {
 fn remote_entries_conform_to_2026_07_28() {
     consume("2026-07-28");
 }
+
+#[test]
+#[ignore = "needs the conformance suite"]
+fn remote_entries_pass_the_unscored_scenarios_of_client_credentials_and_of_2025_03_26() {
+    let user = format!("node '{}' '{PROGRAM}'", installed("remote_user.js"));
+    for scenario in [
+        "auth/client-credentials-basic",
+        "auth/client-credentials-jwt",
+        "auth/2025-03-26-oauth-metadata-backcompat",
+        "auth/2025-03-26-oauth-endpoint-fallback",
+    ] {
+        let world = World::new();
+        let mut suite = world.program(installed("node22/bin/node"));
+        suite.arg(npm_program("conformance")).args(["client", "--command", &user, "--timeout", "120000"]);
+        let output = suite.args(["--scenario", scenario]).output().unwrap();
+        assert!(output.status.success(), "{scenario}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}

@@ -133,7 +133,7 @@ fn a_logout_is_not_undone_by_a_renewal_that_is_under_way() {
     world.ok(&["logout", "r"]);
     renewal.wait();
     assert_eq!(text_of(&client.response(call)), "TOOL_UNAVAILABLE");
-    assert!(!world.stored("logins/r.json").contains("renewed"));
+    assert!(!world.state.join("logins/r.json").exists());
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::harness::http::Background;
 use crate::harness::stand_in::{StandIn, json_response, plain_server, response};
 use crate::harness::{World, assert_has, assert_mentions, text_of};
 
@@ -53,19 +54,29 @@ fn provider(valid: Arc<AtomicU32>) -> StandIn {
     })
 }
 
-/// Logs in as on a machine with no browser, and returns the receipt.
-fn paste(world: &World, answer: &str) -> Value {
+/// Runs `login r`, and returns its receipt. `visit` gets the login page, if one is shown, and returns what the user
+/// pastes.
+pub fn log_in(world: &World, flags: &[&str], visit: impl FnOnce(&Url) -> String) -> Value {
     let mut login = world.command(&["login", "r", "--no-browser"]);
-    let mut login =
-        login.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut said = BufReader::new(login.stderr.take().unwrap()).lines();
-    let page = said.by_ref().find_map(|line| Url::parse(&line.unwrap()).ok()).unwrap();
+    login.args(flags).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut login = Background(login.spawn().unwrap());
+    let mut said = BufReader::new(login.0.stderr.take().unwrap()).lines();
+    if let Some(page) = said.by_ref().find_map(|line| Url::parse(&line.unwrap()).ok()) {
+        login.0.stdin.take().unwrap().write_all(visit(&page).as_bytes()).unwrap();
+    }
+    serde_json::from_reader(login.0.stdout.take().unwrap()).unwrap()
+}
+
+/// What a user on a machine with no browser pastes, if the provider gives `answer`.
+pub fn redirected(page: &Url, answer: &str) -> String {
     let query = |name| page.query_pairs().find(|(key, _)| key == name).unwrap().1;
     assert_eq!(query("code_challenge_method"), "S256");
     let (back, state) = (query("redirect_uri"), query("state"));
-    writeln!(login.stdin.take().unwrap(), "{back}?code=x&state=forged\n {back}?{answer}&state={state}\r")
-        .unwrap();
-    serde_json::from_slice(&login.wait_with_output().unwrap().stdout).unwrap()
+    format!("{back}?code=x&state=forged\n {back}?{answer}&state={state}\r\n")
+}
+
+pub fn paste(world: &World, answer: &str) -> Value {
+    log_in(world, &[], |page| redirected(page, answer))
 }
 
 #[test]

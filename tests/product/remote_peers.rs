@@ -45,16 +45,38 @@ fn a_python_server_works_over_http_and_can_ask_its_caller() {
     assert_all_seen(&world.run_client("client.js", &[]));
 }
 
-/// nginx on `port`, as one process, with this `server` block.
+#[test]
+#[ignore = "needs the TypeScript SDK"]
+fn an_imported_sse_server_works_whatever_it_does_with_a_post() {
+    let (world, script) = (World::new(), script("sse_server.js"));
+    let (_server, origin) = Background::announcing_port(world.program(&script[0]).arg(&script[1]));
+    let answers = ["stream", "silence", "200", "401", "403", "500"];
+    let server = |answer| (format!("s{answer}"), json!({"type": "sse", "url": format!("{origin}/{answer}")}));
+    let servers = serde_json::Map::from_iter(answers.map(server));
+    world.ok(&["import", &world.write("mcp.json", json!({"mcpServers": servers}).to_string())]);
+    let mut client = world.client();
+    for answer in answers {
+        assert_eq!(client.text(&format!("s{answer}__hello"), json!({})), "hello", "{answer}");
+    }
+}
+
+/// nginx on `port` in front of `upstreams`. `listen` has further words of that directive.
 fn nginx(world: &World, port: u16, upstreams: &[&Gateway], listen: &str) -> Background {
     let servers: String = upstreams.iter().map(|gateway| format!("server {};", gateway.address)).collect();
+    let location = "location / { proxy_pass http://gateways; proxy_http_version 1.1; proxy_set_header Host mcp.example.com; }";
+    let block = format!(
+        "upstream gateways {{ {servers} }} server {{ listen 127.0.0.1:{port} {listen}; {location} }}"
+    );
+    nginx_with(world, port, &block)
+}
+
+/// nginx as one process, with an `http` block that listens on `port`.
+pub fn nginx_with(world: &World, port: u16, block: &str) -> Background {
     let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {kind};"))
         .concat();
-    let location = "location / { proxy_pass http://gateways; proxy_http_version 1.1; proxy_set_header Host mcp.example.com; }";
     let config = format!(
-        "daemon off; master_process off; pid nginx.pid; events {{}} http {{ {folders} log_format to $upstream_addr; \
-         access_log access.log to; upstream gateways {{ {servers} }} server {{ listen 127.0.0.1:{port} {listen}; {location} }} }}"
+        "daemon off; master_process off; pid nginx.pid; events {{}} http {{ {folders} access_log off; {block} }}"
     );
     let mut command = world.program(which::which("nginx").unwrap_or("/usr/sbin/nginx".into()));
     Background::listening(

@@ -40,7 +40,13 @@ impl World {
     pub fn make_certificate(&self) {
         let words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
                      -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
-        assert!(self.program("openssl").args(words.split_whitespace()).output().unwrap().status.success());
+        self.openssl(words);
+    }
+
+    #[track_caller]
+    pub fn openssl(&self, words: &str) {
+        let output = self.program("openssl").args(words.split_whitespace()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
     }
 
     /// Runs a line of shell on a terminal of its own, where `$PROGRAM` is ours.
