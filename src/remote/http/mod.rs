@@ -1,6 +1,7 @@
 //! The HTTP client for one remote server and its OAuth provider. It applies the entry's proxies, certificates
 //! and headers, keeps cookies, follows safe redirects, and names the true cause of a request that fails.
 
+mod cookies;
 mod proxy;
 mod redirect;
 mod trust;
@@ -12,6 +13,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Client, Method, Request, RequestBuilder, Response, StatusCode};
 use url::Url;
 
+use self::cookies::Cookies;
 use self::proxy::Proxies;
 pub use self::proxy::Proxy;
 use self::trust::Trust;
@@ -55,7 +57,8 @@ impl Http {
         }
         let (proxies, trust) = (Proxies::new(&variable), Trust::new(remote.ca_certs, &variable));
         let client = http_client::client(|builder| {
-            let builder = builder.redirect(Policy::none()).cookie_store(true).gzip(true).deflate(true);
+            let builder = builder.redirect(Policy::none()).gzip(true).deflate(true);
+            let builder = builder.cookie_provider(Cookies::default().into());
             let (builder, proxies) = (builder.tls_backend_preconfigured(trust.tls()), proxies.clone());
             if proxies.is_empty() {
                 // macOS has proxy settings of its own, which the library applies.
