@@ -1,5 +1,4 @@
-//! Sends the requests of the handshake era, which need a session, on streamable HTTP or on the legacy
-//! HTTP+SSE transport.
+//! Sends the requests of the handshake era, and keeps the session that they need.
 //!
 //! The supervisor sends `initialize` once. When the server loses the session, this client repeats the
 //! handshake without involving the supervisor.
@@ -17,12 +16,11 @@ use tokio::time::{sleep, timeout};
 
 use super::endpoint::{BACKOFF, Endpoint};
 use super::failure::{Failure, Refusal};
-use super::legacy;
-use super::response::ResponseReader;
 use super::router::Router;
+use super::sender::Sender;
 use super::session::Session;
 use crate::fault::{Code, Fault};
-use crate::mcp::json::{self, Object};
+use crate::mcp::json::Object;
 use crate::mcp::message::Request;
 use crate::mcp::{compose, headers};
 use crate::stderr::log;
@@ -32,8 +30,6 @@ use crate::stderr::log;
 const STREAM_TIMEOUT: Duration = Duration::from_millis(500);
 /// The limit for renewing a session, and for posting a message that has no reply.
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(60);
-/// The limit for a ping, which delays the answer to the request that has caused it.
-const PING_TIMEOUT: Duration = Duration::from_secs(10);
 /// The limit for ending a session. On exit, the keeper gives this process one second.
 const DELETE_TIMEOUT: Duration = Duration::from_millis(800);
 
@@ -53,6 +49,7 @@ impl From<&Request<'_>> for StoredRequest {
 pub struct HandshakeClient {
     endpoint: Rc<Endpoint>,
     router: Rc<Router>,
+    sender: Sender,
     /// Locked while a session is being renewed, so that other requests wait for the new one.
     current: Mutex<Option<Rc<Session>>>,
     /// The supervisor's `initialize`, if the server accepted it.
@@ -64,6 +61,7 @@ pub struct HandshakeClient {
 impl HandshakeClient {
     pub fn new(endpoint: Rc<Endpoint>, router: Rc<Router>) -> Self {
         Self {
+            sender: Sender::new(endpoint.clone(), router.clone()),
             endpoint,
             router,
             current: Mutex::default(),
@@ -82,12 +80,12 @@ impl HandshakeClient {
             return Ok(reply);
         }
         let session = self.session().await?;
-        let mut outcome = self.exchange(&session, request.id, request.line).await;
+        let mut outcome = self.sender.request(&session, request.id, request.line).await;
         if let Some(refusal) = Refusal::of(&outcome).filter(|_| session.is_kept())
             && let Some(ping) = self.confirm_lost(&session, &refusal, request.id).await
         {
             outcome = if refusal.shows_undelivered(&ping) || only_reads(&request.method) {
-                self.exchange(&self.session().await?, request.id, request.line).await
+                self.sender.request(&self.session().await?, request.id, request.line).await
             } else {
                 Err(self.endpoint.unknown_result("has lost the session, before the call or during it").into())
             };
@@ -135,20 +133,11 @@ impl HandshakeClient {
         refusal: &Refusal,
         request_id: &str,
     ) -> Option<Refusal> {
-        let outcome = self.ping(session, request_id).await?;
+        let outcome = self.sender.ping(session, request_id).await?;
         let ping = Refusal::of(&outcome)?;
         let is_lost = outcome.is_err_and(|failure| session.mark_if_lost(&failure))
             || refusal.resembles(&ping) && self.replace(session, refusal, request_id).await;
         is_lost.then_some(ping)
-    }
-
-    /// Returns `None` if the server does not answer in time.
-    async fn ping(&self, session: &Rc<Session>, request_id: &str) -> Option<Result<String, Failure>> {
-        let id = json::text(&format!("ping for {}", request_id.trim_matches('"')));
-        let ping = compose::request(&id, "ping", "{}");
-        let outcome = timeout(PING_TIMEOUT, self.exchange(session, &id, &ping)).await;
-        self.router.forget(&id);
-        outcome.ok()
     }
 
     /// Gives up `old` only if a new session does better. A server that refuses that one too is down, wants a
@@ -160,7 +149,7 @@ impl HandshakeClient {
         }
         let Ok(Ok(new)) = timeout(EXCHANGE_TIMEOUT, self.renew()).await else { return false };
         let unused = new.lost().clone().drop_guard();
-        let outcome = self.ping(&new, request_id).await;
+        let outcome = self.sender.ping(&new, request_id).await;
         if outcome.is_none_or(|it| Refusal::of(&it).is_some_and(|ping| refusal.resembles(&ping))) {
             end(&new).await;
             return false;
@@ -170,24 +159,6 @@ impl HandshakeClient {
         *current = Some(new);
         self.router.suggest_relisting();
         true
-    }
-
-    fn reader(&self) -> ResponseReader {
-        ResponseReader::new(self.endpoint.clone(), self.router.clone())
-    }
-
-    /// Posts one request in `session`, and waits for its reply.
-    async fn exchange(&self, session: &Rc<Session>, id: &str, line: &str) -> Result<String, Failure> {
-        let reply = self.router.expect_reply(id);
-        let response = session.post(line.to_owned()).await?;
-        if !session.is_legacy() {
-            return self.reader().resuming_in(session.clone()).await_reply(reply, response).await;
-        }
-        tokio::select! {
-            biased;
-            Ok(reply) = reply => Ok(reply),
-            () = session.lost().cancelled() => Err(self.endpoint.stream_ended().into()),
-        }
     }
 
     /// Returns the current session, or a new one if the server has lost it.
@@ -216,7 +187,7 @@ impl HandshakeClient {
         let session = session.ok_or_else(|| self.unavailable("refuses a new session"))?;
         let settings = self.settings.borrow().clone();
         for StoredRequest { id, line } in settings.values() {
-            let _ = self.exchange(&session, id, line).await;
+            let _ = self.sender.request(&session, id, line).await;
         }
         Ok(session)
     }
@@ -235,7 +206,7 @@ impl HandshakeClient {
         let mut session = Session::new(self.endpoint.clone());
         // If the handshake fails or is cancelled, the guard closes the session's event stream.
         let unfinished = session.lost().clone().drop_guard();
-        let reply = self.send_initialize(&mut session, id, line).await?;
+        let reply = self.sender.initialize(&mut session, id, line).await?;
         let Some(result) = Object::parse(&reply).and_then(|reply| reply.object("result")) else {
             return Ok((None, reply));
         };
@@ -249,32 +220,6 @@ impl HandshakeClient {
         let _ = timeout(STREAM_TIMEOUT, opened).await;
         unfinished.disarm();
         Ok((Some(session), reply))
-    }
-
-    /// Tries streamable HTTP, and then the legacy transport if the server gives the POST no reply.
-    async fn send_initialize(&self, session: &mut Session, id: &str, line: &str) -> Result<String, Failure> {
-        let stream = tokio::select! {
-            outcome = self.post_initialize(session, id, line) => match outcome {
-                Ok(reply) => return Ok(reply),
-                // The server cannot be reached, or asks for patience.
-                Err(Failure::Other(fault)) if fault.code != Code::UnknownResult => return Err(fault.into()),
-                Err(rejection) => legacy::open(&self.endpoint).await?.ok_or(rejection)?,
-            },
-            stream = legacy::open_after_silence(&self.endpoint) => stream,
-        };
-        session.use_legacy(stream, self.router.clone());
-        self.exchange(&Rc::new(session.clone()), id, line).await
-    }
-
-    async fn post_initialize(&self, session: &mut Session, id: &str, line: &str) -> Result<String, Failure> {
-        let reply = self.router.expect_reply(id);
-        let response = session.post(line.to_owned()).await?;
-        let session_id = response.headers().get(headers::SESSION).cloned();
-        let reply = self.reader().await_reply(reply, response).await?;
-        if let Some(session_id) = session_id {
-            session.set_header(headers::SESSION, session_id);
-        }
-        Ok(reply)
     }
 
     /// Listens to `session` until it is lost, and then renews it, so that subscriptions resume without

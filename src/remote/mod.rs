@@ -20,6 +20,7 @@ pub mod login;
 mod oauth;
 mod response;
 mod router;
+mod sender;
 mod session;
 mod stateless;
 
