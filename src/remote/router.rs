@@ -68,7 +68,7 @@ impl Router {
         }
         let mut error = None;
         let id = match message::parse(text.as_bytes()) {
-            Ok((_, Message::Response { id, outcome })) => {
+            Ok((_, Message::Response { id, outcome, .. })) => {
                 // A number is the id of a request that has been cancelled.
                 error = outcome.err().filter(|_| id_key(id).parse::<u64>().is_err());
                 Some(id.to_owned())
