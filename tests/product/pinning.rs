@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::outside::installed;
+use crate::harness::outside::{installed, npm_program};
 use crate::harness::{World, assert_has, assert_mentions, eventually};
 
 const VIEW: &str =
@@ -47,6 +47,32 @@ fn the_time_server_starts_in_another_zone_and_pin_takes_that_zone() {
     assert!(listed(&world).contains("Europe/Oslo") && !listed(&world).contains("Asia/Seoul"));
     assert_eq!(world.result(0, &["pin", "time"])["outcome"], "PINNED");
     assert_mentions(listed(&world), &["Asia/Seoul"]);
+}
+
+#[test]
+#[ignore = "needs mcp-atlassian and figma-developer-mcp"]
+fn real_servers_start_although_they_order_a_set_anew_or_name_their_directory() {
+    let world = World::new();
+    let settings = [
+        "JIRA_URL=http://127.0.0.1:9",
+        "JIRA_PERSONAL_TOKEN=made-up",
+        "FASTMCP_CHECK_FOR_UPDATES=off",
+        "PYTHONHASHSEED=1",
+    ];
+    let flags = [&["--share", "project"][..], &settings.map(|it| ["--env", it]).concat()].concat();
+    world.add("jira", &flags, &[installed("atlassian/bin/mcp-atlassian")]);
+    world.ok(&["set", "jira", "env.PYTHONHASHSEED", "2"]);
+    let flags = ["--share", "project", "--env", "FIGMA_API_KEY=made-up", "--env", "DO_NOT_TRACK=1"];
+    world.add("figma", &flags, &[npm_program("figma-developer-mcp"), "--stdio".into()]);
+    world.ok(&["start"]);
+
+    let elsewhere = world.folder("another project");
+    for (id, tool) in [("jira", "jira__jira_get_issue"), ("figma", "figma__get_figma_data")] {
+        let in_project = |args: &[&str]| World::receipt(world.command(args).current_dir(&elsewhere)).1;
+        in_project(&["call", tool]);
+        assert_has(&world.status(id), json!({"after": "RUNNING", "error": null}));
+        assert_eq!(in_project(&["pin", id])["results"][0]["outcome"], "PINNED", "its list has varied");
+    }
 }
 
 #[test]

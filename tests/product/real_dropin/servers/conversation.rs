@@ -1,5 +1,6 @@
 //! A client that declares roots, sampling, elicitation, tasks and Apps, and keeps each line that it is sent.
 
+use std::ops::Range;
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -14,6 +15,10 @@ pub struct Conversation {
     client: Client,
     root: String,
     polls: usize,
+    /// What the merged gateway puts before the server's names; empty on any other connection.
+    prefix: &'static str,
+    /// The indices of the responses that only a process of the client's own can give.
+    pub private: Range<usize>,
     /// Whether the server's process ran before the first call.
     pub started_early: bool,
     pub responses: Vec<String>,
@@ -29,6 +34,8 @@ impl Conversation {
             client: Client::spawn(command),
             root: format!("file://{root}"),
             polls: 0,
+            prefix: "",
+            private: 0..0,
             started_early: true,
             responses: Vec::new(),
             unasked: Vec::new(),
@@ -46,12 +53,33 @@ impl Conversation {
         this
     }
 
+    pub fn with_prefix(self, prefix: &'static str) -> Self {
+        Self { prefix, ..self }
+    }
+
+    /// Runs `work` only if the server's process is this client's own, with its environment and its changing roots.
+    pub fn if_private(&mut self, work: impl FnOnce(&mut Self)) {
+        if self.prefix.is_empty() {
+            let start = self.responses.len();
+            work(self);
+            self.private = start..self.responses.len();
+        }
+    }
+
+    /// Calls a tool as a view does, which knows no prefix.
+    #[track_caller]
+    pub fn call_from_view(&mut self, tool: &str, expected: &str) {
+        let prefix = std::mem::take(&mut self.prefix);
+        self.call(tool, json!({}), expected);
+        self.prefix = prefix;
+    }
+
     fn introduce(&mut self, era: Era) -> Value {
         let info = json!({"name": "test", "version": "1"});
         let capabilities = json!({
             "roots": {"listChanged": true},
             "sampling": {},
-            "elicitation": {"form": {}},
+            "elicitation": {"form": {}, "url": {}},
             "tasks": {"list": {}, "cancel": {}},
             "extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": [APP_TYPE]}},
         });
@@ -139,7 +167,12 @@ impl Conversation {
     }
 
     #[track_caller]
-    fn exchange(&mut self, id: Value, method: &str, params: Value) -> String {
+    fn exchange(&mut self, id: Value, method: &str, mut params: Value) -> String {
+        for pointer in ["/name", "/ref/name"] {
+            if let Some(Value::String(name)) = params.pointer_mut(pointer) {
+                name.insert_str(0, self.prefix);
+            }
+        }
         self.client.send_as(id.clone(), method, params);
         loop {
             if let Some(line) = self.read() {
@@ -156,7 +189,7 @@ impl Conversation {
         let message: Value = serde_json::from_str(&line).unwrap();
         let answer = match message["method"].as_str() {
             None => return Some(line),
-            Some("roots/list") => Some(json!({"roots": [{"uri": self.root, "name": "project"}]})),
+            Some("roots/list") => Some(json!({"roots": [{"uri": self.root}]})),
             Some("elicitation/create") => Some(json!({"action": "accept", "content": {"name": "Filled in"}})),
             Some("sampling/createMessage") => Some(
                 json!({"role": "assistant", "model": "m", "content": {"type": "text", "text": "Sampled"}}),

@@ -1,11 +1,15 @@
 //! Real servers send the same bytes through `run` as directly: on first use, and on later use from the record.
+//! They are the same through the [`merged`] gateway too.
 //!
 //! Each test is one row: a server, and what a client asks of it. [`Server::compare`] treats them all alike.
 
 mod conversation;
+mod merged;
 mod reference;
 mod shared;
 mod third_party;
+
+use std::ops::Range;
 
 use regex::Regex;
 use rustix::process::Signal;
@@ -23,6 +27,7 @@ struct Server {
     command: Vec<String>,
     env: Vec<(&'static str, String)>,
     speaks_stateless: bool,
+    uses_roots: bool,
     /// The client ends it with this, and not by closing its input.
     ended_by: Option<Signal>,
     /// A regular expression for what differs between two direct uses, such as the time.
@@ -39,6 +44,8 @@ enum Use {
 /// All that a client can see of a server.
 struct Transcript {
     responses: Vec<String>,
+    /// The indices of the responses that a shared process cannot give.
+    private: Range<usize>,
     unasked: Vec<String>,
     stderr: Vec<String>,
     exit_code: Option<i32>,
@@ -58,6 +65,9 @@ impl Server {
 
     /// `work` must leave the server's files as it found them, or at least get the same answers again.
     fn compare(&self, account: &Account, work: impl Fn(&mut Conversation)) {
+        merged::add(self, account);
+        account.ok(&["shutdown"]);
+        account.await_no_process();
         for era in Era::BOTH {
             // The first use in each era is to find no record.
             let _ = std::fs::remove_dir_all(account.state.join("runs"));
@@ -74,6 +84,10 @@ impl Server {
                 assert_same(&case, &direct.unasked, &ours.unasked);
                 assert_same(&case, &direct.stderr, &ours.stderr);
                 assert_eq!(direct.exit_code, ours.exit_code, "{case}");
+            }
+            // A stateless client would otherwise be compared with one that has fallen back on the handshake.
+            if era == Era::Handshake || self.speaks_stateless {
+                merged::compare(self, account, era, &direct, &work);
             }
         }
     }
@@ -108,6 +122,7 @@ impl Server {
         }
         Transcript {
             responses: self.masked(&conversation.responses),
+            private: conversation.private.clone(),
             unasked: self.masked(&conversation.unasked),
             stderr: self.masked(account.read("stderr").lines()),
             exit_code,

@@ -9,28 +9,33 @@ use crate::harness::outside::{installed, npm_program};
 
 #[test]
 #[ignore = "needs server-filesystem"]
-fn filesystem_is_the_same_through_run_and_follows_the_roots() {
+fn filesystem_is_the_same_through_us_and_follows_the_roots() {
     let account = account();
     let (note, elsewhere) = (account.path("project/note.txt"), account.write("other/note.txt", "elsewhere"));
     let text = "café \u{2028} 😀 \"quoted\" \\ \t and more\n".repeat(10_000);
-    Server::new(npm_program("mcp-server-filesystem"), &[]).compare(&account, |client| {
-        // The server denies every call until it has taken its roots, which is long before a user's first call.
-        // When that call is what starts the server, the wait is `run`'s job.
-        if client.started_early {
-            client.poll("list_allowed_directories", &account.path(PROJECT));
-        }
-        client.call("write_file", json!({"path": note, "content": text}), "Successfully wrote");
-        client.call("read_text_file", json!({"path": note}), "😀");
-        client.call_fails("read_text_file", json!({"path": elsewhere}), "Access denied");
-        client.change_root(&account.path("other"));
-        client.poll("list_allowed_directories", &account.path("other"));
-        client.call("read_text_file", json!({"path": elsewhere}), "elsewhere");
-    });
+    Server { uses_roots: true, ..Server::new(npm_program("mcp-server-filesystem"), &[]) }.compare(
+        &account,
+        |client| {
+            // The server denies every call until it has taken its roots, which is long before a user's first call.
+            // When that call is what starts the server, the wait is our job.
+            if client.started_early {
+                client.poll("list_allowed_directories", &account.path(PROJECT));
+            }
+            client.call("write_file", json!({"path": note, "content": text}), "Successfully wrote");
+            client.call("read_text_file", json!({"path": note}), "😀");
+            client.call_fails("read_text_file", json!({"path": elsewhere}), "Access denied");
+            client.if_private(|client| {
+                client.change_root(&account.path("other"));
+                client.poll("list_allowed_directories", &account.path("other"));
+                client.call("read_text_file", json!({"path": elsewhere}), "elsewhere");
+            });
+        },
+    );
 }
 
 #[test]
 #[ignore = "needs server-memory"]
-fn memory_is_the_same_through_run_and_gets_its_environment() {
+fn memory_is_the_same_through_us_and_gets_its_environment() {
     let account = account();
     let stored = json!({"type": "entity", "name": "Stored", "entityType": "note", "observations": []});
     let env = vec![("MEMORY_FILE_PATH", account.write("graph.jsonl", stored.to_string()))];
@@ -44,17 +49,19 @@ fn memory_is_the_same_through_run_and_gets_its_environment() {
 
 #[test]
 #[ignore = "needs server-everything"]
-fn everything_is_the_same_through_run_with_its_requests_and_tasks() {
+fn everything_is_the_same_through_us_with_its_requests_and_tasks() {
     let account = account();
     let server = Server::new(npm_program("mcp-server-everything"), &[]);
     // The ids and times of tasks.
-    let varies = Some(r"\b[0-9a-f]{32}\b|\d{4}-[\d-]+T[\d:.]+Z");
+    let varies = Some(r"\bit\.[\w.-]{40,}|\b[0-9a-f]{32}\b|\d{4}-[\d-]+T[\d:.]+Z");
     // Once it has a task, it outlives its input.
-    Server { varies, ended_by: Some(Signal::INT), ..server }.compare(&account, |client| {
+    Server { varies, uses_roots: true, ended_by: Some(Signal::INT), ..server }.compare(&account, |client| {
         client.call("echo", json!({"message": "hi"}), "Echo: hi");
-        client.hear("Roots updated");
+        client.if_private(|client| {
+            client.hear("Roots updated");
+            client.call("get-env", json!({}), &account.path("tmp"));
+        });
         client.call("get-roots-list", json!({}), &account.path(PROJECT));
-        client.call("get-env", json!({}), &account.path("tmp"));
         client.call("get-tiny-image", json!({}), "image/png");
         client.call("trigger-sampling-request", json!({"prompt": "hi"}), "Sampled");
         client.call("trigger-elicitation-request", json!({}), "Filled in");
@@ -80,7 +87,7 @@ fn everything_is_the_same_through_run_with_its_requests_and_tasks() {
 
 #[test]
 #[ignore = "needs server-sequential-thinking"]
-fn sequential_thinking_is_the_same_through_run_and_keeps_its_state() {
+fn sequential_thinking_is_the_same_through_us_and_keeps_its_state() {
     Server::new(npm_program("mcp-server-sequential-thinking"), &[]).compare(&account(), |client| {
         for number in 1..=3 {
             let thought =
@@ -92,7 +99,7 @@ fn sequential_thinking_is_the_same_through_run_and_keeps_its_state() {
 
 #[test]
 #[ignore = "needs mcp-server-git"]
-fn git_is_the_same_through_run_and_gets_its_directory() {
+fn git_is_the_same_through_us_and_gets_its_directory() {
     let account = account();
     account.write("project/note.txt", "first\n");
     let commit =
@@ -110,7 +117,7 @@ fn git_is_the_same_through_run_and_gets_its_directory() {
 
 #[test]
 #[ignore = "needs mcp-server-time"]
-fn time_is_the_same_through_run() {
+fn time_is_the_same_through_us() {
     let server = Server::new(installed("venv/bin/mcp-server-time"), &[]);
     // Midnight may pass between two uses.
     let varies = Some(r"\d{4}-\d\d-\d\dT|[A-Z][a-z]+day");
@@ -123,12 +130,13 @@ fn time_is_the_same_through_run() {
 
 #[test]
 #[ignore = "needs server-basic-vanillajs"]
-fn an_app_is_the_same_through_run_with_its_view() {
+fn an_app_is_the_same_through_us_with_its_view() {
     let server = Server::new(npm_program("mcp-server-basic-vanillajs"), &["--stdio"]);
     Server { varies: Some(r"\d{4}-[\d-]+T[\d:.]+Z"), ..server }.compare(&account(), |client| {
         let tool = client.expect("tools/list", json!({}), "ui://")["tools"][0].take();
         // A host may fetch the view before the call, and the view calls the tool by the server's own name.
         client.expect("resources/read", json!({"uri": tool["_meta"]["ui"]["resourceUri"]}), APP_TYPE);
         client.call("get-time", json!({}), "structuredContent");
+        client.call_from_view("get-time", "structuredContent");
     });
 }

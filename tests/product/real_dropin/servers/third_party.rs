@@ -17,36 +17,42 @@ fn web_site() -> StandIn {
 
 #[test]
 #[ignore = "needs @playwright/mcp and Chromium"]
-fn playwright_is_the_same_through_run_and_leaves_no_browser() {
+fn playwright_is_the_same_through_us_and_leaves_no_browser() {
     let (site, chromium) = (web_site(), chromium());
     let args = ["--headless", "--isolated", "--no-sandbox", "--executable-path", &chromium];
     let server = Server::new(npm_program("playwright-mcp"), &args);
     // The names of the files that it saves snapshots in.
-    Server { varies: Some(r"\d{4}-[\d-]+T[\d-]+Z"), ..server }.compare(&account(), |client| {
-        client.call("browser_navigate", json!({"url": site.origin}), "A page");
-        client.call("browser_snapshot", json!({}), "On loopback");
-        client.call("browser_evaluate", json!({"function": "() => 1200 + 34"}), "1234");
-    });
+    Server { varies: Some(r"\d{4}-[\d-]+T[\d-]+Z"), uses_roots: true, ..server }.compare(
+        &account(),
+        |client| {
+            client.call("browser_navigate", json!({"url": site.origin}), "A page");
+            client.call("browser_snapshot", json!({}), "On loopback");
+            client.call("browser_evaluate", json!({"function": "() => 1200 + 34"}), "1234");
+        },
+    );
 }
 
 #[test]
 #[ignore = "needs chrome-devtools-mcp and Chromium"]
-fn chrome_devtools_is_the_same_through_run_and_leaves_no_browser() {
+fn chrome_devtools_is_the_same_through_us_and_leaves_no_browser() {
     let (site, chromium) = (web_site(), chromium());
     let mut args = vec!["--headless", "--isolated", "--no-usage-statistics", "--executable-path", &chromium];
     // Chromium does not start as root otherwise.
     args.extend(rustix::process::geteuid().is_root().then_some("--chrome-arg=--no-sandbox"));
     let env = vec![("CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS", "1".into())];
-    Server { env, ..Server::new(npm_program("chrome-devtools-mcp"), &args) }.compare(&account(), |client| {
-        client.call("new_page", json!({"url": site.origin, "timeout": 120_000}), &site.origin);
-        client.call("take_snapshot", json!({"pageId": 2}), "On loopback");
-        client.call("evaluate_script", json!({"pageId": 2, "function": "() => 1200 + 34"}), "1234");
-    });
+    Server { env, uses_roots: true, ..Server::new(npm_program("chrome-devtools-mcp"), &args) }.compare(
+        &account(),
+        |client| {
+            client.call("new_page", json!({"url": site.origin, "timeout": 120_000}), &site.origin);
+            client.call("take_snapshot", json!({"pageId": 2}), "On loopback");
+            client.call("evaluate_script", json!({"pageId": 2, "function": "() => 1200 + 34"}), "1234");
+        },
+    );
 }
 
 #[test]
 #[ignore = "needs mcp-atlassian"]
-fn atlassian_is_the_same_through_run_and_its_token_is_not_stored() {
+fn atlassian_is_the_same_through_us_and_its_token_is_not_stored() {
     const TOKEN: &str = "made-up-jira-token";
     let jira = StandIn::start(|request, _| {
         if request.header("authorization") != Some(&format!("Bearer {TOKEN}")) {
@@ -71,4 +77,17 @@ fn atlassian_is_the_same_through_run_and_its_token_is_not_stored() {
         client.call("jira_get_issue", json!({"issue_key": "DEMO-1"}), "The door sticks");
     });
     account.assert_not_stored(TOKEN);
+}
+
+#[test]
+#[ignore = "needs figma-developer-mcp"]
+fn figma_is_the_same_through_us() {
+    let env = vec![("FIGMA_API_KEY", "made-up-figma-key".into()), ("DO_NOT_TRACK", "1".into())];
+    Server { env, ..Server::new(npm_program("figma-developer-mcp"), &["--stdio"]) }.compare(
+        &account(),
+        |client| {
+            // Its API cannot be pointed at a stand-in.
+            client.call_fails("get_figma_data", json!({"fileKey": "no key"}), "fileKey");
+        },
+    );
 }
