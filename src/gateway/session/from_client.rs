@@ -3,23 +3,23 @@
 use bytes::Bytes;
 
 use super::audience::Audience;
-use super::call::{Method, Target, TaskRole};
+use super::call::{Method, Target};
 use super::calls::Calls;
-use super::catalog_view::{CatalogView, List};
+use super::catalog_view::List;
 use super::client::{LogLevel, clipped};
 use super::context::Context;
 use super::output::{Output, ResourceQuery};
 use super::request::{self, Incoming};
+use super::router::Router;
 use super::server_requests::{self, PendingRequest};
-use super::subscriptions::{Resource, Subscriptions};
-use super::task_id::OwnTask;
+use super::subscriptions::Subscriptions;
 use super::validation::{self, MAX_BATCH, Refusal, invalid, routing_key};
 use super::{
     confirmation, input_rounds, instructions, introduction, parking, request_state, search, task_list,
     task_routing, translation,
 };
 use crate::audit::record::{Outcome, Record};
-use crate::control::frame::{Kind, TASK_TOPIC};
+use crate::control::frame::Kind;
 use crate::fault::{Code, Result};
 use crate::mcp::ambiguity;
 use crate::mcp::compose::{self, INVALID_REQUEST, METHOD_NOT_FOUND};
@@ -36,7 +36,7 @@ pub struct FromClient<'a, O> {
     pub subscriptions: &'a mut Subscriptions,
 }
 
-impl<O: Output> FromClient<'_, O> {
+impl<'a, O: Output> FromClient<'a, O> {
     pub fn on_chunk(&mut self, chunk: Chunk) {
         match chunk {
             Chunk::Overlong { head, tail } => {
@@ -143,29 +143,29 @@ impl<O: Output> FromClient<'_, O> {
         match (request.method.as_ref(), era) {
             ("tools/call", _) => self.on_tool_call(incoming)?,
             ("prompts/get", _) => {
-                let target = self.route_name(Method::GetPrompt, params)?;
+                let target = self.router().route_name(Method::GetPrompt, params)?;
                 self.start_call(incoming, Method::GetPrompt, target)?;
             }
             ("resources/read", _) => {
-                let target = self.route_uri(era, params)?;
+                let target = self.router().route_uri(era, params)?;
                 self.start_call(incoming, Method::ReadResource, target)?;
             }
             ("completion/complete", _) => {
                 let reference = params.object("ref").unwrap_or_default();
                 let target = match reference.string("type").as_deref() {
-                    Some("ref/prompt") => self.route_name(Method::GetPrompt, &reference)?,
-                    _ => self.route_uri(Era::Stateless, &reference)?,
+                    Some("ref/prompt") => self.router().route_name(Method::GetPrompt, &reference)?,
+                    _ => self.router().route_uri(Era::Stateless, &reference)?,
                 };
                 self.start_call(incoming, Method::Complete, target)?;
             }
             ("tasks/get" | "tasks/cancel", _)
             | ("tasks/result", Era::Handshake)
             | ("tasks/update", Era::Stateless) => {
-                let target = self.route_task(incoming)?;
+                let target = self.router().route_task(incoming)?;
                 self.start_call(incoming, Method::parse(&request.method).expect("it is forwarded"), target)?;
             }
             ("tasks/list", Era::Handshake) => {
-                self.reload_catalog();
+                self.router().reload_catalog();
                 task_list::begin(self.calls, &mut self.cx, id)?;
             }
             ("tools/list", _) => self.list(incoming, List::Tools)?,
@@ -199,8 +199,9 @@ impl<O: Output> FromClient<'_, O> {
                 self.succeed(incoming, "");
             }
             ("resources/subscribe", Era::Handshake) => {
-                let resource =
-                    self.find_resource(era, &json::string(routing_key(params, "uri")?).unwrap_or_default())?;
+                let resource = self
+                    .router()
+                    .find_resource(era, &json::string(routing_key(params, "uri")?).unwrap_or_default())?;
                 self.subscriptions.subscribe(&mut self.cx, id, resource)?;
             }
             ("resources/unsubscribe", Era::Handshake) => {
@@ -248,7 +249,7 @@ impl<O: Output> FromClient<'_, O> {
 
     fn call_tool(&mut self, incoming: &Incoming) -> Result<()> {
         let params = &incoming.request.params;
-        match self.route_name(Method::CallTool, params) {
+        match self.router().route_name(Method::CallTool, params) {
             Ok(target) => self.start_call(incoming, Method::CallTool, target),
             Err(fault) => {
                 let (audience, name) = (self.audience(incoming), params.string("name").unwrap_or_default());
@@ -263,7 +264,7 @@ impl<O: Output> FromClient<'_, O> {
     fn search_tools(&mut self, incoming: &Incoming) -> Result<()> {
         let params = &incoming.request.params;
         let (query, limit) = search::query(params)?;
-        self.reload_catalog();
+        self.router().reload_catalog();
         let audience = self.audience(incoming);
         let members = search::result(self.cx.view.search(&query, audience).take(limit));
         self.succeed(incoming, &members);
@@ -300,7 +301,7 @@ impl<O: Output> FromClient<'_, O> {
         if request.params.string("cursor").is_some_and(|cursor| !cursor.is_empty()) {
             return Err(invalid("`cursor` is not one of ours: every list has one page"));
         }
-        self.reload_catalog();
+        self.router().reload_catalog();
         let audience = self.audience(incoming);
         let cx = &mut self.cx;
         if list == List::Resources {
@@ -321,82 +322,13 @@ impl<O: Output> FromClient<'_, O> {
         let lists = List::ALL.into_iter().filter(is_wanted).collect();
         let uris = filter.items("resourceSubscriptions").into_iter().filter_map(json::string);
         let mut resources =
-            Vec::from_iter(uris.filter_map(|uri| self.find_resource(Era::Stateless, &uri).ok()));
-        resources.extend(filter.items("taskIds").into_iter().filter_map(|id| self.find_task(id)));
+            Vec::from_iter(uris.filter_map(|uri| self.router().find_resource(Era::Stateless, &uri).ok()));
+        resources.extend(filter.items("taskIds").into_iter().filter_map(|id| self.router().find_task(id)));
         self.subscriptions.listen(&mut self.cx, request.id, lists, resources)
     }
 
-    fn route_name<'a>(&mut self, method: Method, params: &Object<'a>) -> Result<Target<'a>> {
-        let written = routing_key(params, "name")?;
-        self.look_up(|view| view.route_name(method, written))
-    }
-
-    fn route_uri<'a>(&mut self, era: Era, params: &Object<'a>) -> Result<Target<'a>, Refusal> {
-        let written = routing_key(params, "uri")?;
-        let uri = json::string(written).unwrap_or_default();
-        let (server, own_uri) = self.look_up(|view| view.route_uri(era, &uri))?;
-        let own_name = if own_uri == uri { written.into() } else { json::text(own_uri).into() };
-        Ok(Target {
-            needs_confirmation: server.resources_need_confirmation,
-            server,
-            written,
-            own_name,
-            task: TaskRole::Unknown,
-        })
-    }
-
-    fn route_task<'a>(
-        &mut self,
-        Incoming { request, meta, era, .. }: &Incoming<'a>,
-    ) -> Result<Target<'a>, Refusal> {
-        if *era == Era::Stateless {
-            validation::check_tasks_extension(meta)?;
-        }
-        let written = routing_key(&request.params, "taskId")?;
-        self.reload_catalog();
-        let task = OwnTask::find(&mut self.cx, *era, written)?;
-        task_routing::remember(&mut self.cx, *era, &task, None);
-        let OwnTask { server, tool, id } = task;
-        Ok(Target {
-            server,
-            written,
-            own_name: id,
-            needs_confirmation: false,
-            task: TaskRole::About { tool },
-        })
-    }
-
-    /// The task that a stateless client knows as `outward_id`, as something to subscribe to.
-    fn find_task(&mut self, outward_id: &str) -> Option<Resource> {
-        let task = OwnTask::find(&mut self.cx, Era::Stateless, outward_id).ok()?;
-        let own_uri = format!("{TASK_TOPIC}{}", json::string(&task.id)?);
-        Some(Resource {
-            server: task.server,
-            uri: json::string(outward_id)?.into(),
-            own_uri,
-            tool: Some(task.tool),
-        })
-    }
-
-    fn find_resource(&mut self, era: Era, uri: &str) -> Result<Resource, Refusal> {
-        if uri.contains(TASK_TOPIC) {
-            return Err(invalid("`uri` has a control character").into());
-        }
-        let (server, own_uri) = self.look_up(|view| view.route_uri(era, uri))?;
-        Ok(Resource { server, uri: uri.to_owned(), own_uri: own_uri.to_owned(), tool: None })
-    }
-
-    /// After a miss, reloads the catalog and looks again: the server may have been added a moment ago.
-    fn look_up<T, E>(&mut self, find: impl Fn(&CatalogView) -> Result<T, E>) -> Result<T, E> {
-        find(self.cx.view).or_else(|_| {
-            self.reload_catalog();
-            find(self.cx.view)
-        })
-    }
-
-    fn reload_catalog(&mut self) {
-        let catalog = self.cx.out.reload_catalog();
-        self.subscriptions.follow_catalog(&mut self.cx, catalog);
+    fn router(&mut self) -> Router<'_, 'a, O> {
+        Router { cx: &mut self.cx, subscriptions: self.subscriptions }
     }
 
     fn audience(&mut self, incoming: &Incoming) -> Audience {

@@ -24,6 +24,7 @@ mod parking;
 mod replies;
 mod request;
 pub mod request_state;
+mod router;
 mod search;
 mod server_requests;
 mod subscriptions;

@@ -110,11 +110,13 @@ impl Calls {
         FxHashSet::from_iter(self.open.values().filter_map(|requester| Some(requester.client()?.0))).len()
     }
 
-    /// The id of the one call of a client that is open, unless another has just been cancelled.
+    /// The id of a client's call, if no other request is due an answer and none has just been cancelled.
     pub fn sole_call(&self, now: Instant) -> Option<u64> {
-        let mut calls = self.open.iter().filter(|(_, requester)| requester.client().is_some());
+        let mut due =
+            self.open.iter().filter(|(_, it)| !matches!(it, Requester::Topic(_) | Requester::Lists));
         let is_calm = self.cancelled.last().is_none_or(|cancelled| now - cancelled.at >= CANCEL_GRACE);
-        calls.next().filter(|_| is_calm && calls.next().is_none()).map(|(&id, _)| id)
+        let (&id, requester) = due.next().filter(|_| is_calm && due.next().is_none())?;
+        requester.client().and(Some(id))
     }
 
     /// A server may go on with a cancelled call, so for [`CANCEL_GRACE`] such a call counts as open.

@@ -11,12 +11,12 @@ mod decode;
 mod opening;
 mod output;
 mod server;
+mod server_requests;
 mod tasks;
 #[cfg(test)]
 mod tests;
 mod topics;
 
-use std::collections::BTreeMap;
 use std::mem;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -28,6 +28,7 @@ use self::decode::Item;
 use self::opening::Opening;
 pub use self::output::{Backlog, ClientId, Output, Signal};
 use self::server::Server;
+use self::server_requests::ServerRequests;
 use self::tasks::Tasks;
 use self::topics::Topics;
 use super::instance_id::InstanceId;
@@ -44,16 +45,6 @@ use crate::mcp::splice::Splice;
 use crate::server_id::ServerId;
 use crate::stream::{BUDGET, Chunk, SMALL};
 
-const MAX_SERVER_REQUESTS: usize = 256;
-
-/// A request from the server that a client has yet to answer.
-struct ServerRequest {
-    client: ClientId,
-    /// The server's id for the request, as JSON.
-    id: String,
-    is_for_roots: bool,
-}
-
 pub struct Mux {
     instance: InstanceId,
     /// The directory of the clients, for a process that is not shared by all.
@@ -68,11 +59,9 @@ pub struct Mux {
     last_client_id: ClientId,
     /// The client that has made the latest call.
     last_caller: ClientId,
-    /// By the numbers that the clients know.
-    server_requests: BTreeMap<u64, ServerRequest>,
+    server_requests: ServerRequests,
     topics: Topics,
-    /// Set if the server has tasks, and its clients are gateways.
-    tasks: Option<Tasks>,
+    tasks: Tasks,
     /// Whether the server has a log level that has yet to be set.
     has_unset_log_level: bool,
     has_asked_for_roots: bool,
@@ -94,9 +83,9 @@ impl Mux {
             clients: FxHashSet::default(),
             last_client_id: 0,
             last_caller: 0,
-            server_requests: BTreeMap::new(),
+            server_requests: ServerRequests::default(),
             topics: Topics::default(),
-            tasks: None,
+            tasks: Tasks::default(),
             has_unset_log_level: false,
             has_asked_for_roots: false,
             refusal: None,
@@ -144,7 +133,7 @@ impl Mux {
     /// Completes the handshake, and has the server announce changes to its lists.
     pub fn on_handshake(&mut self, out: &mut impl Output, info: &ServerInfo) {
         self.server.era = info.era;
-        self.tasks = info.has_tasks().then(Tasks::default);
+        self.tasks.are_possible = info.has_tasks();
         self.has_unset_log_level = info.era == Era::Handshake && info.offers("logging");
         if info.era == Era::Handshake {
             return server::send(out, &compose::notification("notifications/initialized", "{}"));
@@ -184,11 +173,10 @@ impl Mux {
         now: Instant,
         limit: Duration,
     ) -> Option<Duration> {
-        let has_tasks = self.tasks.as_ref().is_some_and(|tasks| tasks.has_open(now));
         if self.server.calls.has_client_calls()
             || !self.server_requests.is_empty()
             || !self.topics.is_empty()
-            || has_tasks
+            || self.tasks.has_open(now)
         {
             return Some(limit);
         }
@@ -235,12 +223,10 @@ impl Mux {
         const GONE: &str = "the client has gone";
         self.clients.remove(&client);
         for id in self.server.calls.cancel(client, None, now) {
-            self.tasks.iter_mut().for_each(|tasks| tasks.on_cancelled(id));
+            self.tasks.on_cancelled(id);
             server::send(out, &compose::cancellation(id, GONE));
         }
-        for (_, request) in self.server_requests.extract_if(.., |_, request| request.client == client) {
-            server::refuse(out, &request.id, GONE);
-        }
+        self.server_requests.refuse_for(out, client, GONE);
         self.topics.unsubscribe(out, &mut self.server, client, None);
         self.last_work = now;
     }
@@ -282,26 +268,23 @@ impl Mux {
                         out.signal(Signal::CallsOverlap);
                     }
                     let id = self.server.calls.open(Requester::Client { client, call: number });
-                    self.tasks.iter_mut().for_each(|tasks| tasks.on_request(client, id, frame));
+                    self.tasks.on_request(client, id, frame);
                     server::forward(out, frame, itoa::Buffer::new().format(id));
                 }
             },
             Kind::Cancel => {
                 for id in self.server.calls.cancel(client, Some(number), now) {
-                    self.tasks.iter_mut().for_each(|tasks| tasks.on_cancelled(id));
+                    self.tasks.on_cancelled(id);
                     server::forward(out, frame, &id.to_string());
                 }
                 self.last_work = now;
             }
             Kind::Answer => {
-                let answered =
-                    self.server_requests.extract_if(number..=number, |_, request| request.client == client);
-                for (_, request) in answered {
-                    server::forward(out, frame, &request.id);
-                    if let Some(opening) = self.opening.as_mut().filter(|_| request.is_for_roots) {
-                        let others = self.clients.iter().copied().filter(|&other| other != client);
-                        opening.on_roots(out, others, &frame.text(frame::PLACEHOLDER_ID));
-                    }
+                if self.server_requests.answer(out, client, frame)
+                    && let Some(opening) = &mut self.opening
+                {
+                    let others = self.clients.iter().copied().filter(|&other| other != client);
+                    opening.on_roots(out, others, &frame.text(frame::PLACEHOLDER_ID));
                 }
             }
             Kind::Notify => {
@@ -350,9 +333,7 @@ impl Mux {
         match self.server.calls.close(number) {
             Some(Requester::Client { client, call }) => {
                 self.last_work = now;
-                self.tasks
-                    .iter_mut()
-                    .for_each(|tasks| tasks.on_reply(now, number, (client, call), outcome.ok()));
+                self.tasks.on_reply(now, number, (client, call), outcome.ok());
                 if line.len() > SMALL && out.is_client_full(client) {
                     return client::fail(out, client, call, &Fault::unread(&self.instance.server, BUDGET));
                 }
@@ -454,15 +435,10 @@ impl Mux {
                     self.on_server_output(out, now, &Chunk::Lines(compose::response(id, Ok("{}")).into()));
                 }
             }
-            "notifications/cancelled" => {
-                if let Some(id) = params.get("requestId")
-                    && let Some((number, request)) =
-                        self.server_requests.extract_if(.., |_, it| it.id == id).next()
-                    && let Some(buffer) = out.client_buffer(request.client)
-                {
-                    Kind::Withdrawn.write_spliced(buffer, number, Splice::new(line).cut(id, ID));
-                }
-            }
+            "notifications/cancelled" => params
+                .get("requestId")
+                .into_iter()
+                .for_each(|id| self.server_requests.withdraw(out, line, id)),
             "notifications/tools/list_changed" | "notifications/prompts/list_changed" => {
                 out.signal(Signal::ListChanged)
             }
@@ -492,15 +468,12 @@ impl Mux {
 
     /// Which client can have caused a request or a notification of the server.
     fn owner(&self, now: Instant, method: &str, params: &Object) -> Owner {
-        let of_task = self.tasks.as_ref().and_then(|tasks| tasks.owner(method, params));
-        of_task.map_or_else(|| self.server.calls.owner(now), Owner::Only)
+        self.tasks.owner(method, params).map_or_else(|| self.server.calls.owner(now), Owner::Only)
     }
 
     /// Passes on a notification in which `token` is the id of a client's call.
     fn pass_to_caller(&self, out: &mut impl Output, line: &str, token: Option<&str>) {
-        let caller = |id| {
-            self.server.calls.get(id).map_or_else(|| self.tasks.as_ref()?.creator(id), Requester::client)
-        };
+        let caller = |id| self.server.calls.get(id).map_or_else(|| self.tasks.creator(id), Requester::client);
         if let Some(token) = token
             && let Some((client, call)) = parse_id(token).and_then(caller)
             && !out.is_client_full(client)
@@ -512,11 +485,11 @@ impl Mux {
 
     /// A request names no call, so it goes to a client only if no other client can have caused it.
     fn on_server_request(&mut self, out: &mut impl Output, now: Instant, request: &Request) {
-        let Request { id, method, line, params, .. } = request;
+        let Request { id, method, params, .. } = request;
         let is_private = self.instance.share() == Share::Client && self.clients.len() == 1;
-        let is_for_roots = method == "roots/list";
         // Windows whose roots differ from the answer then leave the process.
-        let is_for_any_window = self.opening.is_some() && (is_for_roots || self.last_client_id == 1);
+        let is_for_any_window =
+            self.opening.is_some() && (method == "roots/list" || self.last_client_id == 1);
         let sole_client = self.clients.iter().min().copied().filter(|_| is_private || is_for_any_window);
         match (method.as_ref(), &self.root) {
             ("ping", _) => return server::send(out, &compose::response(id, Ok("{}"))),
@@ -526,9 +499,6 @@ impl Mux {
                     out.signal(Signal::AskedForRoots);
                 }
                 return server::send(out, &compose::response(id, Ok(&compose::roots(root))));
-            }
-            _ if self.server_requests.len() >= MAX_SERVER_REQUESTS => {
-                return server::refuse(out, id, "too many questions are open");
             }
             _ => {}
         }
@@ -544,12 +514,6 @@ impl Mux {
             out.log(why.as_bytes());
             return server::refuse(out, id, &why);
         };
-        let is_full = out.is_client_full(client);
-        let Some(buffer) = out.client_buffer(client).filter(|_| !is_full) else {
-            return server::refuse(out, id, "the client has gone or is not reading");
-        };
-        let number = self.server.calls.next_id();
-        Kind::ServerRequest.write_spliced(buffer, number, Splice::new(line).cut(id, ID));
-        self.server_requests.insert(number, ServerRequest { client, id: (*id).to_owned(), is_for_roots });
+        self.server_requests.send(out, client, self.server.calls.next_id(), request);
     }
 }

@@ -26,6 +26,8 @@ struct Task {
 
 #[derive(Default)]
 pub struct Tasks {
+    /// Whether the server has tasks. Otherwise no message is searched for one.
+    pub are_possible: bool,
     /// By the server's own ids.
     by_id: FxHashMap<String, Task>,
     /// The task that each open `tasks/result` is about, by the id of the request.
@@ -39,7 +41,7 @@ impl Tasks {
 
     /// A client's request, which the server gets under `id`, may be about a task.
     pub fn on_request(&mut self, client: ClientId, id: u64, frame: &Frame) {
-        if !task::may_be_named_in(frame.body) {
+        if self.by_id.is_empty() || !task::may_be_named_in(frame.body) {
             return;
         }
         let mut line = Vec::new();
@@ -62,6 +64,9 @@ impl Tasks {
 
     /// The reply to the request `id`, which is the client's `call`, may create a task or tell its outcome.
     pub fn on_reply(&mut self, now: Instant, id: u64, (client, call): (ClientId, u64), result: Option<&str>) {
+        if !self.are_possible {
+            return;
+        }
         if let Some(task_id) = self.collecting.remove(&id) {
             return self.close(&task_id);
         }

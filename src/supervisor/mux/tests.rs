@@ -1,6 +1,6 @@
 //! What a mux passes to whom, and what holds under any order of events.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
