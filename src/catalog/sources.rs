@@ -16,7 +16,7 @@ use crate::config::entry::{Drift, Entry};
 use crate::config::environment::Environment;
 use crate::mcp::json;
 use crate::server_id::ServerId;
-use crate::state_dir::StateDir;
+use crate::state_dir::{self, StateDir};
 
 /// A remote server, or one that a package runner fetches, changes with no trace on this machine.
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -48,7 +48,7 @@ impl Sources {
     }
 
     pub fn save(&self, state: &StateDir, id: &ServerId) {
-        let _ = fs::write(state.sources(id), json::text(self));
+        let _ = state_dir::write_atomically(&state.sources(id), &json::text(self));
     }
 
     /// `None` if the file at `path` is missing or cannot be read.

@@ -1,5 +1,7 @@
 //! The matrix's server on rmcp, which takes up the stateless era when it is probed.
 
+use std::env;
+
 use rmcp::model::*;
 use rmcp::service::{RequestContext, RoleServer};
 use rmcp::task_manager::{TaskManager, TaskOptions};
@@ -42,7 +44,10 @@ impl ServerHandler for Server {
         _: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         let tool = |name| typed(json!({"name": name, "inputSchema": {"type": "object"}}));
-        Ok(ListToolsResult::with_all_items(["hello", "hang", "await_cancel", "ask", "task"].map(tool).into()))
+        // An argument names a further tool, which the matrix's other servers lack.
+        let names =
+            ["hello", "hang", "await_cancel", "ask"].map(String::from).into_iter().chain(env::args().skip(1));
+        Ok(ListToolsResult::with_all_items(names.map(tool).collect()))
     }
 
     async fn call_tool(

@@ -54,6 +54,9 @@ fn server_everything_answers_the_same_through_the_gateway_as_directly() {
     let take_tour = |args: &[&str]| json_from(world.program(&tour[0]).arg(&tour[1]).args(args));
     let (direct, through) = (take_tour(&["", &server]), take_tour(&["it__", PROGRAM, "mcp"]));
     let through: Value = serde_json::from_str(&through.to_string().replace("\"it__", "\"")).unwrap();
+    // This client has no tasks, so the gateway runs them for it.
+    let direct = direct.to_string().replace(r#""taskSupport":"required""#, r#""taskSupport":"optional""#);
+    let direct: Value = serde_json::from_str(&direct).unwrap();
     for (feature, answer) in direct.as_object().unwrap() {
         match feature.as_str() {
             "instructions" => assert!(through[feature].as_str().unwrap().ends_with(answer.as_str().unwrap())),

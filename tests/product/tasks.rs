@@ -200,7 +200,7 @@ fn the_id_of_a_task_cannot_be_guessed_and_opens_no_tool_that_the_profile_denies(
 
 #[test]
 fn the_tasks_of_an_rmcp_server_are_routed_or_driven() {
-    let world = serving(&[example("rmcp-server")], "");
+    let world = serving(&[example("rmcp-server"), "task".into()], "");
     for era in Era::BOTH {
         let params = json!({"name": "t__task"});
         let (response, _) = call_answering(

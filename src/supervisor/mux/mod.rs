@@ -1,9 +1,9 @@
 //! Multiplexes its clients' connections onto one server process. This module is a core: it does no I/O and reads no
 //! clock.
 //!
-//! The mux reads envelopes and swaps ids. It reads a payload only for a task's id and status. Its clients send it frames, and it sends the
-//! server lines. They are either gateways, for which the supervisor does the handshake and the listing, or windows,
-//! which do both themselves.
+//! The mux reads envelopes and swaps ids. It reads a payload only for a task's id and status. Its clients send it
+//! frames, and it sends the server lines. They are either gateways, for which the supervisor does the handshake and the
+//! listing, or windows, which do both themselves.
 
 mod calls;
 mod client;
@@ -42,6 +42,7 @@ use crate::mcp::message::{Flaw, Message, Request};
 use crate::mcp::revision::{Era, meta};
 use crate::mcp::salvage::Remains;
 use crate::mcp::splice::Splice;
+use crate::mcp::task;
 use crate::server_id::ServerId;
 use crate::stream::{BUDGET, Chunk, SMALL};
 
@@ -223,7 +224,7 @@ impl Mux {
         const GONE: &str = "the client has gone";
         self.clients.remove(&client);
         for id in self.server.calls.cancel(client, None, now) {
-            self.tasks.on_cancelled(id);
+            self.tasks.on_unanswered(id);
             server::send(out, &compose::cancellation(id, GONE));
         }
         self.server_requests.refuse_for(out, client, GONE);
@@ -274,7 +275,7 @@ impl Mux {
             },
             Kind::Cancel => {
                 for id in self.server.calls.cancel(client, Some(number), now) {
-                    self.tasks.on_cancelled(id);
+                    self.tasks.on_unanswered(id);
                     server::forward(out, frame, &id.to_string());
                 }
                 self.last_work = now;
@@ -333,8 +334,8 @@ impl Mux {
         match self.server.calls.close(number) {
             Some(Requester::Client { client, call }) => {
                 self.last_work = now;
-                self.tasks.on_reply(now, number, (client, call), outcome.ok());
                 if line.len() > SMALL && out.is_client_full(client) {
+                    self.tasks.on_unanswered(number);
                     return client::fail(out, client, call, &Fault::unread(&self.instance.server, BUDGET));
                 }
                 let mut reply = Splice::new(line);
@@ -346,6 +347,7 @@ impl Mux {
                 if let Some(buffer) = out.client_buffer(client) {
                     Kind::Reply.write_spliced(buffer, call, &reply);
                 }
+                self.tasks.on_reply(out, now, number, (client, call), outcome.ok());
             }
             Some(Requester::Supervisor) => out.reply_to_supervisor(number, outcome),
             Some(Requester::Opening) => {
@@ -385,6 +387,7 @@ impl Mux {
         let error = compose::error(compose::INTERNAL_ERROR, &problem);
         match self.server.calls.close(number) {
             Some(Requester::Client { client, call }) => {
+                self.tasks.on_unanswered(number);
                 let (code, hint) = match flaw {
                     Flaw::TooLong => (Code::ResultTooLarge, "The call has run. Ask for less."),
                     _ => (Code::UnknownResult, "The call may have acted. The reply is in the tool's log."),
@@ -449,6 +452,7 @@ impl Mux {
             "notifications/resources/updated" | "notifications/tasks" => {
                 self.topics.on_update(out, &self.server, line, params)
             }
+            task::STATUS_NOTIFICATION if self.tasks.hold_if_early(line, params) => {}
             "notifications/subscriptions/acknowledged" => {
                 self.topics.on_acknowledged(out, &self.server, params)
             }

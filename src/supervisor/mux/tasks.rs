@@ -1,18 +1,23 @@
 //! The tasks that a server has created for its gateways. A task outlives its call: it keeps the process from being
 //! stopped as idle, and what the server says of it goes to the gateway that has it.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::output::ClientId;
+use super::client;
+use super::output::{ClientId, Output};
 use crate::control::frame::{Frame, PLACEHOLDER_ID};
 use crate::mcp::json::{self, Object};
 use crate::mcp::message::{self, Message};
 use crate::mcp::task;
+use crate::stream::SMALL;
 
 /// At this many, those that are over are forgotten, and so is the one that expires first.
 const MAX_TASKS: usize = 4096;
+/// At this many, the oldest is dropped.
+const MAX_EARLY: usize = 64;
 
 struct Task {
     /// The client that has created the task or has last asked about it.
@@ -32,6 +37,8 @@ pub struct Tasks {
     by_id: FxHashMap<String, Task>,
     /// The task that each open `tasks/result` is about, by the id of the request.
     collecting: FxHashMap<u64, String>,
+    /// The notifications of a status that have overtaken the reply that creates their task, each with the task's id.
+    early: VecDeque<(String, String)>,
 }
 
 impl Tasks {
@@ -58,12 +65,30 @@ impl Tasks {
         }
     }
 
-    pub fn on_cancelled(&mut self, id: u64) {
+    /// The client gets no reply of the server to the request `id`.
+    pub fn on_unanswered(&mut self, id: u64) {
         self.collecting.remove(&id);
     }
 
-    /// The reply to the request `id`, which is the client's `call`, may create a task or tell its outcome.
-    pub fn on_reply(&mut self, now: Instant, id: u64, (client, call): (ClientId, u64), result: Option<&str>) {
+    /// Keeps the notification `line` if it tells the status of a task that no client knows yet. Returns whether it does.
+    pub fn hold_if_early(&mut self, line: &str, params: &Object) -> bool {
+        let id = params.string("taskId").filter(|id| self.are_possible && !self.by_id.contains_key(&**id));
+        let Some(id) = id.filter(|_| line.len() <= SMALL) else { return false };
+        self.early.drain(..self.early.len().saturating_sub(MAX_EARLY - 1));
+        self.early.push_back((id.into(), line.into()));
+        true
+    }
+
+    /// The reply to the request `id`, which is the client's `call`, may create a task or tell its outcome. The client has
+    /// been sent the reply.
+    pub fn on_reply(
+        &mut self,
+        out: &mut impl Output,
+        now: Instant,
+        id: u64,
+        (client, call): (ClientId, u64),
+        result: Option<&str>,
+    ) {
         if !self.are_possible {
             return;
         }
@@ -80,7 +105,12 @@ impl Tasks {
                 expires: now + task::life(&created),
                 is_open: true,
             };
-            self.by_id.insert(created.string("taskId").unwrap_or_default().into(), task);
+            let task_id = created.string("taskId").unwrap_or_default();
+            for (_, line) in self.early.iter().filter(|(id, _)| *id == task_id) {
+                client::notify(out, client, 0, line);
+            }
+            self.early.retain(|(id, _)| *id != task_id);
+            self.by_id.insert(task_id.into(), task);
         } else if task::is_over(&result) {
             self.close(&result.string("taskId").unwrap_or_default());
         }

@@ -10,7 +10,7 @@ use crate::harness::{Era, PROGRAM, World, assert_mentions, builtins};
 use crate::real_dropin::account::Account;
 use crate::real_dropin::assert_same;
 
-const LISTS: [&str; 4] = ["tools", "prompts", "resources", "resourceTemplates"];
+const LISTS: [&str; 5] = ["tools", "prompts", "resources", "resourceTemplates", "tasks"];
 
 pub fn add(server: &Server, account: &Account) {
     for (id, _) in builtins("registry") {
