@@ -3,11 +3,12 @@
 //! Clients only ever see the snapshot. The question here is whether the server may go on serving under it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::listing::Listing;
-use super::variation::is_variant;
+use super::variation::places;
 use crate::receipt::Diff;
 
 /// What one process offers, and the circumstances that may explain a difference.
@@ -28,9 +29,12 @@ impl Offer {
 
     /// Returns the names of the added items that are withheld from clients, or else the drift.
     ///
-    /// An item that a running server adds is no drift: many servers finish loading after their handshake.
+    /// An item that a running server adds or removes is no drift: many servers finish loading after their handshake.
     pub fn judge(&self, pinned: &Listing) -> Result<BTreeSet<String>, Diff> {
         let Some(diff) = self.changes(Some(pinned)) else { return Ok(BTreeSet::new()) };
+        let is_early =
+            |name: &String| [&self.listing, pinned].iter().any(|it| it.server.early.contains(name));
+        let added = BTreeSet::from_iter(diff.added.iter().filter(|name| !is_early(name)).cloned());
         // The server may have been too slow with its prompts when it was pinned.
         let lacks_prompts = pinned.prompts.is_empty() && pinned.server.offers("prompts");
         let is_late = |name: &String| {
@@ -38,10 +42,22 @@ impl Offer {
                 || pinned.server.late.contains(name)
                 || lacks_prompts && name.starts_with("prompts/")
         };
-        match diff.changed.is_empty() && diff.removed.is_empty() && diff.added.iter().all(is_late) {
-            true => Ok(diff.added.into_iter().collect()),
+        match diff.changed.is_empty() && diff.removed.iter().all(is_early) && added.iter().all(is_late) {
+            true => Ok(added),
             false => Err(diff),
         }
+    }
+
+    /// Whether the process was told what the pinned one was told. Otherwise a difference need not be a change.
+    pub fn is_on_terms_of(&self, pinned: &Listing) -> bool {
+        self.listing.server.told_of_apps == pinned.server.told_of_apps
+    }
+
+    /// The places at which the definitions differ from those of another process of the same server.
+    pub fn variation_from(&self, other: &Listing) -> BTreeSet<String> {
+        let (others, own) = (other.canonical(), self.listing.canonical());
+        let pairs = others.iter().filter_map(|(name, other)| Some((name, other, own.get(name)?)));
+        pairs.flat_map(|(name, other, own)| places(name, other, own, &self.directories)).collect()
     }
 
     /// Whether a process that has just started may yet come to list what it has listed before. With `wants_withheld`,
@@ -62,7 +78,12 @@ impl Offer {
         after: Option<&Value>,
     ) -> bool {
         match (before, after) {
-            (Some(before), Some(after)) => is_variant(before, after, &self.directories),
+            (Some(before), Some(after)) => {
+                places(name, before, after, &self.directories).iter().all(|place| {
+                    let mut wider = Path::new(place).ancestors().filter_map(Path::to_str);
+                    pinned.is_some_and(|pinned| wider.any(|it| pinned.server.varying.contains(it)))
+                })
+            }
             (Some(_), None) => pinned.is_some_and(|pinned| pinned.server.late.contains(name)),
             (None, _) => false,
         }

@@ -93,6 +93,7 @@ impl CatalogEntry {
         let mut server = Self::unpinned(id, entry, naming);
         let Some((mut listing, is_sealed)) = pinned else { return server };
         server.unpinned = listing.unpinned_count();
+        server.has_tasks = listing.server.has_tasks();
         if server.is_filtered {
             listing
                 .tools
@@ -101,7 +102,6 @@ impl CatalogEntry {
         server.tools = server.items(Kind::Tool, &listing.tools, is_sealed, profile);
         server.prompts = server.items(Kind::Prompt, &listing.prompts, is_sealed, profile);
         server.has_views = server.tools.iter().any(|tool| tool.has_view || !tool.visibility.model);
-        server.has_tasks = listing.server.has_tasks();
         let verdict = server.judge(profile, RESOURCES, &names::join(&server.prefix, RESOURCES));
         if verdict != Verdict::Deny {
             server.has_resources = listing.server.offers("resources");
@@ -153,7 +153,7 @@ impl CatalogEntry {
     }
 
     /// A rule that names an item as the merged gateway lists it holds under either naming.
-    fn judge(&self, profile: &Profile, own: &str, merged: &str) -> Verdict {
+    pub fn judge(&self, profile: &Profile, own: &str, merged: &str) -> Verdict {
         if !profile.restricts() {
             return Verdict::Allow;
         }
@@ -188,18 +188,26 @@ impl CatalogEntry {
         let rename = |((definition, written, name), merged_name): (&(&Cow<str>, &str, Cow<str>), String)| {
             let verdict =
                 Some(self.judge(profile, name, &merged_name)).filter(|&verdict| verdict != Verdict::Deny)?;
-            let (definition, listed_name) = match self.naming {
-                Naming::Own => (definition.to_string(), name.to_string()),
+            let mut splice = Splice::new(definition);
+            let listed_name = match self.naming {
+                Naming::Own => name.to_string(),
                 Naming::Merged => {
-                    (Splice::new(definition).replace(written, json::text(&merged_name)).finish(), merged_name)
+                    splice.replace(written, json::text(&merged_name));
+                    merged_name
                 }
             };
+            let support = task::support(definition);
+            // The gateway declares tasks for all its servers, so a client would ask this one for a task too.
+            if let Some(support) = support.filter(|_| !self.has_tasks) {
+                splice.replace(support, task::FORBIDDEN);
+            }
+            let definition = splice.finish();
             Some(Item {
                 listed_name,
                 own_name: (*written).into(),
                 has_view: !view_uris(&definition).is_empty(),
                 visibility: Visibility::of(&definition),
-                requires_task: task::support(&definition) == Some(task::REQUIRED),
+                requires_task: self.has_tasks && support == Some(task::REQUIRED),
                 definition,
                 needs_confirmation: verdict == Verdict::Ask,
             })

@@ -45,6 +45,12 @@ pub struct ServerInfo {
     /// The [names](Listing::names) of the items, pinned or not, that the server adds or changes after its start.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub late: BTreeSet<String>,
+    /// The names of the items, pinned or not, that the server lists at its start and then removes.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub early: BTreeSet<String>,
+    /// The [places](super::variation::places) at which two processes of the server have been seen to differ.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub varying: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -114,7 +120,7 @@ impl Listing {
     }
 
     /// Everything that a model is shown, by name, in a form that ignores order and JSON formatting.
-    fn canonical(&self) -> BTreeMap<String, Value> {
+    pub(super) fn canonical(&self) -> BTreeMap<String, Value> {
         let mut items = BTreeMap::new();
         for (name, text) in self.definitions() {
             let mut value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));

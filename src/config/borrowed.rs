@@ -42,6 +42,10 @@ impl Borrowed {
         Self(taken.map(|(name, value)| (name.clone(), value.clone())).collect())
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

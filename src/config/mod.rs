@@ -9,6 +9,7 @@ pub mod caller;
 pub mod entry;
 pub mod env_file;
 pub mod environment;
+pub mod instance_id;
 pub mod prefix;
 pub mod profile;
 pub mod ready;

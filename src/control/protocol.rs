@@ -49,6 +49,12 @@ pub enum Request {
     Resources {
         caller: Caller,
     },
+    /// Asks for a look at a stopped server that may have been updated. A supervisor that does not know this request
+    /// refuses it.
+    Look {
+        id: ServerId,
+        caller: Caller,
+    },
     /// Asks for a connection to the process that windows share. A supervisor that does not know this request refuses
     /// it.
     Share(Box<Sharing>),
@@ -177,5 +183,6 @@ pub enum Reply {
         is_first: bool,
     },
     Resources(BTreeMap<ServerId, Resources>),
+    Looked,
     Refused(Fault),
 }

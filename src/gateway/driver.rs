@@ -4,6 +4,7 @@
 //! of a call. The transport owns the client's side, and lends it to each step as a [`Sink`].
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -26,11 +27,13 @@ use crate::catalog::listing::Resources;
 use crate::catalog::resources::Links;
 use crate::config::caller::Caller;
 use crate::config::entry::Start;
+use crate::config::instance_id::InstanceId;
 use crate::control::frame;
 use crate::fault::Result;
 use crate::io::connection::Connection;
 use crate::mcp::origin::{self, Origin};
 use crate::mcp::revision::Era;
+use crate::process::claim::marker_path;
 use crate::server_id::ServerId;
 use crate::stream::Chunk;
 
@@ -325,6 +328,13 @@ impl<S: Sink> Output for Effects<'_, S> {
 
     fn sign(&mut self, parts: &[&str]) -> String {
         self.backend.shared.sign(parts)
+    }
+
+    fn process_mark(&self, server: &CatalogEntry) -> String {
+        let Backend { shared, caller, .. } = &*self.backend;
+        let instance = InstanceId::serving(&server.id, server.share, &caller.client, &caller.cwd);
+        fs::read_to_string(marker_path(&shared.state_dir.instance(&server.id, instance.key())))
+            .unwrap_or_default()
     }
 
     fn random_id(&mut self) -> String {

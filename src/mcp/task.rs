@@ -19,6 +19,8 @@ pub const RELATED: &str = "io.modelcontextprotocol/related-task";
 pub const STATUS_NOTIFICATION: &str = "notifications/tasks/status";
 /// The [`support`] of a tool that runs only as a task.
 pub const REQUIRED: &str = r#""required""#;
+/// The [`support`] of a tool that never runs as a task.
+pub const FORBIDDEN: &str = r#""forbidden""#;
 /// For a task that states no limit, or a longer one.
 pub const MAX_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 

@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::mux_driver::MuxHandle;
 use super::table::InstanceTable;
-use super::{commands, observe};
+use super::{commands, observe, updates};
 use crate::control::protocol::{Greeting, Hello, Operation, PROTOCOL, Reply, Request, VERSION};
 use crate::control::upgrade::incompatible;
 use crate::fault::Fault;
@@ -44,6 +44,10 @@ pub async fn serve(table: Rc<InstanceTable>, mut connection: Connection) -> Opti
             return None;
         }
         Some(Request::Resources { caller }) => Reply::Resources(table.live_resources(&caller).await),
+        Some(Request::Look { id, caller }) => {
+            let looked = with_heartbeat(&table, &mut connection, updates::look(&table, &id, &caller), || {});
+            looked.await.map_or_else(Reply::Refused, |()| Reply::Looked)
+        }
         Some(Request::Command(command)) => {
             // A command goes on without its caller, but an `add` that was interrupted must write nothing.
             let on_disconnect = || {

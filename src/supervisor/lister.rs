@@ -98,6 +98,7 @@ impl Lister {
         let is_changing = self.first.get().is_some();
         let mut now = listing.fingerprints();
         let first = self.first.get_or_init(|| now.clone());
+        listing.server.early = first.keys().filter(|name| !now.contains_key(*name)).cloned().collect();
         now.retain(|name, fingerprint| first.get(name) != Some(fingerprint));
         listing.server.late = now.into_keys().collect();
         Offer { listing, directories: self.directories.clone(), is_changing }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
 use super::lister::Lister;
@@ -18,6 +18,7 @@ pub struct LiveResources {
     asked: watch::Sender<u64>,
     done: watch::Sender<u64>,
     is_slow: Cell<bool>,
+    changed: Notify,
 }
 
 impl LiveResources {
@@ -27,6 +28,7 @@ impl LiveResources {
             asked: watch::Sender::new(0),
             done: watch::Sender::new(0),
             is_slow: false.into(),
+            changed: Notify::new(),
         }
     }
 
@@ -44,11 +46,20 @@ impl LiveResources {
             let mut done = self.done.subscribe();
             self.is_slow.set(timeout(GRACE, done.wait_for(|&done| done >= asked)).await.is_err());
         }
+        self.latest()
+    }
+
+    pub fn latest(&self) -> Resources {
         self.latest.borrow().clone()
     }
 
-    /// Carries out the refreshes, and never returns. `on_change` is called when other URIs are listed than before.
-    pub async fn follow(&self, lister: &Lister, limit: Duration, on_change: impl Fn(&Resources)) {
+    /// Resolves once other URIs are listed than when it last resolved.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    /// Carries out the refreshes, and never returns.
+    pub async fn follow(&self, lister: &Lister, limit: Duration) {
         let mut wishes = self.asked.subscribe();
         while let Ok(asked) = wishes.wait_for(|&asked| asked > *self.done.borrow()).await.map(|asked| *asked)
         {
@@ -56,7 +67,7 @@ impl LiveResources {
             if let Some(resources) = lister.resources(limit).await
                 && !self.latest.replace(resources).has_uris_of(&self.latest.borrow())
             {
-                on_change(&self.latest.borrow());
+                self.changed.notify_one();
             }
             self.is_slow.set(began.elapsed() > GRACE);
             self.done.send_replace(asked);

@@ -15,7 +15,6 @@ mod delays;
 mod events;
 mod handshake;
 mod instance;
-mod instance_id;
 mod ledger;
 mod lifecycle;
 mod lister;
@@ -31,6 +30,7 @@ mod reconcile;
 mod run;
 mod shared;
 mod table;
+mod updates;
 
 use std::rc::Rc;
 use std::time::Duration;

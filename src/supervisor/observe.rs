@@ -4,12 +4,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::instance::InstanceHandle;
-use super::instance_id::InstanceId;
 use super::lifecycle::Status;
 use super::plan::LaunchPlan;
 use super::probe::probe;
 use super::table::InstanceTable;
 use crate::config::entry::Share;
+use crate::config::instance_id::InstanceId;
 use crate::config::store;
 use crate::fault::{Code, Result};
 use crate::receipt::{Evidence, InstanceResult, Outcome, State, ToolResult};

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::instance_id::InstanceId;
 use crate::catalog::drift::Offer;
 use crate::catalog::listing::{Listing, ServerInfo};
 use crate::catalog::snapshot;
 use crate::config::entry::{Drift, Entry};
+use crate::config::instance_id::InstanceId;
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
-/// How many names of late items a snapshot remembers.
-const MAX_LATE: usize = 4096;
+/// How many names a snapshot remembers of late items, and of early ones.
+const MAX_REMEMBERED: usize = 4096;
 
 /// `planned` is the entry that the server was started from. It is used if the entry's file can no longer be read.
 pub fn reconcile(state: &StateDir, instance: &InstanceId, planned: &Entry, offer: Offer) -> Result<()> {
@@ -55,9 +55,11 @@ fn compare(state: &StateDir, id: &ServerId, planned: &Entry, offer: Offer) -> Re
     if !withheld.is_subset(&pinned.server.late) {
         tracing::info!(tool = %id, added = Vec::from_iter(withheld.iter().cloned()).join(" "), "drift_withheld");
     }
-    let ServerInfo { instructions, mut late, .. } = pinned.server;
-    late.extend(withheld.into_iter().take(MAX_LATE.saturating_sub(late.len())));
-    let server = ServerInfo { instructions, late, ..offer.listing.server };
+    let ServerInfo { instructions, mut late, mut early, varying, .. } = pinned.server;
+    for (known, more) in [(&mut late, &withheld), (&mut early, &live.server.early)] {
+        known.extend(more.iter().take(MAX_REMEMBERED.saturating_sub(known.len())).cloned());
+    }
+    let server = ServerInfo { instructions, late, early, varying, ..offer.listing.server };
     // What is pinned has not changed, so a full disk here need not stop the server.
     let _ = snapshot::save(state, id, &Listing { server, ..pinned });
     Ok(())

@@ -11,7 +11,6 @@ use tokio::sync::watch;
 
 use super::blocking;
 use super::instance::{self, InstanceHandle, PlanSource};
-use super::instance_id::{InstanceId, Scope};
 use super::ledger::Ledger;
 use super::lifecycle::{Purpose, StopKind};
 use super::mux_driver::MuxHandle;
@@ -21,6 +20,7 @@ use super::shared::SharedProcesses;
 use crate::catalog::listing::Resources;
 use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share, Start};
+use crate::config::instance_id::{InstanceId, Scope};
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::process::claim::marker_path;

@@ -1,7 +1,6 @@
-use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Client, Era, World, assert_has, assert_mentions, eventually, example};
 
@@ -167,10 +166,51 @@ fn a_stopped_server_whose_drift_is_accepted_is_looked_at_after_a_day() {
     let world = World::new();
     world.on_demand("t", &[], "drift = 'accept'");
     world.write("t.tools", r#"{"name":"new"}"#);
-    let sources = File::options().write(true).open(world.state.join("tools/t/sources.json")).unwrap();
-    sources.set_modified(SystemTime::now() - Duration::from_secs(25 * 60 * 60)).unwrap();
+    backdate(&world, "t", "listed");
     let mut client = world.client();
     assert!(!client.lists("t__new"));
     client.hear(CHANGED);
     assert!(client.lists("t__new"));
+}
+
+/// Moves a time in the server's `sources.json` 25 hours back.
+fn backdate(world: &World, id: &str, key: &str) {
+    let path = format!("tools/{id}/sources.json");
+    let mut sources: Value = serde_json::from_str(&world.stored(&path)).unwrap();
+    sources[key] = json!(SystemTime::now() - Duration::from_secs(25 * 60 * 60));
+    world.store(&path, sources.to_string());
+}
+
+#[test]
+fn a_look_that_fails_is_repeated_later() {
+    let (world, keys) = (World::new(), "drift = 'accept'");
+    install_version(&world, "old", keys);
+    world.ok(&["pin", "t"]);
+    world.write("server.sh", "exit 1");
+    let mut client = world.client();
+    assert!(client.lists("t__old"));
+    eventually("it has been tried", || !world.stored("tools/t/sources.json").contains(r#""attempted":null"#));
+    world.ok(&["shutdown"]);
+    install_version(&world, "new", keys);
+    backdate(&world, "t", "attempted");
+    eventually("it is tried again", || client.lists("t__new"));
+}
+
+#[test]
+fn a_client_has_no_server_looked_at_that_it_may_not_use_or_lacks_a_token_for() {
+    let world = World::new();
+    for id in ["denied", "keyed", "last"] {
+        world.register(id, &[], "start = 'on-demand'\ndrift = 'accept'\npass_env = ['MY_TOKEN']");
+        let token = if id == "keyed" { "made-up" } else { "" };
+        assert_eq!(World::receipt(world.command(&["pin", id]).env("MY_TOKEN", token)).0, 0);
+        world.write(&format!("{id}.tools"), r#"{"name":"new"}"#);
+        backdate(&world, id, "listed");
+    }
+    world.store("profiles/p.toml", "deny = ['denied__*']");
+    let mut client =
+        Client::spawn(world.command(&["mcp", "--profile", "p"])).introduced(Era::Handshake, json!({}));
+    assert!(!client.lists("last__new"));
+    client.hear(CHANGED);
+    assert!(client.lists("last__new") && !client.lists("keyed__new"));
+    assert!(!world.stored("snapshots/denied.json").contains(r#""new""#));
 }

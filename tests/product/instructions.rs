@@ -30,6 +30,13 @@ fn only_a_client_that_cuts_instructions_gets_them_shared_out_with_tools_for_the_
     assert_mentions(merged, &["Start of a.", "`a__full_instructions`", &texts[1], "Start of c.", &texts[3]]);
     assert!(client.lists("c__full_instructions") && !client.lists("b__full_instructions"));
     assert_eq!(client.text("c__full_instructions", json!({})), texts[2]);
+
+    world.store("profiles/p.toml", "deny = ['c__full_*']");
+    let mut client = Client::spawn(world.command(&["mcp", "--profile", "p"]));
+    let result = client.result("initialize", json!({"clientInfo": {"name": "claude-code"}}));
+    assert!(!result.to_string().contains("c__full_instructions"));
+    assert!(client.lists("a__full_instructions") && !client.lists("c__full_instructions"));
+    assert_eq!(client.call("c__full_instructions", json!({}))["error"]["message"], "UNKNOWN_TOOL");
 }
 
 #[test]

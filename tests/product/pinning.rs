@@ -95,6 +95,44 @@ fn a_server_that_adds_a_tool_after_its_handshake_starts_however_it_was_pinned() 
 }
 
 #[test]
+fn a_server_that_removes_a_tool_after_its_handshake_starts_however_it_was_pinned() {
+    for pins_while_running in [true, false] {
+        let world = World::new();
+        world.write("t.tools", described("Loading."));
+        world.on_demand("t", &[&format!("late={}", world.write("late", ""))], "");
+        let mut client = world.client();
+        client.assert_echoes("t");
+        eventually("it has loaded", || world.stored("snapshots/t.json").contains(r#""early""#));
+        client.assert_echoes("t");
+        if !pins_while_running {
+            world.ok(&["shutdown"]);
+        }
+        world.ok(&["pin", "t"]);
+        world.ok(&["shutdown"]);
+        client.assert_echoes("t");
+        assert_eq!(world.client().lists("t__save"), !pins_while_running);
+    }
+}
+
+#[test]
+fn a_word_that_differs_in_each_process_is_learnt_by_add_and_by_pin_and_the_other_words_stay_pinned() {
+    let world = World::new();
+    let tools = world.write("tools", described("Serves on port $PID for you."));
+    world.add("t", &[], &[crate::harness::example("test-server"), format!("tools={tools}")]);
+    let pinned = listed(&world);
+    world.ok(&["start", "t"]);
+    assert_eq!(listed(&world), pinned);
+
+    for changed in ["Serves on port $PID for them.", "Now it is in /tmp/run-$PID."] {
+        world.write("tools", described(changed));
+        assert_eq!(world.result(5, &["restart", "t"])["error"]["code"], "SCHEMA_DRIFT", "{changed}");
+        for command in ["pin", "start", "pin", "restart"] {
+            world.ok(&[command, "t"]);
+        }
+    }
+}
+
+#[test]
 fn a_server_that_completes_a_definition_after_its_handshake_starts_once_that_is_pinned() {
     let world = World::new();
     world.write("t.tools", described("Loading."));
@@ -116,6 +154,8 @@ fn a_server_that_was_pinned_without_apps_starts_and_gains_its_views_by_a_pin() {
         snapshot["server"].as_object_mut().unwrap().remove("toldOfApps").unwrap();
         world.store("snapshots/t.json", snapshot.to_string());
         world.write("views", VIEW);
+        assert_has(&world.result(0, &["diff", "t"]), json!({"diff": {"added": ["tools/show"]}}));
+        assert!(!world.state.join("tools/t/drifted.json").exists());
         for command in ["start", "restart", "pin", "restart"] {
             assert_has(&world.result(0, &[command, "t"]), json!({"after": "RUNNING", "error": null}));
             assert!(!world.client().lists("t__show"));

@@ -199,6 +199,23 @@ fn the_id_of_a_task_cannot_be_guessed_and_opens_no_tool_that_the_profile_denies(
 }
 
 #[test]
+#[ignore = "needs Node"]
+fn an_id_that_a_new_process_reuses_does_not_open_the_new_task_and_a_cancelled_task_lets_its_server_idle() {
+    let world = fixture("idle_stop = '1s'");
+    let begin = || {
+        let mut client = world.client_with(Era::Stateless, with_tasks(Era::Stateless));
+        let task = json!({"taskId": client.call("t__confirm_delete", json!({}))["result"]["taskId"]});
+        (client, task)
+    };
+    let (mut first, old) = begin();
+    first.result("tasks/cancel", old.clone());
+    world.await_state("t", "STOPPED");
+    let (mut second, new) = begin();
+    assert_eq!(first.request("tasks/get", old)["error"]["code"], -32602);
+    assert_eq!(second.result("tasks/get", new)["status"], "input_required");
+}
+
+#[test]
 fn the_tasks_of_an_rmcp_server_are_routed_or_driven() {
     let world = serving(&[example("rmcp-server"), "task".into()], "");
     for era in Era::BOTH {
@@ -227,4 +244,13 @@ fn a_server_without_tasks_is_not_asked_for_one() {
     let world = World::running(&[]);
     let result = world.client().result("tools/call", json!({"name": "t__mirror", "task": {"ttl": 1000}}));
     assert_eq!(result["seen"]["params"].get("task"), None);
+}
+
+#[test]
+fn a_tool_of_a_server_without_tasks_is_not_listed_as_having_them() {
+    let world = World::new();
+    world.write("t.tools", r#"{"name":"slow","execution":{"taskSupport":"optional"}}"#);
+    world.on_demand("t", &[], "");
+    let list = world.client_with(Era::Handshake, with_tasks(Era::Handshake)).result("tools/list", json!({}));
+    assert_mentions(list, &[r#""taskSupport":"forbidden""#]);
 }

@@ -7,7 +7,7 @@
 //! | `era=stateless` | speaks 2026-07-28 and refuses `initialize` |
 //! | `probe=exit`, `ignore`, `wedge`, `late` | what it does on `server/discover` |
 //! | `journal=FILE` | appends `started PID` and every line that it reads |
-//! | `tools=FILE` | lists these definitions too, one a line |
+//! | `tools=FILE` | lists these definitions too, one a line, with its pid for `$PID` |
 //! | `late=FILE` | lists these in place of those of `tools` from 1 s after its start, and announces that |
 //! | `views=FILE` | lists these too, for a client that declares MCP Apps |
 //! | `ttl=MS` | gives its tools this `ttlMs` |

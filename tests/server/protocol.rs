@@ -186,7 +186,8 @@ fn introduction(mut result: Value) -> Value {
 fn list_tools(id: &Value, cursor: Option<&str>) {
     let own = tools::NAMES.map(|name| json!({"name": name, "inputSchema": {"type": "object"}}).to_string());
     let read = |key| setting(key).and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
-    let more = read(if IS_LOADED.load(Relaxed) { "late" } else { "tools" });
+    let more = read(if IS_LOADED.load(Relaxed) { "late" } else { "tools" })
+        .replace("$PID", &std::process::id().to_string());
     let has_apps =
         CAPABILITIES.lock().unwrap()["extensions"]["io.modelcontextprotocol/ui"]["mimeTypes"].is_array();
     let views = if has_apps { read("views") } else { String::new() };

@@ -96,11 +96,7 @@ impl CatalogView {
                 written,
                 own_name,
                 needs_confirmation: item.needs_confirmation,
-                task: if item.requires_task && server.has_tasks {
-                    TaskRole::Required
-                } else {
-                    TaskRole::Unknown
-                },
+                task: if item.requires_task { TaskRole::Required } else { TaskRole::Unknown },
             });
         }
         let (server, own_name) =

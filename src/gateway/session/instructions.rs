@@ -9,6 +9,7 @@ use super::audience::Audience;
 use crate::catalog::entry::CatalogEntry;
 use crate::catalog::{Catalog, names};
 use crate::config::prefix;
+use crate::config::profile::Verdict;
 
 const SEPARATOR: &str = "\n\n";
 const TOOL: &str = "full_instructions";
@@ -25,7 +26,9 @@ pub fn merged(catalog: &Catalog, audience: Audience) -> String {
         _ if catalog.only().is_some() => section.text.to_owned(),
         None => section.heading() + section.text,
         Some(share) => {
-            let ending = format!("… (the tool `{}` has the whole text)", section.tool_name(catalog));
+            let tool =
+                section.tool_name(catalog).map(|name| format!(" (the tool `{name}` has the whole text)"));
+            let ending = format!("…{}", tool.unwrap_or_default());
             let heading = section.heading();
             let start = start_of(section.text, share.saturating_sub(length(&heading) + length(&ending)));
             [&heading, start, &ending].concat()
@@ -50,8 +53,7 @@ pub fn result(catalog: &Catalog, audience: Audience, name: &str) -> Option<Strin
 
 fn overflow(catalog: &Catalog, audience: Audience) -> impl Iterator<Item = (String, &str)> {
     let cut = sections(catalog, audience).into_iter().filter(|section| section.share.is_some());
-    cut.map(|section| (section.tool_name(catalog), section.text))
-        .filter(|(name, _)| catalog.find_tool(name).is_none())
+    cut.filter_map(|section| Some((section.tool_name(catalog)?, section.text)))
 }
 
 fn sections(catalog: &Catalog, audience: Audience) -> Vec<Section<'_>> {
@@ -78,10 +80,14 @@ impl Section<'_> {
         }
     }
 
-    fn tool_name(&self, catalog: &Catalog) -> String {
-        let max_name =
-            catalog.profile.as_ref().as_ref().map_or(prefix::MAX_NAME_LEN, |profile| profile.max_name());
-        names::assign(&prefix::default_for(&self.server.id), &[TOOL], max_name).concat()
+    /// `None` if the name is taken, or the profile does not simply allow it.
+    fn tool_name(&self, catalog: &Catalog) -> Option<String> {
+        let profile = catalog.profile.as_ref().as_ref().ok()?;
+        let by_id = prefix::default_for(&self.server.id);
+        let prefix = if self.server.prefix.is_empty() { &by_id } else { &self.server.prefix };
+        let name = names::assign(prefix, &[TOOL], profile.max_name()).concat();
+        let is_allowed = self.server.judge(profile, TOOL, &name) == Verdict::Allow;
+        (is_allowed && catalog.find_tool(&name).is_none()).then_some(name)
     }
 }
 

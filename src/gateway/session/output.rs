@@ -66,6 +66,9 @@ pub trait Output {
     /// Hexadecimal digits that only this user's gateways can derive from `parts`.
     fn sign(&mut self, parts: &[&str]) -> String;
 
+    /// Differs for each process that serves this client as `server`, and is the same in every gateway.
+    fn process_mark(&self, server: &CatalogEntry) -> String;
+
     /// 32 hexadecimal digits that nobody can guess.
     fn random_id(&mut self) -> String;
 

@@ -12,6 +12,7 @@ use super::catalog_view::List;
 use super::context::Context;
 use super::introduction;
 use super::output::{ConnectMode, Output, Route};
+use super::task_id::OwnTask;
 use super::validation::Refusal;
 use super::{client, confirmation, translation};
 use crate::catalog::Catalog;
@@ -196,7 +197,12 @@ impl Subscriptions {
         let mut splice = Splice::new(line);
         let params = Object::parse(line).and_then(|message| message.object("params")).unwrap_or_default();
         if let Some(own_id) = task::id(&params).filter(|_| resource.is_task()) {
-            splice.replace(own_id, json::text(&resource.uri));
+            let outward_id = json::text(&resource.uri);
+            // The id may have lapsed with the process that gave it.
+            if OwnTask::find(cx, Era::Stateless, &outward_id).is_err() {
+                return;
+            }
+            splice.replace(own_id, outward_id);
         } else if let Some(qualifier) =
             resource.uri.strip_suffix(&resource.own_uri).filter(|it| !it.is_empty())
             && let Some(written) = params.get("uri")

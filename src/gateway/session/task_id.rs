@@ -16,6 +16,10 @@ use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::mcp::revision::Era;
 
+/// A shorter id may be a count, which the server's next process gives to another task. So it is valid only for the
+/// present process. A longer one stays valid, for a server that stores its tasks.
+const MIN_UNIQUE_LEN: usize = 16;
+
 /// A task as its server knows it.
 pub struct OwnTask {
     pub server: Arc<CatalogEntry>,
@@ -30,8 +34,10 @@ impl OwnTask {
     pub fn outward(&self, cx: &mut Context<impl Output>, era: Era) -> String {
         let server = self.server.id.as_str();
         let [tool, id] = [&self.tool, &self.id].map(|text| json::string(text).unwrap_or_default());
-        let signature =
-            cx.out.sign(&[server, &tool, &id, &json::text(&era), &cx.identity.scope(self.server.share)]);
+        let process =
+            if id.len() < MIN_UNIQUE_LEN { cx.out.process_mark(&self.server) } else { String::new() };
+        let scope = cx.identity.scope(self.server.share);
+        let signature = cx.out.sign(&[server, &tool, &id, &json::text(&era), &scope, &process]);
         let [tool, id] = [tool, id].map(|text| BASE64_URL_SAFE_NO_PAD.encode(&*text));
         format!(r#""{server}.{tool}.{id}.{signature}""#)
     }

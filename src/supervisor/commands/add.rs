@@ -4,16 +4,17 @@ use std::fs;
 use std::rc::Rc;
 
 use super::lookup;
+use crate::catalog::drift::Offer;
 use crate::catalog::listing::Listing;
 use crate::catalog::{loader, snapshot};
 use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share, Start};
+use crate::config::instance_id::InstanceId;
 use crate::config::{builtin, store, template};
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
-use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::StopKind;
 use crate::supervisor::observe;
 use crate::supervisor::table::InstanceTable;
@@ -35,7 +36,15 @@ pub async fn add(
     match offer.and_then(|offer| write(state, id, text, &offer.listing)) {
         Ok(withheld) => {
             tracing::info!(tool = %id, "added");
-            let roots = roots_advice(table, id, &entry, caller).await;
+            let second = offer_with_roots(table, id, &entry, caller).await;
+            if let Some(second) = &second
+                && let Ok(Some(mut pinned)) = snapshot::load(state, id)
+            {
+                pinned.server.varying = second.variation_from(&pinned);
+                // Without it, a server that varies needs a `pin`.
+                let _ = snapshot::save(state, id, &pinned);
+            }
+            let roots = second.filter(|it| it.listing.server.uses_roots()).map(|_| roots_advice(id));
             let limit = entry.project.iter().map(|at| format!("It is offered only in {}.", at.display()));
             let notes = limit.chain(roots).chain(advice(id, &entry)).chain(withheld).collect();
             Ok(ToolResult {
@@ -105,12 +114,12 @@ fn write(state: &StateDir, id: &ServerId, text: &str, listing: &Listing) -> Resu
 }
 
 /// A process that all clients share is offered no roots, so it takes a second process to see whether the server wants them.
-async fn roots_advice(
+async fn offer_with_roots(
     table: &Rc<InstanceTable>,
     id: &ServerId,
     entry: &Entry,
     caller: &Caller,
-) -> Option<String> {
+) -> Option<Offer> {
     if entry.share != Share::All || entry.url.is_some() {
         return None;
     }
@@ -119,13 +128,15 @@ async fn roots_advice(
     if !instance.observe().state.is_active() {
         let _ = fs::remove_dir_all(&instance.folder);
     }
-    offer.ok()?.listing.server.uses_roots().then(|| {
-        format!(
-            "It asks its client for roots, and gets none while all clients share it, so it may deny access to a \
-             project or put files elsewhere. To run it once for each project, run `chatloop-tools remove {id}` and \
-             add it again with `--share project`."
-        )
-    })
+    offer.ok()
+}
+
+fn roots_advice(id: &ServerId) -> String {
+    format!(
+        "It asks its client for roots, and gets none while all clients share it, so it may deny access to a project or \
+         put files elsewhere. To run it once for each project, run `chatloop-tools remove {id}` and add it again with \
+         `--share project`."
+    )
 }
 
 fn advice(id: &ServerId, entry: &Entry) -> Option<String> {

@@ -55,20 +55,31 @@ async fn inspect(
         return Err(Code::InvalidArgument.fault(message, "Name an MCP server."));
     }
     let instance = table.instance_for(id, &entry, caller);
-    let mut offer = instance.inspect(table.lazy_plan(&instance.id, &entry, caller)).await?;
+    let inspect = || instance.inspect(table.lazy_plan(&instance.id, &entry, caller));
+    let mut offer = inspect().await?;
     let pinned = snapshot::load(&table.state, id)?;
+    let changes = offer.changes(pinned.as_ref());
     if mode == Mode::Diff {
-        let has_drifted = pinned.as_ref().is_some_and(|pinned| offer.judge(pinned).is_err());
-        mark(&table.state, id, has_drifted)?;
-        return Ok(offer.changes(pinned.as_ref()));
+        let comparable = pinned.as_ref().filter(|pinned| offer.is_on_terms_of(pinned));
+        if comparable.is_some() || changes.is_none() {
+            mark(&table.state, id, comparable.is_some_and(|pinned| offer.judge(pinned).is_err()))?;
+        }
+        return Ok(changes);
     }
     let live = &mut offer.listing;
     check_schemas(id, &entry, live)?;
+    let before = pinned.as_ref().map(|pinned| pinned.server.clone()).unwrap_or_default();
     // An item that has come late once may be missing from any first listing.
-    let names = live.names();
-    live.server
-        .late
-        .extend(pinned.iter().flat_map(|pinned| pinned.server.late.intersection(&names)).cloned());
+    live.server.late.extend(before.late.intersection(&live.names()).cloned());
+    live.server.early.extend(before.early);
+    live.server.varying = before.varying;
+    // A text that has changed may change with each process, and then the next start would fail again.
+    if (pinned.is_none() || changes.is_some_and(|it| !it.changed.is_empty()))
+        && !instance.observe().state.is_active()
+        && let Ok(second) = inspect().await
+    {
+        live.server.varying = second.variation_from(live);
+    }
     snapshot::save(&table.state, id, live)?;
     let diff = live.diff(pinned.as_ref());
     let [added, removed, changed] = diff.clone().unwrap_or_default().names();

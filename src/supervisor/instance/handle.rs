@@ -15,10 +15,10 @@ use tokio::time::timeout;
 
 use crate::catalog::drift::Offer;
 use crate::config::entry::Entry;
+use crate::config::instance_id::InstanceId;
 use crate::fault::{Code, Fault, Result};
 use crate::process::claim::{self, Claim};
 use crate::receipt::{Evidence, State};
-use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::{Goal, Reply, Status, StopKind, idle_limit};
 use crate::supervisor::plan::LaunchPlan;
 use crate::supervisor::run::{McpService, Report};

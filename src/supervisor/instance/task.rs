@@ -16,13 +16,13 @@ use tokio::task::spawn_local;
 use tokio::time::sleep_until;
 
 use super::handle::{InstanceHandle, InstanceMessage, PlanSource, ReplySender, View};
+use crate::config::instance_id::InstanceId;
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::process::claim::{self, Claim};
 use crate::receipt::State;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::{
     Action, Event, Lifecycle, LogEvent, Purpose, Readiness, Reply, RunResult, StopKind, Waiter, WaiterId,
     idle_limit,

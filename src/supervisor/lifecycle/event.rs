@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::catalog::drift::Offer;
+use crate::config::instance_id::InstanceId;
 use crate::fault::{Fault, Result};
 use crate::receipt::Evidence;
 use crate::server_id::ServerId;
-use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::plan::LaunchPlan;
 
 /// The driver's number for someone who waits for a reply. Each number gets exactly one reply.

@@ -26,9 +26,9 @@ pub use self::event::{
 };
 use self::phase::{Idle, Phase, StartCause};
 pub use self::phase::{Status, idle_limit};
-use super::instance_id::InstanceId;
 use super::plan::LaunchPlan;
 use crate::config::entry::{Retry, Share};
+use crate::config::instance_id::InstanceId;
 use crate::crash_backoff::{self, Backoff};
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, State};

@@ -35,7 +35,7 @@ pub struct Tasks {
     pub are_possible: bool,
     /// By the server's own ids.
     by_id: FxHashMap<String, Task>,
-    /// The task that each open `tasks/result` is about, by the id of the request.
+    /// The task that each open `tasks/result` or `tasks/cancel` is about, by the id of the request.
     collecting: FxHashMap<u64, String>,
     /// The notifications of a status that have overtaken the reply that creates their task, each with the task's id.
     early: VecDeque<(String, String)>,
@@ -59,7 +59,7 @@ impl Tasks {
         {
             task.progress.take_if(|_| task.client != client);
             task.client = client;
-            if request.method == "tasks/result" {
+            if matches!(&*request.method, "tasks/result" | "tasks/cancel") {
                 self.collecting.insert(id, task_id.into());
             }
         }

@@ -9,12 +9,12 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::catalog::drift::Offer;
+use crate::config::instance_id::InstanceId;
 use crate::fault::{Code, Fault};
 use crate::mcp::revision::Era;
 use crate::process::{Fate, KeeperHandle, Stop};
 use crate::state_dir::{self, StateDir};
 use crate::supervisor::delays::DelayWatch;
-use crate::supervisor::instance_id::InstanceId;
 use crate::supervisor::lifecycle::{Event, Purpose};
 use crate::supervisor::lister::Lister;
 use crate::supervisor::live_resources::LiveResources;

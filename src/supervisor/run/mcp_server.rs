@@ -73,13 +73,13 @@ impl Attempt<'_> {
 
     async fn start_and_serve(&self, keeper: &mut KeeperHandle, mux: &MuxHandle) -> Cause {
         let run = self.run;
-        let sources = Sources::of(&run.plan.entry, &run.plan.environment);
+        let sources = Sources::of(&run.plan.entry, &run.plan.environment, &run.plan.borrowed);
         let started = tokio::select! {
             started = self.start(keeper, mux) => started,
             () = sleep_until(self.deadline) => Err(run.start_timed_out("had not listed its tools", "that it is an MCP server")),
         };
         if started.is_ok() {
-            sources.save(&run.state, &run.id.server);
+            let _ = sources.save(&run.state, &run.id.server);
         }
         let (lister, offer) = match started {
             Ok((_, offer)) if run.purpose == Purpose::Inspect => return Cause::Inspected(offer.into()),

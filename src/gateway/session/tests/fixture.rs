@@ -134,6 +134,10 @@ impl Output for Recorder {
         format!("{:x}", FxBuildHasher.hash_one(parts))
     }
 
+    fn process_mark(&self, _: &CatalogEntry) -> String {
+        String::new()
+    }
+
     fn random_id(&mut self) -> String {
         self.last_random += 1;
         format!("{:032x}", self.last_random)

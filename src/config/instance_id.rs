@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use crate::config::entry::Share;
+use super::entry::Share;
 use crate::server_id::ServerId;
 
 const CLIENT_PREFIX: &str = "client-";
