@@ -15,7 +15,6 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Sleep, sleep_until};
 
 use super::attach::{self, Attachment};
 use super::session::{ConnectMode, Identity, Output, ResourceQuery, Route, Session};
@@ -30,6 +29,7 @@ use crate::config::entry::Start;
 use crate::config::instance_id::InstanceId;
 use crate::control::frame;
 use crate::fault::Result;
+use crate::io::Timer;
 use crate::io::connection::Connection;
 use crate::mcp::origin::{self, Origin};
 use crate::mcp::revision::Era;
@@ -108,7 +108,7 @@ pub struct Driver {
     backend: Backend,
     inbox: mpsc::Receiver<Event>,
     /// One timer serves every deadline. A call that ends does not touch it.
-    timer: Pin<Box<Sleep>>,
+    timer: Timer,
     /// Decides which source is polled first.
     turn: usize,
 }
@@ -138,7 +138,7 @@ impl Driver {
         backend.tasks.spawn(async move {
             while changes.changed().await.is_ok() && events.send(Event::CatalogChanged).await.is_ok() {}
         });
-        Self { session, backend, inbox, timer: Box::pin(sleep_until(Instant::now().into())), turn: 0 }
+        Self { session, backend, inbox, timer: Timer::default(), turn: 0 }
     }
 
     pub fn session(&self) -> &Session {
@@ -230,11 +230,9 @@ impl Driver {
     }
 
     fn poll_timer(&mut self, context: &mut Context) -> Poll<()> {
-        let Some(deadline) = self.session.next_deadline() else { return Poll::Pending };
-        if self.timer.deadline() != deadline.into() {
-            self.timer.as_mut().reset(deadline.into());
-        }
-        self.timer.as_mut().poll(context)
+        self.session
+            .next_deadline()
+            .map_or(Poll::Pending, |deadline| self.timer.poll_until(deadline, context))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Pipes and sockets, for a task that must never wait for its peer.
+//! Pipes, sockets and a timer, for a task that must never wait for its peer.
 //!
 //! A [`Reader`] and a [`Writer`] make their system calls on the task that uses them, once for a whole batch of
 //! messages. Neither knows what the bytes mean.
@@ -7,7 +7,9 @@ pub mod connection;
 pub mod pipes;
 mod reader;
 pub mod stdio;
+mod timer;
 mod writer;
 
 pub use self::reader::Reader;
+pub use self::timer::Timer;
 pub use self::writer::Writer;

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::context::{McpService, Run};
 use crate::catalog::snapshot;
-use crate::config::entry::{Share, Span};
+use crate::config::entry::Share;
 use crate::supervisor::lifecycle::Event;
 use crate::supervisor::mux::Signal;
 use crate::supervisor::reconcile::reconcile;
@@ -54,7 +54,10 @@ async fn react<F: Future>(cause: impl Fn() -> F, act: impl Fn()) {
 async fn follow_definitions(run: &Run, McpService { mux, lister, resources, .. }: &McpService) {
     loop {
         let ttl = lister.ttl().map(|ttl| if ttl.is_zero() { UNSTATED_TTL } else { ttl.max(MIN_TTL) });
-        let _ = timeout(ttl.unwrap_or(Span::NEVER.0), mux.signalled(Signal::ListChanged)).await;
+        tokio::select! {
+            () = mux.signalled(Signal::ListChanged) => {}
+            () = sleep(ttl.unwrap_or_default()), if ttl.is_some() => {}
+        }
         resources.request();
         if let Ok(Ok(offer)) = timeout(run.plan.entry.start_timeout.0, lister.definitions()).await {
             run.report(Event::Drift(reconcile(&run.state, &run.id, &run.plan.entry, offer).err()));
