@@ -2,14 +2,17 @@
 
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 pub const MAX_CRASHES: usize = 5;
 pub const WINDOW: Duration = Duration::from_secs(60);
 /// The delay after [`MAX_CRASHES`], for a server with `retry = "forever"`.
 pub const ENDLESS_DELAY: Duration = Duration::from_secs(10);
 const FIRST_DELAY: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Backoff {
+    #[serde(with = "crate::encoding")]
     crashes: Vec<Instant>,
 }
 

@@ -14,6 +14,7 @@ mod config;
 mod control;
 mod crash_backoff;
 mod dropin;
+mod encoding;
 mod fault;
 mod gateway;
 mod hasher;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::entry::Entry;
@@ -16,7 +17,7 @@ use crate::server_id::ServerId;
 const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 
 /// It holds secrets, so it has no `Debug`.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Borrowed(BTreeMap<String, String>);
 
 impl Borrowed {

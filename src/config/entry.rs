@@ -53,7 +53,7 @@ pub enum Retry {
 }
 
 /// It may hold secrets, so it has no `Debug`.
-#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(description = "How one tool is run: `registry/<id>.toml`. It has `command` or `url`, unless it \
     overrides a built-in tool.")]

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 /// A server's command, directory and variables. They may hold secrets, so this type has no `Debug`.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Environment {
     /// `None` if the command is `chatloop-tools` itself.
+    #[serde(with = "crate::encoding")]
     pub command: Option<PathBuf>,
     pub args: Vec<String>,
+    #[serde(with = "crate::encoding")]
     pub cwd: PathBuf,
     pub variables: BTreeMap<String, String>,
     /// Values that must be redacted if the server prints them.

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::entry::Share;
@@ -10,14 +11,14 @@ use crate::server_id::ServerId;
 
 const CLIENT_PREFIX: &str = "client-";
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct InstanceId {
     pub server: ServerId,
     pub scope: Scope,
 }
 
 /// Whom an instance serves. A key names the instance in receipts, and names its folder.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Scope {
     All,
     Client(String),

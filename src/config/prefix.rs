@@ -1,7 +1,7 @@
 //! The prefix of a server's listed names, and the limits on those names that every client accepts.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::server_id::{self, ServerId};
 
@@ -16,7 +16,7 @@ pub fn default_for(id: &ServerId) -> String {
     id.as_str().replace('-', "_")
 }
 
-#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(extend("pattern" = "^[A-Za-z0-9_-]*$", "maxLength" = server_id::MAX_LEN))]
 pub struct Prefix(pub(super) String);

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use regex::Regex;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
-#[serde(try_from = "Written")]
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Written", into = "Written")]
 pub enum Ready {
     /// A Unix socket, relative to the tool's folder, accepts a connection.
     Socket(PathBuf),
@@ -18,7 +18,7 @@ pub enum Ready {
     Log(String),
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
 struct Written {
@@ -28,6 +28,16 @@ struct Written {
     http: Option<String>,
     /// A regular expression for a line of the tool's output.
     log: Option<String>,
+}
+
+impl From<Ready> for Written {
+    fn from(ready: Ready) -> Self {
+        match ready {
+            Ready::Socket(socket) => Self { socket: Some(socket), http: None, log: None },
+            Ready::Http(url, socket) => Self { socket, http: Some(url.into()), log: None },
+            Ready::Log(pattern) => Self { socket: None, http: None, log: Some(pattern) },
+        }
+    }
 }
 
 impl TryFrom<Written> for Ready {

@@ -3,18 +3,21 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::config::borrowed::Borrowed;
 use crate::config::entry::Entry;
 use crate::config::environment::Environment;
 use crate::server_id::ServerId;
 
 /// It may hold secrets, so it has no `Debug`.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct LaunchPlan {
     pub entry: Entry,
     pub environment: Environment,
     pub borrowed: Borrowed,
     /// The client's directory, for a process that is not shared by all.
+    #[serde(with = "crate::encoding")]
     pub root: Option<PathBuf>,
     /// The servers that must run first, each with the plan to start it by.
     pub needs: Vec<(ServerId, Arc<LaunchPlan>)>,

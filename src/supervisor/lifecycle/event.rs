@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::catalog::drift::Offer;
 use crate::config::instance_id::InstanceId;
 use crate::fault::{Fault, Result};
@@ -104,7 +106,7 @@ pub enum Purpose {
 }
 
 /// What has shown that a process is ready.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Readiness {
     /// It has listed its tools.
     Mcp,

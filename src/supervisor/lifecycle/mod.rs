@@ -24,6 +24,8 @@ use std::time::{Duration, Instant};
 pub use self::event::{
     Action, Event, Goal, LogEvent, Purpose, Readiness, Reply, RunResult, StopKind, Waiter, WaiterId,
 };
+use serde::{Deserialize, Serialize};
+
 use self::phase::{Idle, Phase, StartCause};
 pub use self::phase::{Status, idle_limit};
 use super::plan::LaunchPlan;
@@ -41,6 +43,8 @@ struct Planning {
     later: Vec<Waiter>,
 }
 
+/// A reload hands over a [settled](Self::is_settled) lifecycle, so a new field needs a default.
+#[derive(Serialize, Deserialize)]
 pub struct Lifecycle {
     id: InstanceId,
     phase: Phase,
@@ -51,13 +55,18 @@ pub struct Lifecycle {
     /// The servers that this instance has to release when it comes to rest.
     needs: BTreeSet<ServerId>,
     /// Those who wait for the process to be ready, oldest first.
+    #[serde(skip)]
     waiters: Vec<Waiter>,
+    #[serde(skip)]
     planning: Option<Planning>,
     /// Those who wait for the present run or sweep to end.
+    #[serde(skip)]
     stop_waiters: Vec<WaiterId>,
     /// The waiter of an inspection that has been stopped. It is refused once the tree has gone.
+    #[serde(skip)]
     interrupted: Option<WaiterId>,
     /// Empty between steps.
+    #[serde(skip)]
     actions: Vec<Action>,
 }
 
@@ -86,6 +95,14 @@ impl Lifecycle {
             }
             _ => self.phase.status(),
         }
+    }
+
+    /// Whether no process is on its way up or down, and nobody waits for a reply.
+    #[allow(dead_code, reason = "the handover uses it next")]
+    pub fn is_settled(&self) -> bool {
+        let is_steady =
+            self.phase.is_at_rest() || matches!(self.phase, Phase::Running { .. } | Phase::Backoff { .. });
+        is_steady && self.planning.is_none() && self.waiters.is_empty()
     }
 
     /// When [`Event::Timer`] is next due.
@@ -183,10 +200,11 @@ impl Lifecycle {
                 self.launch(&plan, Purpose::Inspect);
                 self.phase = Phase::Inspecting { pid: None, waiter: waiter.id };
             }
-            // The other waiters go on waiting, and the servers that this one needs stay up.
+            // The other waiters go on waiting, and the servers that this one needs stay up. The restart goes first,
+            // because their plans may be from before an edit.
             (Some(Ok(_)), Goal::Restart) => {
                 self.end_process(StopKind::Stop);
-                self.waiters.push(Waiter { goal: Goal::Start { dependent: None }, ..waiter });
+                self.waiters.insert(0, Waiter { goal: Goal::Start { dependent: None }, ..waiter });
             }
             (Some(Ok(plan)), Goal::Start { .. } | Goal::Attach) => {
                 if waiter.goal != Goal::Attach {

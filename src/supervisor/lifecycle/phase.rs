@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::event::{Purpose, Readiness, WaiterId};
 use crate::config::entry::{Entry, Start};
 use crate::fault::Fault;
 use crate::receipt::{Evidence, State};
 use crate::supervisor::plan::LaunchPlan;
 
+#[derive(Serialize, Deserialize)]
 pub enum Phase {
     Stopped(Evidence),
     Starting {
@@ -36,21 +39,24 @@ pub enum Phase {
     /// Waiting to restart after a crash.
     Backoff {
         plan: Arc<LaunchPlan>,
+        #[serde(with = "crate::encoding")]
         until: Instant,
         crash: Fault,
     },
     Failed(Fault),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum StartCause {
     Waiter(WaiterId),
     /// A restart after a crash. If it fails, that counts as another crash.
     Recovery,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Idle {
     pub limit: Duration,
+    #[serde(with = "crate::encoding")]
     pub next_check: Instant,
 }
 

@@ -5,11 +5,13 @@
 use std::time::Instant;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::output::ClientId;
 use crate::control::frame::CANCEL_GRACE;
 
 /// Who gets the reply to a request.
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Requester {
     /// `call` is the client's own number for the request.
     Client {
@@ -34,13 +36,15 @@ pub enum Owner {
     Unclear,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Cancelled {
     id: u64,
     client: ClientId,
+    #[serde(with = "crate::encoding")]
     at: Instant,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Calls {
     last_id: u64,
     open: FxHashMap<u64, Requester>,

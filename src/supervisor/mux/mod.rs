@@ -22,6 +22,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use self::calls::{Owner, Requester, parse_id};
 use self::decode::Item;
@@ -46,9 +47,12 @@ use crate::mcp::task;
 use crate::server_id::ServerId;
 use crate::stream::{BUDGET, Chunk, SMALL};
 
+/// A reload hands over a mux and all its parts, so a new field needs a default.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Mux {
     instance: InstanceId,
     /// The directory of the clients, for a process that is not shared by all.
+    #[serde(with = "crate::encoding")]
     root: Option<PathBuf>,
     server: Server,
     /// Set if the clients are windows.
@@ -68,8 +72,10 @@ pub struct Mux {
     has_asked_for_roots: bool,
     /// Why calls are refused, while they are.
     refusal: Option<Fault>,
+    #[serde(with = "crate::encoding")]
     last_work: Instant,
     /// When a client's notification was last passed on.
+    #[serde(with = "crate::encoding")]
     last_notified: Option<Instant>,
 }
 

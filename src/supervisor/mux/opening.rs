@@ -1,6 +1,8 @@
 //! The handshake of a process that windows share. The server hears the first window's, and every window gets the
 //! server's answer. Every window also gets the roots that the server has been given, and leaves if it has others.
 
+use serde::{Deserialize, Serialize};
+
 use super::calls::Requester;
 use super::client;
 use super::output::{ClientId, Output};
@@ -9,7 +11,7 @@ use crate::control::frame::{Frame, ID, Kind};
 use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Opening {
     /// Each window that waits for the answer, with its own number for its request.
     waiting: Vec<(ClientId, u64)>,

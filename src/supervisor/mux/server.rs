@@ -1,11 +1,14 @@
 //! What the supervisor itself says to a server, and the requests that the server has yet to answer.
 
+use serde::{Deserialize, Serialize};
+
 use super::calls::{Calls, Requester};
 use super::output::{Backlog, Output};
 use crate::control::frame::Frame;
 use crate::mcp::compose::{self, INVALID_REQUEST};
 use crate::mcp::revision::{APPS, Era, IMPLEMENTATION, meta};
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Server {
     pub calls: Calls,
     /// The handshake era, until the handshake has shown otherwise.

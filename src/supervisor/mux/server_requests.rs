@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::output::{ClientId, Output};
 use super::server;
 use crate::control::frame::{Frame, ID, Kind};
@@ -10,6 +12,7 @@ use crate::mcp::splice::Splice;
 
 const MAX_OPEN: usize = 256;
 
+#[derive(Clone, Serialize, Deserialize)]
 struct ServerRequest {
     client: ClientId,
     /// The server's id for the request, as JSON.
@@ -18,7 +21,7 @@ struct ServerRequest {
 }
 
 /// By the numbers that the clients know.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ServerRequests(BTreeMap<u64, ServerRequest>);
 
 impl ServerRequests {

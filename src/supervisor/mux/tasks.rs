@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::client;
 use super::output::{ClientId, Output};
@@ -19,17 +20,19 @@ const MAX_TASKS: usize = 4096;
 /// At this many, the oldest is dropped.
 const MAX_EARLY: usize = 64;
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Task {
     /// The client that has created the task or has last asked about it.
     client: ClientId,
     /// The id of the request that has created the task, which is its progress token, and the client's number for it.
     progress: Option<(u64, u64)>,
+    #[serde(with = "crate::encoding")]
     expires: Instant,
     /// Whether a client has yet to learn the task's outcome.
     is_open: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tasks {
     /// Whether the server has tasks. Otherwise no message is searched for one.
     pub are_possible: bool,

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::calls::{Requester, parse_id};
 use super::client;
 use super::output::{ClientId, Output, Signal};
@@ -15,6 +17,7 @@ use crate::mcp::compose::{self, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND
 use crate::mcp::json::{self, Object};
 use crate::mcp::revision::{Era, meta};
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Topic {
     /// The id of the supervisor's request for the subscription. In the stateless era that request stays open.
     request: u64,
@@ -23,7 +26,7 @@ struct Topic {
     subscribers: Vec<(ClientId, u64)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Topics {
     by_uri: BTreeMap<String, Topic>,
     /// The members of the `subscriptions/listen` for changes of the lists.

@@ -306,3 +306,13 @@ fn an_inspection_outlives_a_failed_start_and_is_refused_only_once_its_tree_has_g
     assert_eq!(it.step(Event::Stop(StopKind::Stop, 3)), ["stop run"]);
     assert_eq!(it.step(Event::Ended(RunResult::Stopped)), ["2: START_FAILED", "[3]: stopped"]);
 }
+
+#[test]
+fn a_restart_launches_its_own_plan_although_an_earlier_waiter_has_an_older_one() {
+    let mut it = Fixture::new();
+    it.request(0, START, known(Entry::default()));
+    it.request(1, Goal::Restart, known(on_demand()));
+    it.step(Event::Ended(RunResult::Stopped));
+    assert_eq!(it.lifecycle.status().plan.unwrap().entry.start, Start::OnDemand);
+    assert_eq!(it.step(Event::Ready(Readiness::Mcp)), ["1: launched", "0: running"]);
+}
