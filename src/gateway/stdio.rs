@@ -35,14 +35,22 @@ pub async fn serve_on(setup: Setup, input: OwnedFd, output: OwnedFd) -> io::Resu
     let mut input = Reader::new(input, MAX_MESSAGE)?;
     let mut output = Writer::new(output)?;
     let mut driver = Driver::new(setup);
-    while !output.should_disconnect() {
-        match driver.step(&mut output, input.lines()).await {
-            Some(Some(chunk)) => driver.on_client_input(&mut output, chunk),
-            Some(None) => break,
-            None => {}
+    let stalled = output.stalled();
+    let forward = async {
+        while !output.should_disconnect() {
+            match driver.step(&mut output, input.lines()).await {
+                Some(Some(chunk)) => driver.on_client_input(&mut output, chunk),
+                Some(None) => break,
+                None => {}
+            }
+            driver.flush();
+            output.flush();
         }
-        driver.flush();
-        output.flush();
+    };
+    tokio::select! {
+        biased;
+        () = forward => {}
+        () = stalled => {}
     }
     let finish_calls = async {
         while driver.session().is_busy() && !output.should_disconnect() {

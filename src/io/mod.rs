@@ -3,6 +3,8 @@
 //! A [`Reader`] and a [`Writer`] make their system calls on the task that uses them, once for a whole batch of
 //! messages. Neither knows what the bytes mean.
 
+pub mod awake;
+mod backlog;
 pub mod connection;
 pub mod pipes;
 mod reader;

@@ -1,16 +1,22 @@
 //! Reads whole lines, or whole frames, in bounded memory. Every method is cancel safe.
+//!
+//! A peer that always has more to say must not keep the thread. So a reader returns a limited amount at a time, and lets
+//! all other tasks run before it goes on with input that was waiting already.
 
-use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::{io, mem};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
+use tokio::task::yield_now;
 
 use crate::mcp::salvage::END_LEN;
 use crate::stream::{Chunk, MAX_IDLE_BUFFER};
 
 const READ_SIZE: usize = 16 << 10;
+/// A line that is no message costs time however short it is.
+const LINES_PER_TURN: usize = 64;
 
 pub struct Reader {
     /// Registered for reading only, also when it is a socket. Interest in writing would wake this
@@ -22,13 +28,21 @@ pub struct Reader {
     scanned: usize,
     /// The head of the overlong line that is being skipped.
     skipping: Option<Bytes>,
+    has_used_turn: bool,
 }
 
 impl Reader {
     pub fn new(fd: OwnedFd, max_line: usize) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&fd, true)?;
         let source = Receiver::from_owned_fd_unchecked(fd)?;
-        Ok(Self { source, buffer: BytesMut::new(), max_line, scanned: 0, skipping: None })
+        Ok(Self {
+            source,
+            buffer: BytesMut::new(),
+            max_line,
+            scanned: 0,
+            skipping: None,
+            has_used_turn: false,
+        })
     }
 
     pub fn source(&self) -> &Receiver {
@@ -38,6 +52,14 @@ impl Reader {
     /// All the whole lines that have arrived; `None` at the end of input.
     pub async fn lines(&mut self) -> Option<Chunk> {
         self.up_to(memchr::memrchr).await
+    }
+
+    /// As [`Self::lines`], but only a few, for a thread that has other peers to serve.
+    pub async fn some_lines(&mut self) -> Option<Chunk> {
+        self.give_way().await;
+        let lines = self.up_to(|end, text| memchr::memchr_iter(end, text).take(LINES_PER_TURN).last()).await;
+        self.has_used_turn |= !self.buffer.is_empty();
+        lines
     }
 
     /// The next line alone; `None` if it is overlong or there is none.
@@ -107,8 +129,15 @@ impl Reader {
         taken
     }
 
+    async fn give_way(&mut self) {
+        if mem::take(&mut self.has_used_turn) {
+            yield_now().await;
+        }
+    }
+
     /// Reads once. A read that fails ends the input, as the end of file does.
     async fn fill(&mut self, at_most: usize) -> bool {
+        self.give_way().await;
         // Move back to the start of the allocation while the buffer is empty. Later, that might mean copying half of a
         // large message.
         if self.buffer.is_empty() {
@@ -119,11 +148,45 @@ impl Reader {
         }
         let room = at_most.min(self.buffer.capacity() - self.buffer.len());
         let len = self.source.read_buf(&mut (&mut self.buffer).limit(room)).await.unwrap_or(0);
+        self.has_used_turn = len == room;
         if len < room {
             // A short read has emptied the pipe. Clearing tokio's readiness saves a read that would only return
             // `EAGAIN`.
             let _ = self.source.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
         }
         len > 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_flood_is_read_in_turns_with_other_tasks() {
+        let (source, mut flood) = io::pipe().unwrap();
+        flood.write_all(&b"x\n".repeat(10 * LINES_PER_TURN)).unwrap();
+        let mut reader = Reader::new(source.into(), 1 << 20).unwrap();
+        let turns = Arc::new(AtomicUsize::new(0));
+        let others_turns = turns.clone();
+        tokio::spawn(async move {
+            loop {
+                others_turns.fetch_add(1, Relaxed);
+                yield_now().await;
+            }
+        });
+        let read = async move {
+            for _ in 0..10 {
+                let Some(Chunk::Lines(lines)) = reader.some_lines().await else { panic!("no lines") };
+                assert_eq!(lines.len(), 2 * LINES_PER_TURN);
+            }
+            assert!(turns.load(Relaxed) >= 9);
+        };
+        tokio::spawn(read).await.unwrap();
     }
 }

@@ -8,51 +8,50 @@ use std::time::Duration;
 use std::{io, mem};
 
 use rustix::io::Errno;
-use tokio::io::AsyncWriteExt;
-use tokio::net::unix::pipe::Sender;
-use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
+use tokio::sync::Notify;
+use tokio::task::{JoinHandle, yield_now};
 
+use super::awake;
+use super::backlog::{BLOCK, Backlog};
+use crate::os::posix;
 use crate::stream::{BUDGET, MAX_IDLE_BUFFER};
 
 /// A peer that is over its budget and reads nothing for this long has stalled.
 const MAX_STALL: Duration = Duration::from_secs(60);
-/// The largest buffer that a writer holds on to between flushes.
-const OWN_BUFFER: usize = 64 << 10;
 
-/// One larger buffer that all writers share. A new buffer for each large message would cost a page fault for each page.
+/// One buffer larger than a block that all writers share. A new buffer for each large message would cost a page fault
+/// for each page.
 static SPARE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 struct Sink {
-    /// The background task takes the descriptor for as long as the peer is behind.
-    fd: Mutex<Option<OwnedFd>>,
-    backlog: AtomicUsize,
+    fd: Arc<OwnedFd>,
+    backlog: Mutex<Backlog>,
+    /// The length of the backlog.
+    behind: AtomicUsize,
     broken: AtomicBool,
     stalled: AtomicBool,
+    on_stall: Arc<Notify>,
 }
-
-/// A batch, and how much of it has been written.
-type Queued = (Vec<u8>, usize);
 
 pub struct Writer {
     sink: Arc<Sink>,
     batch: Vec<u8>,
-    queue: mpsc::UnboundedSender<Queued>,
-    writer: JoinHandle<()>,
+    /// The task of the latest backlog, which ends with that backlog.
+    task: Option<JoinHandle<()>>,
 }
 
 impl Writer {
     pub fn new(fd: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&fd, true)?;
         let sink = Arc::new(Sink {
-            fd: Mutex::new(Some(fd)),
-            backlog: 0.into(),
+            fd: fd.into(),
+            backlog: Mutex::default(),
+            behind: 0.into(),
             broken: false.into(),
             stalled: false.into(),
+            on_stall: Arc::default(),
         });
-        let (queue, queued) = mpsc::unbounded_channel();
-        let writer = tokio::spawn(sink.clone().write_backlog(queued));
-        Ok(Self { sink, batch: Vec::new(), queue, writer })
+        Ok(Self { sink, batch: Vec::new(), task: None })
     }
 
     /// The bytes that the next [`Self::flush`] sends.
@@ -69,7 +68,7 @@ impl Writer {
     }
 
     fn waiting(&self) -> usize {
-        self.batch.len() + self.sink.backlog.load(Relaxed)
+        self.batch.len() + self.sink.behind.load(Relaxed)
     }
 
     /// Whether the sender should hold back what it can.
@@ -86,21 +85,23 @@ impl Writer {
         self.is_broken() || self.sink.stalled.load(Relaxed) || self.waiting() > 3 * BUDGET
     }
 
+    /// Resolves when the peer has stalled. Its owner may have no other cause to look at this writer again.
+    pub fn stalled(&self) -> impl Future<Output = ()> + use<> {
+        self.sink.on_stall.clone().notified_owned()
+    }
+
     /// Whether the peer has read all that was sent. Only Linux can tell; other systems assume that it has.
     pub fn is_consumed(&self) -> bool {
-        self.waiting() == 0
-            && locked(&self.sink.fd)
-                .as_ref()
-                .is_none_or(|fd| rustix::io::ioctl_fionread(fd).unwrap_or(0) == 0)
+        self.waiting() == 0 && rustix::io::ioctl_fionread(&self.sink.fd).unwrap_or(0) == 0
     }
 
     pub fn flush(&mut self) {
         if self.batch.is_empty() {
             return;
         }
-        let has_no_backlog = self.sink.backlog.load(Relaxed) == 0;
-        let write = |fd| rustix::io::write(fd, &self.batch);
-        let written = match locked(&self.sink.fd).as_ref().filter(|_| has_no_backlog).map(write) {
+        let has_no_backlog = self.sink.behind.load(Relaxed) == 0;
+        let write = || rustix::io::write(&self.sink.fd, &self.batch);
+        let written = match has_no_backlog.then(write) {
             Some(Ok(written)) => written,
             Some(Err(Errno::AGAIN | Errno::INTR)) | None => 0,
             Some(Err(_)) => {
@@ -109,36 +110,36 @@ impl Writer {
             }
         };
         if written == self.batch.len() {
-            return if self.batch.capacity() <= OWN_BUFFER {
+            return if self.batch.capacity() <= BLOCK {
                 self.batch.clear()
             } else {
                 spare(mem::take(&mut self.batch))
             };
         }
-        // A queued batch must take no more memory than the budget counts for it.
-        if !has_no_backlog {
-            self.batch.shrink_to_fit();
+        self.sink.behind.fetch_add(self.batch.len() - written, Relaxed);
+        locked(&self.sink.backlog).push(&mut self.batch, written);
+        if has_no_backlog {
+            self.task = Some(tokio::spawn(self.sink.clone().catch_up()));
         }
-        self.sink.backlog.fetch_add(self.batch.len() - written, Relaxed);
-        let _ = self.queue.send((mem::take(&mut self.batch), written));
     }
 
     /// Sends what is left and closes, giving the peer `time_limit` to read it.
     pub async fn close(mut self, time_limit: Duration) {
         self.flush();
-        let Self { mut writer, .. } = { self };
-        let _ = tokio::time::timeout(time_limit, &mut writer).await;
-        writer.abort();
+        if let Some(task) = &mut self.task {
+            awake::timeout(time_limit, task).await;
+        }
+        self.abandon();
     }
 
     /// Closes at once and drops what is left.
     pub fn abandon(self) {
-        self.writer.abort();
+        self.task.iter().for_each(JoinHandle::abort);
     }
 }
 
 fn spare(mut buffer: Vec<u8>) {
-    if buffer.capacity() <= MAX_IDLE_BUFFER {
+    if (BLOCK + 1..=MAX_IDLE_BUFFER).contains(&buffer.capacity()) {
         buffer.clear();
         *locked(&SPARE) = buffer;
     }
@@ -149,26 +150,41 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Sink {
-    async fn write_backlog(self: Arc<Self>, mut queued: mpsc::UnboundedReceiver<Queued>) {
-        while let Some((batch, written)) = queued.recv().await {
-            if self.broken.load(Relaxed) || self.write_all(&batch[written..]).await.is_err() {
-                self.broken.store(true, Relaxed);
+    async fn catch_up(self: Arc<Self>) {
+        if self.write_backlog().await.is_err() {
+            self.broken.store(true, Relaxed);
+        }
+        *locked(&self.backlog) = Backlog::default();
+        self.behind.store(0, Relaxed);
+    }
+
+    async fn write_backlog(&self) -> io::Result<()> {
+        // Registered only now: a permanent interest in writing would wake this process whenever the peer reads.
+        let fd = posix::watch_for_room(self.fd.clone())?;
+        loop {
+            let room = awake::timeout(MAX_STALL, fd.writable()).await;
+            let has_stalled = room.is_none() && self.behind.load(Relaxed) >= BUDGET;
+            self.stalled.store(has_stalled, Relaxed);
+            if has_stalled {
+                self.on_stall.notify_one();
             }
-            self.backlog.fetch_sub(batch.len() - written, Relaxed);
-            spare(batch);
+            let Some(mut room) = room.transpose()? else { continue };
+            match self.write_block()? {
+                true if self.behind.load(Relaxed) == 0 => return Ok(()),
+                true => yield_now().await,
+                false => room.clear_ready(),
+            }
         }
     }
 
-    async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
-        // Registered only now: a permanent interest in writing would wake this process whenever the peer reads.
-        let fd = locked(&self.fd).take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut sender = Sender::from_owned_fd_unchecked(fd)?;
-        while !bytes.is_empty() {
-            let written = tokio::time::timeout(MAX_STALL, sender.write(bytes)).await;
-            self.stalled.store(written.is_err() && self.backlog.load(Relaxed) >= BUDGET, Relaxed);
-            bytes = &bytes[written.unwrap_or(Ok(0))?..];
-        }
-        *locked(&self.fd) = Some(sender.into_nonblocking_fd()?);
-        Ok(())
+    /// Returns whether the peer has had room for all that was left of the first block.
+    fn write_block(&self) -> io::Result<bool> {
+        let mut backlog = locked(&self.backlog);
+        let written = match rustix::io::retry_on_intr(|| rustix::io::write(&self.fd, backlog.front())) {
+            Err(Errno::AGAIN) => 0,
+            written => written?,
+        };
+        self.behind.fetch_sub(written, Relaxed);
+        Ok(backlog.advance(written).map(spare).is_some())
     }
 }

@@ -54,6 +54,8 @@ pub fn children() -> Vec<Pid> {
     Vec::new()
 }
 
+pub fn release_free_memory() {}
+
 pub fn set_send_timeout(_: BorrowedFd, _: Duration) -> io::Result<()> {
     Ok(())
 }

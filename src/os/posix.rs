@@ -5,10 +5,11 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::{null, null_mut};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 /// The limit on open files as it was before [`raise_file_limit`].
@@ -132,6 +133,12 @@ pub fn register(terminal: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
     rustix::io::ioctl_fionbio(&terminal, true)?;
     // SAFETY: an `OwnedFd` is open and the same for as long as it is held.
     Ok(unsafe { AsyncFd::register(terminal) }?)
+}
+
+/// Registers a descriptor with the runtime, for writing only.
+pub fn watch_for_room(fd: Arc<OwnedFd>) -> io::Result<AsyncFd<Arc<OwnedFd>>> {
+    // SAFETY: an `OwnedFd` is open and the same for as long as it is held.
+    Ok(unsafe { AsyncFd::register_with_interest(fd, Interest::WRITABLE) }?)
 }
 
 /// Whether a read would return at once. Unlike `FIONREAD`, this counts input that a terminal is still processing.

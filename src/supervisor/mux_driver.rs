@@ -5,16 +5,16 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use futures_util::future::select;
 use rustc_hash::FxHashMap;
 use strum::EnumCount;
 use tokio::sync::{Notify, oneshot};
-use tokio::task::{AbortHandle, JoinHandle, spawn_local, yield_now};
+use tokio::task::{AbortHandle, JoinHandle, spawn_local};
 
 use super::mux::{Backlog, ClientId, Mux, Output, Signal};
 use crate::catalog::listing::ServerInfo;
@@ -60,6 +60,8 @@ struct Peers {
     /// Who waits for the supervisor's own requests, by their ids.
     requests: HashMap<u64, oneshot::Sender<Result<String, String>>>,
     log: ServerLog,
+    /// The lines that the next flush adds to the log.
+    unlogged: Vec<u8>,
     signals: Rc<Signals>,
 }
 
@@ -94,6 +96,7 @@ pub fn spawn(mux: Mux, pipes: Pipes, log: ServerLog) -> io::Result<(MuxHandle, R
         written_to: Vec::new(),
         requests: HashMap::new(),
         log,
+        unlogged: Vec::new(),
         signals: signals.clone(),
     };
     let handle =
@@ -109,10 +112,13 @@ pub fn spawn(mux: Mux, pipes: Pipes, log: ServerLog) -> io::Result<(MuxHandle, R
     Ok((handle, readers))
 }
 
-async fn read_client(handle: MuxHandle, client: ClientId, mut reader: Reader) {
-    while let Some(frames) = reader.frames(frame::complete_len).await {
-        handle.step(|mux, peers| mux.on_client_frames(peers, Instant::now(), client, &frames));
-    }
+async fn read_client(handle: MuxHandle, client: ClientId, mut reader: Reader, stalled: impl Future) {
+    let read = async {
+        while let Some(frames) = reader.frames(frame::complete_len).await {
+            handle.step(|mux, peers| mux.on_client_frames(peers, Instant::now(), client, &frames));
+        }
+    };
+    select(pin!(read), pin!(stalled)).await;
     let mut driver = handle.driver.borrow_mut();
     driver.detach(client);
     driver.flush();
@@ -120,7 +126,7 @@ async fn read_client(handle: MuxHandle, client: ClientId, mut reader: Reader) {
 
 async fn read_stdout(handle: MuxHandle, mut stdout: Reader, stop: oneshot::Receiver<()>) -> Reader {
     let read = async {
-        while let Some(chunk) = stdout.lines().await {
+        while let Some(chunk) = stdout.some_lines().await {
             handle.step(|mux, peers| mux.on_server_output(peers, Instant::now(), &chunk));
         }
         handle.driver.borrow_mut().on_pipe_closed();
@@ -131,13 +137,11 @@ async fn read_stdout(handle: MuxHandle, mut stdout: Reader, stop: oneshot::Recei
 
 async fn read_stderr(handle: MuxHandle, mut stderr: Reader, stop: oneshot::Receiver<()>) -> Reader {
     let read = async {
-        while let Some(chunk) = stderr.lines().await {
+        while let Some(chunk) = stderr.some_lines().await {
             handle.step(|mux, peers| {
                 let text = peers.log.write_chunk(chunk);
                 mux.on_server_stderr(peers, &text);
             });
-            // A flood of output must not keep the thread from other servers.
-            yield_now().await;
         }
     };
     select(pin!(read), stop).await;
@@ -153,6 +157,7 @@ impl Readers {
         let stderr = self.stderr.await.expect("a panic ends the process");
         let MuxDriver { mux, peers, has_ended } = &mut *self.handle.driver.borrow_mut();
         mux.on_server_output(peers, Instant::now(), &Chunk::Lines(stdout.remainder()));
+        peers.flush_log();
         let last_words = stderr.remainder();
         peers.log.write(&last_words);
         mux.on_server_stderr(peers, &last_words);
@@ -201,7 +206,9 @@ impl MuxHandle {
         let MuxDriver { mux, peers, has_ended: false } = &mut *self.driver.borrow_mut() else { return };
         connection.send(reply);
         let client = mux.attach(Instant::now());
-        let reader = spawn_local(read_client(self.clone(), client, connection.reader)).abort_handle();
+        let stalled = connection.writer.stalled();
+        let reader =
+            spawn_local(read_client(self.clone(), client, connection.reader, stalled)).abort_handle();
         peers.clients.insert(client, Client { writer: connection.writer, reader });
     }
 
@@ -292,6 +299,7 @@ impl MuxHandle {
 impl MuxDriver {
     /// Makes one write for each peer, and drops the clients that are gone or too far behind.
     fn flush(&mut self) {
+        self.peers.flush_log();
         while let Some(client) = self.peers.written_to.pop() {
             let Some(Client { writer, .. }) = self.peers.clients.get_mut(&client) else { continue };
             writer.flush();
@@ -320,6 +328,14 @@ impl MuxDriver {
     fn on_pipe_closed(&mut self) {
         self.mux.close_input(&mut self.peers);
         self.peers.signals.pipe_closed.notify_one();
+    }
+}
+
+impl Peers {
+    fn flush_log(&mut self) {
+        if !self.unlogged.is_empty() {
+            self.log.write(&mem::take(&mut self.unlogged));
+        }
     }
 }
 
@@ -364,6 +380,13 @@ impl Output for Peers {
     }
 
     fn log(&mut self, text: &[u8]) {
-        self.log.write(text);
+        if self.unlogged.len() + text.len() > server_log::MAX_LINE {
+            self.flush_log();
+        }
+        if text.len() > server_log::MAX_LINE {
+            return self.log.write(text);
+        }
+        self.unlogged.extend_from_slice(text.strip_suffix(b"\n").unwrap_or(text));
+        self.unlogged.push(b'\n');
     }
 }

@@ -5,6 +5,7 @@
 
 mod descriptors;
 mod disk;
+mod floods;
 #[allow(dead_code, unused_imports, reason = "most of it serves the other tests")]
 #[path = "../product/harness/mod.rs"]
 mod harness;

@@ -33,12 +33,14 @@ pub fn call(request: Value) {
     let answer = match params["name"].as_str().unwrap() {
         "echo" => text("text").to_owned(),
         // Writes `line` with the call's id for `$ID`, a byte that is no UTF-8 for `$BAD`, and `bytes` of `$PAD`.
+        // It does so as many `times` as it is told.
         "raw" => {
             let padding = "x".repeat(arguments["bytes"].as_u64().unwrap_or(0) as usize);
             let line = text("line").replace("$ID", &id.to_string()).replace("$PAD", &padding) + "\n";
             arguments["gate"].as_str().into_iter().for_each(await_file);
             let parts: Vec<_> = line.split("$BAD").map(str::as_bytes).collect();
-            write(&parts.join(&0xff));
+            let line = parts.join(&0xff);
+            (0..arguments["times"].as_u64().unwrap_or(1)).for_each(|_| write(&line));
             return journal("written");
         }
         "whoami" => {

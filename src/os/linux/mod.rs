@@ -94,6 +94,13 @@ pub fn children() -> Vec<Pid> {
     all_pids().filter(|&pid| process::waitid(WaitId::Pid(pid), peek).is_ok()).collect()
 }
 
+/// Returns to the system the memory that has been freed. glibc keeps all that lies below a block which is in use.
+pub fn release_free_memory() {
+    // SAFETY: the call has no preconditions.
+    #[cfg(target_env = "gnu")]
+    let _ = unsafe { libc::malloc_trim(0) };
+}
+
 /// Drops a TCP connection whose peer has accepted no data for `limit`.
 pub fn set_send_timeout(socket: BorrowedFd, limit: Duration) -> io::Result<()> {
     Ok(rustix::net::sockopt::set_tcp_user_timeout(socket, limit.as_millis().try_into().unwrap_or(u32::MAX))?)

@@ -294,6 +294,8 @@ impl Mux {
                     opening.on_roots(out, others, &frame.text(frame::PLACEHOLDER_ID));
                 }
             }
+            // Nothing else limits how many of these a client sends.
+            Kind::Notify | Kind::RootsChanged if out.server_backlog() != Backlog::WithinBudget => {}
             Kind::Notify => {
                 self.last_notified = Some(now);
                 server::forward(out, frame, "");
@@ -502,13 +504,13 @@ impl Mux {
             self.opening.is_some() && (method == "roots/list" || self.last_client_id == 1);
         let sole_client = self.clients.iter().min().copied().filter(|_| is_private || is_for_any_window);
         match (method.as_ref(), &self.root) {
-            ("ping", _) => return server::send(out, &compose::response(id, Ok("{}"))),
+            ("ping", _) => return server::answer(out, id, Ok("{}")),
             ("roots/list", Some(root)) if !is_private => {
                 if self.last_client_id == 0 {
                     self.has_asked_for_roots = true;
                     out.signal(Signal::AskedForRoots);
                 }
-                return server::send(out, &compose::response(id, Ok(&compose::roots(root))));
+                return server::answer(out, id, Ok(&compose::roots(root)));
             }
             _ => {}
         }

@@ -86,7 +86,13 @@ pub fn forward(out: &mut impl Output, frame: &Frame, id: &str) {
     }
 }
 
-/// Answers the server's request `id` with an error.
+/// Answers the server's request `id`, unless the server is too far behind. Nothing else limits these answers.
+pub fn answer(out: &mut impl Output, id: &str, outcome: Result<&str, &str>) {
+    if out.server_backlog() == Backlog::WithinBudget {
+        send(out, &compose::response(id, outcome));
+    }
+}
+
 pub fn refuse(out: &mut impl Output, id: &str, why: &str) {
-    send(out, &compose::response(id, Err(&compose::error(INVALID_REQUEST, why))));
+    answer(out, id, Err(&compose::error(INVALID_REQUEST, why)));
 }
