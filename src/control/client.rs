@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use rustix::io::Errno;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::protocol::{Greeting, Hello, PROTOCOL, Reply, Request};
 use super::supervisor_lock::SupervisorLock;
 use super::upgrade;
 use crate::fault::{Code, Fault, Result};
+use crate::io::awake::timeout;
 use crate::io::connection::Connection;
 use crate::io::{Reader, pipes};
 use crate::mcp::revision::Era;
@@ -34,7 +35,7 @@ pub struct Client {
 }
 
 pub async fn find(state: &StateDir) -> Result<Found> {
-    timeout(TIMEOUT, search(state)).await.unwrap_or_else(|_| Err(silent(state)))
+    timeout(TIMEOUT, search(state)).await.unwrap_or_else(|| Err(silent(state)))
 }
 
 /// Retries until it has the lock or a greeting. The lock's holder may not be listening yet, may be exiting, or may be a
@@ -73,7 +74,7 @@ pub async fn connect_or_start(state: &StateDir) -> Result<Client> {
             }
         }
     };
-    timeout(TIMEOUT, attempts).await.unwrap_or_else(|_| Err(silent(state)))
+    timeout(TIMEOUT, attempts).await.unwrap_or_else(|| Err(silent(state)))
 }
 
 async fn start_supervisor(state: &StateDir, lock: SupervisorLock) -> Result<()> {
@@ -106,15 +107,15 @@ impl Client {
         let hint = "Run `chatloop-tools status` to see what came of it.";
         loop {
             return match timeout(TIMEOUT, self.connection.receive()).await {
-                Ok(Some(Ok(Reply::Working(on)))) => {
+                Some(Some(Ok(Reply::Working(on)))) => {
                     working(on);
                     continue;
                 }
-                Ok(Some(Ok(Reply::Refused(fault)))) => Err(fault),
-                Ok(Some(Ok(reply))) => Ok(reply),
-                Ok(_) => Err(Code::UnknownResult
+                Some(Some(Ok(Reply::Refused(fault)))) => Err(fault),
+                Some(Some(Ok(reply))) => Ok(reply),
+                Some(_) => Err(Code::UnknownResult
                     .fault(format!("the supervisor (pid {pid}) left without answering"), hint)),
-                Err(_) => {
+                None => {
                     Err(Code::Timeout
                         .fault(format!("the supervisor (pid {pid}) has stopped answering"), hint))
                 }
@@ -137,7 +138,7 @@ impl Client {
 
     /// Waits until the supervisor closes the connection, which is the last thing that it does before it exits.
     pub async fn closed(mut self) {
-        let _ = timeout(TIMEOUT, self.connection.reader.line()).await;
+        timeout(TIMEOUT, self.connection.reader.line()).await;
     }
 }
 

@@ -133,6 +133,24 @@ pub enum Operation {
 }
 
 impl Operation {
+    /// `None` for an operation on all servers.
+    pub fn server(&self) -> Option<&ServerId> {
+        match self {
+            Self::Shutdown => None,
+            Self::Status { id } | Self::Start { id } | Self::Stop { id, .. } | Self::Restart { id } => {
+                id.as_ref()
+            }
+            Self::Add { id, .. }
+            | Self::Remove { id }
+            | Self::Enable { id, .. }
+            | Self::Disable { id }
+            | Self::Diff { id }
+            | Self::Pin { id }
+            | Self::Login { id }
+            | Self::Logout { id } => Some(id),
+        }
+    }
+
     /// Whether the operation may start a process, and so needs a supervisor that outlives the command.
     pub fn may_start(&self) -> bool {
         matches!(
@@ -153,7 +171,7 @@ impl Command {
         let operation = serde_json::to_value(&self.operation).expect("an operation serialises");
         Receipt::new(
             operation["action"].as_str().unwrap_or_default(),
-            operation["id"].as_str(),
+            self.operation.server().map(ServerId::as_str),
             self.request_id.as_deref(),
         )
     }

@@ -4,8 +4,8 @@ use std::thread;
 
 use tokio::sync::oneshot;
 
+use super::resources::out_of_resources;
 use crate::fault::Result;
-use crate::process::out_of_resources;
 
 /// Unlike tokio's `spawn_blocking`, which would panic, this fails when the system has no thread to spare.
 pub async fn run<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {

@@ -13,8 +13,10 @@ use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
+use super::blocking;
 use super::timeouts::{self, KILL_TIMEOUT, POLL_INTERVAL};
 use crate::fault::{Code, Fault, Result};
+use crate::io::awake;
 use crate::mcp::json;
 use crate::os::{self, TaggedProcess};
 use crate::server_id::ServerId;
@@ -49,15 +51,19 @@ impl Claim {
 
     /// Takes the lock. Waits for the keeper of an earlier supervisor, which may still be stopping its process tree.
     pub async fn take(id: &ServerId, folder: &Path, stop_timeout: Duration) -> Result<Self> {
-        let deadline = Instant::now() + timeouts::whole_stop(stop_timeout);
-        while Instant::now() < deadline {
-            if let Some(claim) = Self::try_take(id, folder)? {
-                return Ok(claim);
+        let take = async {
+            loop {
+                if let Some(claim) = Self::try_take(id, folder)? {
+                    return Ok(claim);
+                }
+                sleep(POLL_INTERVAL).await;
             }
-            sleep(POLL_INTERVAL).await;
-        }
-        let message = format!("an earlier process of {id} is still being ended");
-        Err(Code::Timeout.fault(message, format!("Wait until `chatloop-tools status {id}` says STOPPED.")))
+        };
+        awake::timeout(timeouts::whole_stop(stop_timeout), take).await.unwrap_or_else(|| {
+            let message = format!("an earlier process of {id} is still being ended");
+            Err(Code::Timeout
+                .fault(message, format!("Wait until `chatloop-tools status {id}` says STOPPED.")))
+        })
     }
 
     pub(super) fn lock(&self) -> &File {
@@ -84,13 +90,15 @@ impl Claim {
         state_dir::remove(&self.marker_path())
     }
 
-    fn leftovers(&self) -> Result<Vec<TaggedProcess>> {
+    async fn leftovers(&self) -> Result<Vec<TaggedProcess>> {
         let text = match fs::read(self.marker_path()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             text => text.map_err(|error| Fault::io("read", &self.marker_path(), error))?,
         };
         let marker = serde_json::from_slice(&text).ok().filter(|marker: &Marker| marker.version == 1);
-        marker.and_then(|marker| os::find_tagged(TAG_VARIABLE, &marker.tag)).ok_or_else(|| {
+        // A scan waits for each process that is in the middle of an `exec`.
+        let scan = move || Ok(marker.and_then(|marker| os::find_tagged(TAG_VARIABLE, &marker.tag)));
+        blocking::run(scan).await?.ok_or_else(|| {
             let id = &self.id;
             let path = self.marker_path();
             Code::IdentityUncertain.fault(
@@ -101,9 +109,9 @@ impl Claim {
     }
 
     /// Checks that no process of an earlier tree is left, and then removes the marker.
-    pub fn check_vacant(&self) -> Result<()> {
+    pub async fn check_vacant(&self) -> Result<()> {
         let id = &self.id;
-        let leftovers = self.leftovers()?;
+        let leftovers = self.leftovers().await?;
         if leftovers.is_empty() {
             return self.unmark();
         }
@@ -118,7 +126,7 @@ impl Claim {
     /// Ends the processes that are left of an earlier tree.
     pub async fn vacate(&self, stop_timeout: Duration) -> Result<()> {
         // The first list is remembered, because an untagged descendant can be traced only while its parent lives.
-        let first_seen = self.leftovers()?;
+        let first_seen = self.leftovers().await?;
         let signal_all = |processes: &[TaggedProcess], signal| {
             for process in processes {
                 process.signal(signal);
@@ -127,17 +135,17 @@ impl Claim {
         signal_all(&first_seen, Signal::TERM);
         signal_all(&first_seen, Signal::CONT);
         let kill_at = Instant::now() + stop_timeout;
-        while !self.leftovers()?.is_empty() && Instant::now() < kill_at {
+        while !self.leftovers().await?.is_empty() && Instant::now() < kill_at {
             sleep(POLL_INTERVAL).await;
         }
         let deadline = Instant::now() + KILL_TIMEOUT;
         let mut left = first_seen;
-        left.extend(self.leftovers()?);
+        left.extend(self.leftovers().await?);
         while !left.is_empty() && Instant::now() < deadline {
             signal_all(&left, Signal::KILL);
             sleep(POLL_INTERVAL).await;
-            left = self.leftovers()?;
+            left = self.leftovers().await?;
         }
-        self.check_vacant()
+        self.check_vacant().await
     }
 }

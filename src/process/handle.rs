@@ -8,19 +8,19 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use command_fds::{CommandFdExt, FdMapping};
-use rustix::process::{self, Pid, Signal};
+use rustix::process::Signal;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
-use tokio::process::Child;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::child::Child;
 use super::claim::{self, Claim};
 use super::protocol::{Exit, LINK_FD, LOCK_FD, Launch, Report};
+use super::resources::out_of_resources;
 use super::spec::LaunchSpec;
 use super::timeouts::{self, KILL_TIMEOUT};
 use super::{keeper, orphans};
-use crate::fault::{Code, Fault, Result};
+use crate::fault::Result;
 use crate::mcp::json;
 use crate::os::{self, exe, posix};
 
@@ -91,8 +91,6 @@ enum Role {
 /// Dropping the handle ends the tree, without waiting for that.
 pub struct KeeperHandle {
     child: Child,
-    /// The child is reaped only in [`Self::finish`], so until then no other process can have this pid.
-    keeper_pid: Pid,
     link: Lines<BufReader<UnixStream>>,
     role: Role,
     /// What the keeper has yet to be told.
@@ -116,7 +114,6 @@ impl KeeperHandle {
     /// [`Self::launch`].
     pub fn for_private(spec: LaunchSpec) -> io::Result<(Self, Pipes)> {
         let role = Role::Private { _adoption: orphans::Adoption::begin() };
-        take_charge_of_reaping()?;
         Self::spawn(role, LaunchSpec { cwd: ".".into(), ..spec }, None)
     }
 
@@ -129,7 +126,6 @@ impl KeeperHandle {
     ) -> io::Result<(Self, u32, Pipes)> {
         let tag = uuid::Uuid::new_v4().simple().to_string();
         spec.env.push((AGENT_TAG_VARIABLE.into(), tag.clone().into()));
-        take_charge_of_reaping()?;
         let (mut keeper, pipes) = Self::spawn(Role::Agent { tag }, spec, lock)?;
         let pid = keeper
             .launch()
@@ -168,12 +164,7 @@ impl KeeperHandle {
                 posix::own_group()
             }
         };
-        let child = tokio::process::Command::from(command).spawn()?;
-        let keeper_pid =
-            child.id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("it has just started");
-        if let Role::Server | Role::Private { .. } = role {
-            orphans::add_own_child(keeper_pid);
-        }
+        let child = Child::spawn(command)?;
         let stop_timeout = spec.stop_timeout;
         let launch = Launch {
             spec,
@@ -183,7 +174,7 @@ impl KeeperHandle {
             max_files: posix::inherited_file_limit(),
         };
         let link = BufReader::new(link).lines();
-        let keeper = Self { child, keeper_pid, link, role, launch: Some(launch), stop_timeout, fate: None };
+        let keeper = Self { child, link, role, launch: Some(launch), stop_timeout, fate: None };
         Ok((keeper, Pipes { stdin: stdin.into(), stdout: stdout.into(), stderr: stderr.into() }))
     }
 
@@ -221,21 +212,20 @@ impl KeeperHandle {
     pub async fn begin_stop(&mut self, how: Stop) -> Instant {
         match how {
             Stop::Gently => drop(self.link.get_mut().shutdown().await),
-            Stop::AtOnce => drop(process::kill_process(self.keeper_pid, Signal::TERM)),
-            Stop::By(signal) => drop(process::kill_process(self.keeper_pid, signal)),
+            Stop::AtOnce => self.child.signal(Signal::TERM),
+            Stop::By(signal) => self.child.signal(signal),
         }
         // Someone may have frozen the keeper.
-        let _ = process::kill_process(self.keeper_pid, Signal::CONT);
+        self.child.signal(Signal::CONT);
         Instant::now() + timeouts::whole_stop(self.stop_timeout)
     }
 
     /// Waits until the keeper has ended its tree. If the keeper dies or misses `deadline`, kills the tree directly.
     pub async fn finish(mut self, deadline: Instant) -> Fate {
         // A keeper exits successfully only after its last descendant has gone.
-        let is_done =
-            matches!(timeout_at(deadline, self.child.wait()).await, Ok(Ok(status)) if status.success());
-        let _ = timeout(KILL_TIMEOUT, self.child.kill()).await;
-        orphans::remove_own_child(self.keeper_pid);
+        let is_done = timeout_at(deadline, self.child.wait()).await.unwrap_or(false);
+        self.child.signal(Signal::KILL);
+        let _ = timeout(KILL_TIMEOUT, self.child.wait()).await;
         match &self.role {
             _ if is_done => {}
             Role::Server | Role::Private { .. } => orphans::kill_adopted().await,
@@ -250,14 +240,4 @@ impl KeeperHandle {
         let deadline = self.begin_stop(how).await;
         self.finish(deadline).await.exit()
     }
-}
-
-/// If our starter ignored SIGCHLD, the kernel would reap a keeper for us, and its pid could be reused.
-fn take_charge_of_reaping() -> io::Result<()> {
-    signal(SignalKind::child()).map(drop)
-}
-
-pub fn out_of_resources(error: impl fmt::Display) -> Fault {
-    let hint = "Check the limits on processes, memory and open files (`ulimit -a`).";
-    Code::StartFailed.fault(format!("no process could be started: {error}"), hint)
 }

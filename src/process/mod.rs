@@ -5,6 +5,8 @@
 //!
 //! A program is never our direct child. A [`KeeperHandle`] starts a [`keeper`], and the keeper starts the program.
 
+pub mod blocking;
+mod child;
 pub mod claim;
 pub mod detach;
 mod handle;
@@ -12,10 +14,12 @@ pub mod keeper;
 pub mod orphans;
 pub mod pane;
 mod protocol;
+mod resources;
 pub mod signals;
 mod spec;
 mod timeouts;
 
-pub use self::handle::{Fate, KeeperHandle, Pipes, SharedLock, Stop, out_of_resources};
+pub use self::handle::{Fate, KeeperHandle, Pipes, SharedLock, Stop};
 pub use self::protocol::Exit;
+pub use self::resources::out_of_resources;
 pub use self::spec::LaunchSpec;

@@ -3,14 +3,15 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::mux_driver::MuxHandle;
 use super::table::InstanceTable;
-use super::{commands, observe, updates};
+use super::{commands, headroom, observe, updates};
 use crate::control::protocol::{Greeting, Hello, Operation, PROTOCOL, Reply, Request, VERSION};
 use crate::control::upgrade::incompatible;
-use crate::fault::Fault;
+use crate::fault::{Code, Fault, Result};
+use crate::io::awake::timeout;
 use crate::io::connection::Connection;
 use crate::io::pipes;
 
@@ -20,13 +21,16 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 /// Returns the connection if it must stay open until the supervisor has gone.
 pub async fn serve(table: Rc<InstanceTable>, mut connection: Connection) -> Option<Connection> {
     connection.send(&Greeting { protocol: PROTOCOL, version: VERSION.into(), pid: std::process::id() });
-    let hello = timeout(HELLO_TIMEOUT, connection.receive::<Hello>()).await.ok()??;
+    let hello = timeout(HELLO_TIMEOUT, connection.receive::<Hello>()).await??;
     let hello =
         hello.ok().filter(|hello| hello.protocol == PROTOCOL || hello.request.works_across_versions());
-    let reply = match hello.map(|hello| hello.request) {
-        None => Reply::Refused(incompatible(VERSION, "another")),
-        Some(Request::Attach { id, passive, on_pipes, caller }) => {
-            match with_heartbeat(&table, &mut connection, table.attach(&id, passive, &caller), || {}).await {
+    let request =
+        hello.ok_or_else(|| incompatible(VERSION, "another")).and_then(|hello| admit(&table, hello.request));
+    let reply = match request {
+        Err(fault) => Reply::Refused(fault),
+        Ok(Request::Attach { id, passive, on_pipes, caller }) => {
+            let attach = || table.attach(&id, passive, &caller);
+            match with_heartbeat(&table, &mut connection, attach, || {}).await {
                 Ok(mux) if on_pipes => {
                     attach_on_pipes(&mux, connection).await;
                     return None;
@@ -38,37 +42,49 @@ pub async fn serve(table: Rc<InstanceTable>, mut connection: Connection) -> Opti
                 Err(fault) => Reply::Refused(fault),
             }
         }
-        Some(Request::Share(_)) if table.is_closing() => Reply::Refused(Fault::shutting_down()),
-        Some(Request::Share(sharing)) => {
+        Ok(Request::Share(sharing)) => {
             table.shared.join(&table.state, *sharing, connection);
             return None;
         }
-        Some(Request::Resources { caller }) => Reply::Resources(table.live_resources(&caller).await),
-        Some(Request::Look { id, caller }) => {
-            let looked = with_heartbeat(&table, &mut connection, updates::look(&table, &id, &caller), || {});
-            looked.await.map_or_else(Reply::Refused, |()| Reply::Looked)
+        Ok(Request::Resources { caller }) => Reply::Resources(table.live_resources(&caller).await),
+        Ok(Request::Look { id, caller }) => {
+            let look = async || {
+                table.survey(Some(&id)).await;
+                updates::look(&table, &id, &caller).await
+            };
+            let looked = with_heartbeat(&table, &mut connection, look, || {}).await;
+            looked.map_or_else(Reply::Refused, |()| Reply::Looked)
         }
-        Some(Request::Command(command)) => {
+        Ok(Request::Command(command)) => {
             // A command goes on without its caller, but an `add` that was interrupted must write nothing.
             let on_disconnect = || {
                 if let Operation::Add { id, .. } = &command.operation {
                     table.stop_inspections(id);
                 }
             };
-            Reply::Done(
-                with_heartbeat(&table, &mut connection, commands::execute(&table, &command), on_disconnect)
-                    .await,
-            )
+            let execute = || commands::execute(&table, &command);
+            Reply::Done(with_heartbeat(&table, &mut connection, execute, on_disconnect).await)
         }
     };
     connection.send(&reply);
     table.is_closing().then_some(connection)
 }
 
+/// Refuses a request for a lasting connection that the supervisor cannot keep.
+fn admit(table: &InstanceTable, request: Request) -> Result<Request> {
+    match request {
+        Request::Share(_) if table.is_closing() => Err(Fault::shutting_down()),
+        Request::Attach { .. } | Request::Share(_) => {
+            headroom::check(Code::ToolUnavailable).map(|()| request)
+        }
+        _ => Ok(request),
+    }
+}
+
 async fn attach_on_pipes(mux: &MuxHandle, mut connection: Connection) {
     connection.send(&Reply::SendPipes);
     match timeout(HELLO_TIMEOUT, pipes::accept(connection)).await {
-        Ok(Ok(connection)) => mux.attach(connection),
+        Some(Ok(connection)) => mux.attach(connection),
         _ => mux.cancel_attach(),
     }
 }
@@ -77,10 +93,11 @@ async fn attach_on_pipes(mux: &MuxHandle, mut connection: Connection) {
 async fn with_heartbeat<T>(
     table: &InstanceTable,
     connection: &mut Connection,
-    work: impl Future<Output = T>,
+    work: impl AsyncFnOnce() -> T,
     on_disconnect: impl FnOnce(),
 ) -> T {
-    let mut work = std::pin::pin!(work);
+    // The future of a command is large, and hundreds of connections may be opening at once.
+    let mut work = Box::pin(work());
     loop {
         tokio::select! {
             biased;

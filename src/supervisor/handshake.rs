@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::mux_driver::{MuxHandle, RequestError};
 use crate::catalog::listing::ServerInfo;
+use crate::io::awake::{self, timeout};
 use crate::mcp::compose::UNSUPPORTED_REVISION;
 use crate::mcp::json::{self, Object};
 use crate::mcp::revision::{Era, STATELESS, meta};
@@ -46,7 +47,7 @@ pub async fn perform(mux: &MuxHandle, first: Era, probe_timeout: Duration) -> Re
         Era::Stateless => probe(mux, probe_timeout).await?,
         Era::Handshake => match initialize(mux).await {
             Err(refusal @ Failure::Refused(_)) => {
-                timeout(probe_timeout, discover(mux)).await.ok().and_then(Result::ok).ok_or(refusal)?
+                timeout(probe_timeout, discover(mux)).await.and_then(Result::ok).ok_or(refusal)?
             }
             other => other?,
         },
@@ -63,7 +64,7 @@ async fn probe(mux: &MuxHandle, probe_timeout: Duration) -> Result<ServerInfo, F
         while !mux.is_input_consumed() {
             sleep(READ_POLL).await;
         }
-        sleep(probe_timeout).await;
+        awake::sleep(probe_timeout).await;
     };
     let fall_back =
         async { timeout(2 * probe_timeout, initialize(mux)).await.unwrap_or(Err(Failure::Unresponsive)) };
@@ -76,7 +77,7 @@ async fn probe(mux: &MuxHandle, probe_timeout: Duration) -> Result<ServerInfo, F
         // The server may yet answer both requests. Then `initialize` decides, because it binds the session.
         () = ignored => match fall_back.await {
             Ok(info) => Ok(info),
-            Err(failure) => timeout(READ_POLL, discovery).await.ok().and_then(Result::ok).ok_or(failure),
+            Err(failure) => timeout(READ_POLL, discovery).await.and_then(Result::ok).ok_or(failure),
         },
     }
 }

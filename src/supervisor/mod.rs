@@ -8,12 +8,12 @@
 //! All of this shares one thread. The supervisor never reads a call's arguments or result, and knows no server by
 //! name.
 
-mod blocking;
 mod commands;
 mod connection;
 mod delays;
 mod events;
 mod handshake;
+mod headroom;
 mod instance;
 mod ledger;
 pub mod lifecycle;
@@ -37,6 +37,7 @@ use std::time::Duration;
 
 use interprocess::local_socket::traits::tokio::Listener as _;
 use interprocess::os::unix::uds_local_socket::tokio::Listener;
+use tokio::sync::Notify;
 use tokio::task::{JoinSet, spawn_local};
 
 use self::table::InstanceTable;
@@ -77,7 +78,7 @@ impl Supervisor {
 
     /// Serves until `shutdown` or a signal, and returns with every server stopped and the lock free.
     pub async fn serve(self) {
-        let Self { state, lock, listener, mut signals } = self;
+        let Self { state, lock, mut listener, mut signals } = self;
         let _adoption = orphans::Adoption::begin();
         posix::raise_file_limit();
         events::record_to(&state);
@@ -87,9 +88,8 @@ impl Supervisor {
         let mut connections = JoinSet::new();
         // Whoever has asked for the shutdown waits for its connection to close, so that is closed last.
         let mut held_open = Vec::new();
-        let mut follow_edits = Box::pin(watch::watch(state.clone(), async || {
-            if lock.is_in_place(&state) { table.apply_edits() } else { table.close() }
-        }));
+        let changed = Notify::new();
+        let mut follow_changes = Box::pin(watch::watch(state.clone(), async || changed.notify_one()));
         let mut stopped = spawn_local(stop_when_closed(table.clone()));
         loop {
             tokio::select! {
@@ -98,7 +98,17 @@ impl Supervisor {
                     Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
                 },
                 Some(served) = connections.join_next() => held_open.extend(served.ok().flatten()),
-                () = &mut follow_edits => {}
+                () = &mut follow_changes => {}
+                () = changed.notified() => {
+                    if !lock.is_in_place(&state) {
+                        table.close();
+                        continue;
+                    }
+                    if !state.socket().exists() {
+                        listener = lock.listen(&state).unwrap_or(listener);
+                    }
+                    table.apply_edits();
+                }
                 () = signals.next() => table.close(),
                 _ = &mut stopped => break,
             }
@@ -106,7 +116,7 @@ impl Supervisor {
         if lock.is_in_place(&state) {
             let _ = state_dir::remove(&state.socket());
         }
-        drop((listener, follow_edits));
+        drop((listener, follow_changes));
         let last_connections = tokio::time::timeout(DRAIN_TIMEOUT, connections.join_all()).await;
         tracing::info!("supervisor_stopped");
         drop(lock);

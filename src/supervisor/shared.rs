@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::timeout_at;
 
+use super::headroom;
 use super::mux::Mux;
 use super::mux_driver::{self, MuxHandle};
 use crate::control::protocol::{Reply, Sharing};
@@ -109,6 +110,7 @@ impl Life<'_> {
         let (mut keeper, pipes) = KeeperHandle::for_server(&claim, spec.clone())?;
         let log = ServerLog::new(self.log_folder, secrets);
         let started = async {
+            headroom::check(Code::StartFailed)?;
             let pid = keeper.launch().await.map_err(out_of_resources)?;
             let pid = pid.ok_or_else(|| out_of_resources(Fate::KeeperDied))?;
             // Nothing is awaited from here until the first window is attached, so it misses none of the output.

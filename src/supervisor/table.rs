@@ -9,7 +9,6 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use tokio::sync::watch;
 
-use super::blocking;
 use super::instance::{self, InstanceHandle, PlanSource};
 use super::ledger::Ledger;
 use super::lifecycle::{Purpose, StopKind};
@@ -23,6 +22,7 @@ use crate::config::entry::{Entry, Share, Start};
 use crate::config::instance_id::{InstanceId, Scope};
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
+use crate::process::blocking;
 use crate::process::claim::marker_path;
 use crate::receipt::State;
 use crate::server_id::ServerId;
@@ -123,6 +123,15 @@ impl InstanceTable {
         let mut servers = store::ids(&self.state);
         servers.extend(with_folder.chain(with_instance).filter(|server| self.is_active(server)));
         servers
+    }
+
+    /// Brings up to date what [`InstanceHandle::observe`] says of the instances of one server, or of all.
+    pub async fn survey(self: &Rc<Self>, server: Option<&ServerId>) {
+        for server in server.map_or_else(|| self.servers(), |server| BTreeSet::from([server.clone()])) {
+            for instance in self.instances_of(&server) {
+                instance.survey().await;
+            }
+        }
     }
 
     pub fn is_active(self: &Rc<Self>, server: &ServerId) -> bool {

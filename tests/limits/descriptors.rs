@@ -112,3 +112,32 @@ fn a_gateway_that_runs_out_at_any_step_refuses_the_call_and_goes_on() {
     assert!((2..32).contains(&failures.count()));
     assert_eq!(world.journal("u", "through").len(), 1);
 }
+
+#[test]
+fn tools_and_clients_leave_room_for_commands_and_are_told_the_cause_and_the_fix() {
+    let _watches = WATCHES.lock();
+    let world = World::running(&[]);
+    let supervisor = settled(world.supervisor());
+    cap(supervisor, Resource::Nofile, 256);
+    let ids = Vec::from_iter((0..20).map(|number| format!("t{number}")));
+    ids.iter().for_each(|id| world.register(id, &[], ""));
+    world.ok(&["start"]);
+
+    let told = ["Too many open files", "ulimit -Hn"];
+    let mut clients = Vec::from_iter((0..6).map(|_| world.client()));
+    let mut refusals = 0;
+    for (client, id) in (0..clients.len()).flat_map(|client| ids.iter().map(move |id| (client, id))) {
+        let response = clients[client].call(&format!("{id}__echo"), json!({"text": "through"}));
+        if text_of(&response) != "through" {
+            assert_eq!(text_of(&response), "TOOL_UNAVAILABLE");
+            assert_mentions(response, &told);
+            refusals += 1;
+        }
+    }
+    assert!((1..100).contains(&refusals), "{refusals}");
+    world.register("late", &[], "");
+    assert_mentions(world.result(5, &["start", "late"]), &told);
+    assert_eq!(world.status("t")["after"], "RUNNING");
+    assert_eq!(world.result(0, &["stop", "t0"])["outcome"], "STOPPED");
+    world.ok(&["shutdown"]);
+}

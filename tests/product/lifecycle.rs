@@ -1,12 +1,14 @@
 use std::collections::HashSet;
+use std::process::Stdio;
 use std::time::Duration;
 
+use procfs::process::Process;
 use rustix::process::Signal;
 use serde_json::json;
 use tempfile::TempPath;
 
-use crate::harness::processes::await_gone;
-use crate::harness::{World, assert_has, assert_mentions, eventually, example, text_of};
+use crate::harness::processes::{Known, assert_gone, await_gone};
+use crate::harness::{PROGRAM, World, assert_has, assert_mentions, eventually, example, text_of};
 
 #[test]
 fn racing_starts_give_one_supervisor_and_one_process() {
@@ -184,4 +186,46 @@ fn a_supervisor_leaves_on_sigterm_and_when_its_directory_is_deleted() {
     std::fs::rename(&world.state, world.path("trash")).unwrap();
     std::fs::remove_dir_all(world.path("trash")).unwrap();
     await_gone(&tree);
+}
+
+#[test]
+fn a_start_goes_on_after_the_machine_has_slept_for_longer_than_its_timeout() {
+    let world = World::running(&[]);
+    world.register("u", &[&format!("gate={}", world.path("gate"))], "start_timeout = '15s'");
+    let start = world.command(&["start", "u"]).stdout(Stdio::piped()).spawn().unwrap();
+    world.await_journal("u", "started", 1);
+    let sleepers = [world.supervisor(), Known::child(&start)];
+    sleepers.iter().for_each(|it| it.signal(Signal::STOP));
+    std::thread::sleep(Duration::from_secs(16));
+    sleepers.iter().rev().for_each(|it| it.signal(Signal::CONT));
+    assert_eq!(world.status("u")["after"], "STARTING");
+    world.write("gate", "");
+    assert_mentions(
+        String::from_utf8(start.wait_with_output().unwrap().stdout).unwrap(),
+        &[r#""outcome":"STARTED""#],
+    );
+}
+
+#[test]
+fn a_supervisor_reaps_its_keepers_itself_although_its_starter_ignores_sigchld() {
+    let world = World::new();
+    world.register("t", &[], "");
+    World::receipt(world.program("env").args(["--ignore-signal=CHLD", PROGRAM, "start", "t"]));
+    let ignored = Process::new(world.supervisor().pid).unwrap().status().unwrap().sigign;
+    assert_eq!(ignored >> (Signal::CHILD.as_raw() - 1) & 1, 0);
+    let crashed = world.server("t");
+    crashed.kill();
+    world.await_successor("t", crashed.pid);
+}
+
+#[test]
+fn a_supervisor_whose_socket_is_deleted_can_still_be_reached() {
+    let world = World::running(&[]);
+    let (supervisor, tree) = (world.supervisor(), world.keeper("t").tree());
+    for _ in 0..2 {
+        std::fs::remove_file(world.state.join("control.sock")).unwrap();
+        assert_eq!(world.supervisor(), supervisor);
+    }
+    world.ok(&["shutdown"]);
+    assert_gone(&tree);
 }

@@ -42,6 +42,7 @@ pub async fn execute(table: &Rc<InstanceTable>, command: &Command) -> Answer {
 }
 
 async fn results(table: &Rc<InstanceTable>, command: &Command) -> Result<Vec<ToolResult>> {
+    table.survey(command.operation.server()).await;
     if let Some(result) = windows::execute(table, &command.operation).await {
         return Ok(vec![result]);
     }

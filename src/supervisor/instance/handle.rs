@@ -3,6 +3,7 @@
 //! A message is queued when its method is called, not when the returned future is awaited. So requests reach the
 //! task in the order in which they were made.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio::time::timeout;
 
 use crate::catalog::drift::Offer;
@@ -56,11 +57,23 @@ pub struct InstanceHandle {
     pub id: InstanceId,
     /// Where the instance's lock, marker and log are.
     pub folder: PathBuf,
-    pub(super) messages: mpsc::UnboundedSender<InstanceMessage>,
-    pub(super) view: watch::Receiver<View>,
+    messages: mpsc::UnboundedSender<InstanceMessage>,
+    view: watch::Receiver<View>,
+    surveying: Mutex<()>,
+    /// Why the latest survey has had to leave the marker.
+    leftovers: RefCell<Option<Fault>>,
 }
 
 impl InstanceHandle {
+    pub(super) fn new(
+        id: InstanceId,
+        folder: PathBuf,
+        messages: mpsc::UnboundedSender<InstanceMessage>,
+        view: watch::Receiver<View>,
+    ) -> Self {
+        Self { id, folder, messages, view, surveying: Mutex::default(), leftovers: RefCell::default() }
+    }
+
     /// The instance as this supervisor knows it.
     pub fn view(&self) -> View {
         self.view.borrow().clone()
@@ -70,18 +83,33 @@ impl InstanceHandle {
         self.view.borrow().status.clone()
     }
 
-    /// As [`Self::status`], after a check for what an earlier supervisor may have left.
+    /// Looks for the processes that an earlier supervisor may have left, and removes their marker if there are none.
+    pub async fn survey(&self) {
+        let _one_at_a_time = self.surveying.lock().await;
+        if !self.status().state.is_active()
+            && claim::marker_path(&self.folder).exists()
+            && let Ok(Some(claim)) = Claim::try_take(&self.id.server, &self.folder)
+        {
+            self.leftovers.replace(claim.check_vacant().await.err());
+        }
+    }
+
+    /// As [`Self::status`], with what an earlier supervisor has left as of the latest [`Self::survey`].
     pub fn observe(&self) -> Status {
         let status = self.status();
         if status.state.is_active() || !claim::marker_path(&self.folder).exists() {
+            self.leftovers.take();
             return status;
         }
-        let claim = Claim::try_take(&self.id.server, &self.folder);
-        match claim.and_then(|claim| claim.map(|claim| claim.check_vacant()).transpose()) {
-            Ok(Some(())) => status,
-            Ok(None) => Status::new(State::Stopping, Evidence::KeeperLock),
-            Err(fault) => Status { error: Some(fault), ..Status::new(State::Unknown, Evidence::OwnerMarker) },
-        }
+        let error = match Claim::try_take(&self.id.server, &self.folder) {
+            // Unless the lock is a survey's own.
+            Ok(None) if self.surveying.try_lock().is_ok() => {
+                return Status::new(State::Stopping, Evidence::KeeperLock);
+            }
+            Ok(_) => self.leftovers.borrow().clone().or(status.error),
+            Err(fault) => Some(fault),
+        };
+        Status { error, ..Status::new(State::Unknown, Evidence::OwnerMarker) }
     }
 
     /// Resolves when the process is ready. With a `dependent`, the process runs until that releases it.

@@ -74,7 +74,7 @@ pub fn spawn(state: &StateDir, id: InstanceId, find_need: FindNeed) -> InstanceH
         view: publisher,
     };
     spawn_local(task.run(inbox));
-    InstanceHandle { id, folder, messages, view }
+    InstanceHandle::new(id, folder, messages, view)
 }
 
 impl InstanceTask {

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::context::{Approach, Cause, McpService, Report, Run, Stopping};
 use super::{upkeep, warm_up};
@@ -14,7 +14,9 @@ use crate::catalog::listing::{Listing, ServerInfo};
 use crate::catalog::sources::Sources;
 use crate::config::entry::{Share, Start};
 use crate::config::store;
+use crate::io::awake::Allowance;
 use crate::mcp::revision::Era;
+use crate::process::blocking;
 use crate::process::{Fate, KeeperHandle, Pipes};
 use crate::server_log::ServerLog;
 use crate::supervisor::delays::DelayWatch;
@@ -36,8 +38,8 @@ pub struct Attempt<'a> {
     pub run: &'a Run,
     pub pinned: Option<&'a Listing>,
     pub approach: Approach,
-    /// When the server must be ready.
-    pub deadline: Instant,
+    /// The time in which the server must become ready.
+    pub allowance: Allowance,
 }
 
 impl Attempt<'_> {
@@ -73,12 +75,15 @@ impl Attempt<'_> {
 
     async fn start_and_serve(&self, keeper: &mut KeeperHandle, mux: &MuxHandle) -> Cause {
         let run = self.run;
-        let sources = Sources::of(&run.plan.entry, &run.plan.environment, &run.plan.borrowed);
+        let plan = run.plan.clone();
+        // The program and its scripts may lie on any file system.
+        let sources =
+            blocking::run(move || Ok(Sources::of(&plan.entry, &plan.environment, &plan.borrowed))).await;
         let started = tokio::select! {
             started = self.start(keeper, mux) => started,
-            () = sleep_until(self.deadline) => Err(run.start_timed_out("had not listed its tools", "that it is an MCP server")),
+            () = self.allowance.spent() => Err(run.start_timed_out("had not listed its tools", "that it is an MCP server")),
         };
-        if started.is_ok() {
+        if let (Ok(sources), Ok(_)) = (sources, &started) {
             let _ = sources.save(&run.state, &run.id.server);
         }
         let (lister, offer) = match started {

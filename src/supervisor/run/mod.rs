@@ -9,12 +9,11 @@ mod upkeep;
 mod warm_up;
 
 use futures_util::FutureExt;
-use tokio::time::Instant;
 
 use self::context::{Approach, Cause, Stopping};
 pub use self::context::{McpService, Report, Run};
 use self::mcp_server::Attempt;
-use super::blocking;
+use super::headroom;
 use super::lifecycle::RunResult;
 use super::plan::LaunchPlan;
 use crate::catalog::listing::Listing;
@@ -22,8 +21,10 @@ use crate::catalog::snapshot;
 use crate::config::environment::Environment;
 use crate::config::resolve;
 use crate::fault::{Code, Fault, Result};
+use crate::io::awake::Allowance;
 use crate::mcp::json::Object;
 use crate::mcp::revision::Era;
+use crate::process::blocking;
 use crate::process::claim::Claim;
 use crate::process::{KeeperHandle, LaunchSpec, Stop, out_of_resources};
 use crate::server_log::ServerLog;
@@ -44,7 +45,7 @@ pub async fn to_end(run: Run, start_needs: impl Future<Output = Result<()>>) -> 
         run: &run,
         pinned: pinned.as_ref(),
         approach: Approach { era, tells_of_apps: true },
-        deadline: Instant::now() + start_timeout,
+        allowance: Allowance::new(start_timeout),
     };
     let mut ended = live(&attempt, &claim).await;
     // An older server may exit or hang on `server/discover`. That is no crash: the server is started again, and is
@@ -59,7 +60,7 @@ pub async fn to_end(run: Run, start_needs: impl Future<Output = Result<()>>) -> 
         && matches!(&ended, Ok((Cause::StartFailed(fault), _)) if fault.code == Code::SchemaDrift)
     {
         attempt.approach.tells_of_apps = false;
-        attempt.deadline = Instant::now() + start_timeout;
+        attempt.allowance = Allowance::new(start_timeout);
         ended = live(&attempt, &claim).await;
     }
     match ended {
@@ -77,7 +78,7 @@ async fn prepare(
     let LaunchPlan { entry, environment, .. } = &*run.plan;
     let pinned = snapshot::load(&run.state, &id)?;
     let claim = Claim::take(&id, &run.folder, entry.stop_timeout.0).await?;
-    claim.check_vacant()?;
+    claim.check_vacant().await?;
     if entry.private_home {
         state_dir::create_private(&run.state.private_home(&id))?;
     }
@@ -98,20 +99,24 @@ async fn live(attempt: &Attempt<'_>, claim: &Claim) -> Result<(Cause, String), R
     let (mut keeper, pipes) =
         KeeperHandle::for_server(claim, launch_spec(&run.plan)).map_err(RunResult::NeverReady)?;
     let log = ServerLog::new(&run.folder, &run.plan.environment.secrets);
-    let supervised = match &run.plan.entry.ready {
-        None => attempt.supervise(&mut keeper, pipes, log).await,
-        Some(ready) => plain::supervise(run, &mut keeper, pipes, log, ready, attempt.deadline).await,
+    let supervise = async {
+        headroom::check(Code::StartFailed)?;
+        let supervised = match &run.plan.entry.ready {
+            None => attempt.supervise(&mut keeper, pipes, log).await,
+            Some(ready) => plain::supervise(run, &mut keeper, pipes, log, ready, &attempt.allowance).await,
+        };
+        supervised.map_err(out_of_resources)
     };
-    let Stopping { cause, output, deadline } = match supervised {
+    let Stopping { cause, output, deadline } = match supervise.await {
         Ok(stopping) => stopping,
-        Err(error) => Stopping {
-            cause: Cause::StartFailed(out_of_resources(error)),
+        Err(fault) => Stopping {
+            cause: Cause::StartFailed(fault),
             output: String::new(),
             deadline: keeper.begin_stop(Stop::Gently).await,
         },
     };
     keeper.finish(deadline).await;
-    claim.check_vacant().map_err(RunResult::Stuck)?;
+    claim.check_vacant().await.map_err(RunResult::Stuck)?;
     match (cause, fault_in_receipt(&output)) {
         (Cause::ExitedEarly(_), Some(fault)) => Err(RunResult::NeverReady(fault)),
         (cause, _) => Ok((cause, output)),

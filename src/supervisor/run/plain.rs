@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use regex::Regex;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{sleep, timeout_at};
 
 use super::context::{Cause, Run, Stopping};
 use crate::config::ready::Ready;
 use crate::io::Reader;
+use crate::io::awake::Allowance;
 use crate::process::{KeeperHandle, Pipes};
 use crate::receipt::Evidence;
 use crate::server_log::{self, ServerLog};
@@ -30,7 +31,7 @@ pub async fn supervise(
     pipes: Pipes,
     log: ServerLog,
     ready: &Ready,
-    start_deadline: Instant,
+    allowance: &Allowance,
 ) -> io::Result<Stopping> {
     let mut output = Output::new(pipes, log)?;
     let serve = async {
@@ -40,7 +41,7 @@ pub async fn supervise(
         tokio::select! {
             biased;
             fate = keeper.wait_for_exit() => return Cause::ExitedEarly(fate.to_string()),
-            () = sleep_until(start_deadline) => return run.start_timed_out("was not ready", "its `ready` table"),
+            () = allowance.spent() => return run.start_timed_out("was not ready", "its `ready` table"),
             readiness = output.wait_until_ready(ready, &run.folder) => run.report(Event::Ready(readiness)),
         }
         Cause::Crashed(output.during(keeper.wait_for_exit()).await.to_string())
@@ -71,15 +72,13 @@ impl Output {
     async fn read(&mut self) -> Bytes {
         async fn next(stream: &mut Option<Reader>) -> Chunk {
             if let Some(reader) = stream
-                && let Some(chunk) = reader.lines().await
+                && let Some(chunk) = reader.some_lines().await
             {
                 return chunk;
             }
             *stream = None;
             std::future::pending().await
         }
-        // A flood must not keep the thread from other servers.
-        tokio::task::yield_now().await;
         let [stdout, stderr] = &mut self.streams;
         let chunk = tokio::select! { chunk = next(stdout) => chunk, chunk = next(stderr) => chunk };
         self.log.write_chunk(chunk)

@@ -7,12 +7,15 @@ use tokio::time::{Instant, sleep, timeout};
 use super::context::{McpService, Run};
 use crate::catalog::snapshot;
 use crate::config::entry::Share;
+use crate::fault::Code;
 use crate::supervisor::lifecycle::Event;
 use crate::supervisor::mux::Signal;
 use crate::supervisor::reconcile::reconcile;
 
 /// The least time between two listings of a server that keeps announcing changes.
 const RELIST_INTERVAL: Duration = Duration::from_millis(100);
+/// After a listing that could not be compared with the snapshot.
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
 const MIN_TTL: Duration = Duration::from_secs(1);
 /// For a list with a `ttlMs` of 0, which is the default of the SDKs and so says little.
 const UNSTATED_TTL: Duration = Duration::from_secs(300);
@@ -60,7 +63,15 @@ async fn follow_definitions(run: &Run, McpService { mux, lister, resources, .. }
         }
         resources.request();
         if let Ok(Ok(offer)) = timeout(run.plan.entry.start_timeout.0, lister.definitions()).await {
-            run.report(Event::Drift(reconcile(&run.state, &run.id, &run.plan.entry, offer).err()));
+            match reconcile(&run.state, &run.id, &run.plan.entry, offer).err() {
+                // Nothing is known of the new lists, so calls go on as they did.
+                Some(fault) if fault.code != Code::SchemaDrift => {
+                    tracing::info!(tool = %run.id.server, code = %fault.code, cause = fault.message, "relist_failed");
+                    sleep(RETRY_PAUSE).await;
+                    mux.relist();
+                }
+                drift => run.report(Event::Drift(drift)),
+            }
         }
         sleep(RELIST_INTERVAL).await;
     }
