@@ -13,7 +13,9 @@ use crate::state_dir;
 /// Locks the file at `path`, and creates it if necessary. `None` if another process holds the lock.
 pub fn try_file(path: &Path) -> Result<Option<File>> {
     state_dir::create_private(path.parent().expect("a file lies in a folder"))?;
-    try_opened(File::options().append(true).create(true).mode(0o600).open(path), path)
+    let created = File::options().append(true).create(true).mode(0o600).open(path);
+    // A file that cannot be written can still be locked. Writing comes first because NFS asks for it.
+    try_opened(created.or_else(|error| File::open(path).map_err(|_| error)), path)
 }
 
 /// As [`try_file`], for a folder.

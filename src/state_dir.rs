@@ -1,8 +1,8 @@
 //! The paths in the state directory. Only this module knows the layout above a server's own folder.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::fault::{Code, Fault, Result};
@@ -21,9 +21,14 @@ impl StateDir {
         let path = path.ok_or_else(|| {
             Code::InvalidArgument.fault("there is no home directory", format!("Set HOME or {VARIABLE}."))
         })?;
-        create_private(&path)?;
-        let unreadable = |error| Fault::io("read", &path, error);
-        let state = Self(fs::canonicalize(&path).map_err(unreadable)?);
+        Self::at(&path)
+    }
+
+    /// As [`Self::open`], for the directory at `path`.
+    pub fn at(path: &Path) -> Result<Self> {
+        create_private(path)?;
+        let unreadable = |error| Fault::io("read", path, error);
+        let state = Self(fs::canonicalize(path).map_err(unreadable)?);
         let metadata = fs::metadata(&state.0).map_err(unreadable)?;
         let insecure = |why, fix| Err(Code::InsecureStateDir.fault(format!("{} {why}", path.display()), fix));
         if metadata.uid() != rustix::process::geteuid().as_raw() {
@@ -35,15 +40,29 @@ impl StateDir {
         if metadata.mode() & 0o022 != 0 {
             return insecure("can be written by other users", "Run `chmod 700` on it.".into());
         }
+        state.restore_socket_mode();
+        // A full or read-only disk must not keep `status` and `stop` from working. Whoever writes hears of it.
+        match state.lay_out() {
+            Err(fault) if state.settings().iter().any(|it| it.exists() && !it.is_dir()) => Err(fault),
+            _ => Ok(state),
+        }
+    }
+
+    fn lay_out(&self) -> Result<()> {
         // This program creates its settings folders first, so state files without them come from the npm package.
-        let has_traces = [state.lock(), state.events(), state.server_dirs()].iter().any(|path| path.exists());
-        if has_traces && !state.settings().iter().any(|folder| folder.exists()) {
-            write_atomically(&state.adoption(), "{\"version\":1}\n")?;
+        let has_traces = [self.lock(), self.events(), self.server_dirs()].iter().any(|path| path.exists());
+        if has_traces && !self.settings().iter().any(|folder| folder.exists()) {
+            set_flag(&self.adoption())?;
         }
-        for folder in state.settings() {
-            create_private(&folder)?;
+        self.settings().iter().try_for_each(|folder| create_private(folder))
+    }
+
+    /// Connecting to a socket takes the permission to write, which `chmod -R a-w` removes with the rest.
+    fn restore_socket_mode(&self) {
+        let socket = self.socket();
+        if socket.symlink_metadata().is_ok_and(|it| it.file_type().is_socket() && it.mode() & 0o200 == 0) {
+            let _ = fs::set_permissions(socket, Permissions::from_mode(0o600));
         }
-        Ok(state)
     }
 
     pub fn path(&self) -> &Path {
@@ -206,6 +225,13 @@ pub fn write_atomically(path: &Path, contents: &str) -> Result<()> {
         Ok(())
     };
     write().map_err(|error| Fault::io("write", &path, error))
+}
+
+/// Creates a file that says something by existing. On a full disk it stays empty, which takes no space.
+pub fn set_flag(path: &Path) -> Result<()> {
+    write_atomically(path, "{\"version\":1}\n").or_else(|fault| {
+        File::options().append(true).create(true).mode(0o600).open(path).map(drop).map_err(|_| fault)
+    })
 }
 
 /// Removes a file that may be gone already.

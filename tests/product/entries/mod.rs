@@ -1,5 +1,7 @@
 //! What `add` records in an entry, and how `set` changes one.
 
+mod folders;
+
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
