@@ -1,5 +1,6 @@
 //! Asks a plain process whether it is up, over its socket or its port.
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,14 +11,18 @@ use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use url::{Position, Url};
 
+use super::blocking;
 use crate::config::ready::Ready;
 use crate::io::connection::Address;
 use crate::receipt::Connection;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+/// How many lookups of names may be under way, with those that have outlasted their probes.
+const MAX_LOOKUPS: usize = 64;
 const MAX_BODY: usize = 64 << 10;
 
 /// What a readiness page may say, as JSON, about the connection of a tunnel to its service.
@@ -36,12 +41,26 @@ pub async fn probe(ready: &Ready, folder: &Path) -> Option<Health> {
             Ready::Socket(socket) => connect(socket).await.map(|_| Health::default()),
             Ready::Http(url, Some(socket)) => get(connect(socket).await?, url).await,
             Ready::Http(url, None) => {
-                get(TcpStream::connect(&url.socket_addrs(|| None).ok()?[..]).await.ok()?, url).await
+                get(TcpStream::connect(&addresses(url).await?[..]).await.ok()?, url).await
             }
             Ready::Log(_) => None,
         }
     };
     timeout(PROBE_TIMEOUT, probe).await.ok()?
+}
+
+/// A name is looked up on another thread, since the system's resolver blocks and cannot be cancelled.
+async fn addresses(url: &Url) -> Option<Vec<SocketAddr>> {
+    static LOOKUPS: Semaphore = Semaphore::const_new(MAX_LOOKUPS);
+    if url.domain().is_none() {
+        return url.socket_addrs(|| None).ok();
+    }
+    let (url, permit) = (url.clone(), LOOKUPS.acquire().await.ok()?);
+    let look_up = move || {
+        let _permit = permit;
+        Ok(url.socket_addrs(|| None).ok())
+    };
+    blocking::run(look_up).await.ok()?
 }
 
 async fn get(stream: impl AsyncRead + AsyncWrite + Unpin, url: &Url) -> Option<Health> {
