@@ -3,7 +3,9 @@
 use std::fs;
 use std::rc::Rc;
 
-use super::lookup;
+use futures_util::FutureExt;
+
+use super::{lookup, stop};
 use crate::catalog::drift::Offer;
 use crate::catalog::listing::Listing;
 use crate::catalog::{loader, snapshot};
@@ -15,7 +17,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
-use crate::supervisor::lifecycle::StopKind;
+use crate::supervisor::lifecycle::{Purpose, Status, StopKind};
 use crate::supervisor::observe;
 use crate::supervisor::table::InstanceTable;
 
@@ -27,16 +29,26 @@ pub async fn add(
 ) -> Result<ToolResult> {
     let state = &table.state;
     check_free(state, id)?;
+    // It does not wait for its turn, because only an `add` that has a process notices that its caller has given up.
+    let work = table.ledger.turns.begin(id).now_or_never().ok_or_else(|| {
+        Code::Busy.fault(format!("another command is still stopping {id}"), "Run this one again.")
+    })?;
     let entry =
         Entry::parse(&state.entry(id), text).map_err(|fault| fault.with_code(Code::InvalidArgument))?;
     let before = observe::server(table, id);
     let had_folder = state.server_dir(id).exists();
     let instance = table.instance_for(id, &entry, caller);
     let offer = instance.inspect(table.lazy_plan(&instance.id, &entry, caller)).await;
+    let offer = match offer {
+        Err(fault) if fault.code != Code::LoginRequired => Err(fault),
+        offer => work.check().and(offer),
+    };
     match offer.and_then(|offer| write(state, id, text, &offer.listing)) {
         Ok(withheld) => {
             tracing::info!(tool = %id, "added");
-            let second = offer_with_roots(table, id, &entry, caller).await;
+            // The server is registered now, and what other commands do to it from here on is in their receipts.
+            let added = observe::after(table, &before, Ok(Outcome::Added));
+            let second = offer_with_roots(table, id, &entry, caller).await.filter(|_| work.check().is_ok());
             if let Some(second) = &second
                 && let Ok(Some(mut pinned)) = snapshot::load(state, id)
             {
@@ -47,11 +59,7 @@ pub async fn add(
             let roots = second.filter(|it| it.listing.server.uses_roots()).map(|_| roots_advice(id));
             let limit = entry.project.iter().map(|at| format!("It is offered only in {}.", at.display()));
             let notes = limit.chain(roots).chain(advice(id, &entry)).chain(withheld).collect();
-            Ok(ToolResult {
-                evidence: Evidence::McpToolsList,
-                notes,
-                ..observe::after(table, &before, Ok(Outcome::Added))
-            })
+            Ok(ToolResult { evidence: Evidence::McpToolsList, notes, ..added })
         }
         // `login` reads the entry, so the entry is written although there is no snapshot yet.
         Err(fault) if fault.code == Code::LoginRequired => {
@@ -162,7 +170,11 @@ fn remove_files(state: &StateDir, id: &ServerId) -> Result<()> {
 
 pub async fn remove(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResult> {
     let state = &table.state;
+    let _turn = table.ledger.turns.take_server(id).await;
     let before = lookup::existing(table, id)?;
+    if is_only_being_added(table, id) {
+        return Err(store::unknown(state, id));
+    }
     if builtin::entry(id).is_some() {
         let hint = format!(
             "Run `chatloop-tools disable {id}`, or delete {} to drop your settings.",
@@ -172,8 +184,10 @@ pub async fn remove(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResu
     }
     // The entry is deleted first, so that no call starts the server again. The other files are deleted once no
     // process can write them.
-    let removed = state_dir::remove(&state.entry(id));
-    let removed = removed.and(table.stop(id, StopKind::Stop).await).and_then(|()| remove_files(state, id));
+    if let Err(fault) = state_dir::remove(&state.entry(id)) {
+        return Ok(observe::after(table, &before, Err(fault)));
+    }
+    let removed = stop::end(table, id, StopKind::Stop).await.and_then(|()| remove_files(state, id));
     if removed.is_ok() {
         tracing::info!(tool = %id, "removed");
         remove_folder(state, id);
@@ -182,6 +196,13 @@ pub async fn remove(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResu
     let home = state.private_home(id);
     result.notes.extend(home.exists().then(|| format!("Its private HOME is kept: {}", home.display())));
     Ok(result)
+}
+
+fn is_only_being_added(table: &Rc<InstanceTable>, id: &ServerId) -> bool {
+    let is_inspection =
+        |status: Status| !status.state.is_active() || status.purpose == Some(Purpose::Inspect);
+    store::try_ids(&table.state).is_some_and(|ids| !ids.contains(id))
+        && table.instances_of(id).iter().all(|it| is_inspection(it.observe()))
 }
 
 /// Deletes all but the server's private HOME, which may hold the user's work.

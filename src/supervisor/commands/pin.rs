@@ -10,6 +10,7 @@ use crate::config::store;
 use crate::fault::{Code, Result};
 use crate::receipt::{Diff, Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
+use crate::supervisor::ledger::Interruptible;
 use crate::supervisor::observe;
 use crate::supervisor::reconcile::{check_schemas, mark};
 use crate::supervisor::table::InstanceTable;
@@ -27,9 +28,10 @@ pub async fn compare(
     mode: Mode,
     caller: &Caller,
 ) -> Result<ToolResult> {
+    let work = table.ledger.turns.begin(id).await;
     let entry = lookup::fail_if_unknown_or_disabled(store::load(&table.state, id))?;
     let before = observe::server(table, id);
-    let diff = match inspect(table, id, entry, mode, caller).await {
+    let diff = match inspect(table, id, entry, mode, caller, &work).await {
         Ok(diff) => diff,
         Err(fault) => return Ok(observe::after(table, &before, Err(fault))),
     };
@@ -48,6 +50,7 @@ async fn inspect(
     entry: Result<Entry>,
     mode: Mode,
     caller: &Caller,
+    work: &Interruptible,
 ) -> Result<Option<Diff>> {
     let entry = entry?;
     if entry.is_plain_process() {
@@ -57,6 +60,7 @@ async fn inspect(
     let instance = table.instance_for(id, &entry, caller);
     let inspect = || instance.inspect(table.lazy_plan(&instance.id, &entry, caller));
     let mut offer = inspect().await?;
+    work.check()?;
     let pinned = snapshot::load(&table.state, id)?;
     let changes = offer.changes(pinned.as_ref());
     if mode == Mode::Diff {
@@ -80,8 +84,10 @@ async fn inspect(
     {
         live.server.varying = second.variation_from(live);
     }
+    work.check()?;
+    // Another command may have pinned the server during the second inspection.
+    let diff = live.diff(snapshot::load(&table.state, id)?.as_ref());
     snapshot::save(&table.state, id, live)?;
-    let diff = live.diff(pinned.as_ref());
     let [added, removed, changed] = diff.clone().unwrap_or_default().names();
     tracing::info!(tool = %id, added, removed, changed, sha256 = live.sha256(), "pinned");
     instance.pinned().await;

@@ -12,6 +12,7 @@ use crate::fault::Result;
 use crate::receipt::{Evidence, Outcome, State, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir;
+use crate::supervisor::ledger::Subject;
 use crate::supervisor::lifecycle::StopKind;
 use crate::supervisor::observe;
 use crate::supervisor::plan::LaunchPlan;
@@ -19,30 +20,47 @@ use crate::supervisor::table::InstanceTable;
 
 /// Also puts an on-demand server on hold, so that the next call does not start it again.
 pub async fn one(table: &Rc<InstanceTable>, id: &ServerId, kind: StopKind) -> Result<ToolResult> {
+    let _turn = table.ledger.turns.take_server(id).await;
     let before = lookup::existing(table, id)?;
     let held = match store::load(&table.state, id) {
-        Ok(entry) if entry.start == Start::OnDemand => {
-            state_dir::write_atomically(&table.state.hold(id), "{\"version\":1}\n")
-        }
+        Ok(entry) if entry.start == Start::OnDemand => state_dir::set_flag(&table.state.hold(id)),
         _ => Ok(()),
     };
-    let stopped = table.stop(id, kind).await;
-    let mut result = result_of(table, &before, stopped.and(held));
+    let mut result = result_of(table, &before, end(table, id, kind).await);
+    if let Err(fault) = held
+        && result.starts_on_call
+    {
+        result.notes.push(format!("It is not on hold, so a call may start it again: {fault}"));
+    }
     if kind == StopKind::Forget && before.after == State::Unknown {
         result.evidence = Evidence::MarkerForgotten;
     }
     Ok(result)
 }
 
+/// Ends the server's processes, and the commands that wait for one. The caller has the server's turn.
+pub(super) async fn end(table: &Rc<InstanceTable>, id: &ServerId, kind: StopKind) -> Result<()> {
+    table.ledger.turns.interrupt(id);
+    table.stop(id, kind).await
+}
+
 /// Stops every server before the servers that it needs. Plain processes, such as tunnels, go first, so that no call
 /// comes in meanwhile.
 pub async fn all(table: &Rc<InstanceTable>) -> Vec<ToolResult> {
-    let found = table.servers().into_iter().map(|id| observe::server(table, &id));
+    let servers = table.servers();
+    let _turn = table.ledger.turns.take(servers.iter().cloned().map(Subject::Server)).await;
+    // The commands that came first may have removed some.
+    let remaining = table.servers();
+    let found = servers.intersection(&remaining).map(|id| observe::server(table, id));
     let mut left = Vec::from_iter(found.filter(|before| before.after != State::Disabled));
     let mut results = Vec::new();
     while !left.is_empty() {
         let stop = async |before: ToolResult| {
-            result_of(table, &before, table.stop(&before.tool_id, StopKind::Stop).await)
+            let id = &before.tool_id;
+            // A call may have started it during an earlier wave.
+            let has_started = !before.after.is_active() && table.is_active(id);
+            let before = if has_started { observe::server(table, id) } else { before };
+            result_of(table, &before, end(table, &before.tool_id, StopKind::Stop).await)
         };
         results.extend(join_all(take_next_wave(table, &mut left).into_iter().map(stop)).await);
     }

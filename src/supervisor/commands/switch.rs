@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::lookup;
+use super::{lookup, stop};
 use crate::config::store;
 use crate::fault::Result;
 use crate::receipt::{Outcome, ToolResult};
@@ -22,9 +22,14 @@ pub fn enable(table: &Rc<InstanceTable>, id: &ServerId, on_demand: bool) -> Resu
 }
 
 pub async fn disable(table: &Rc<InstanceTable>, id: &ServerId) -> Result<ToolResult> {
+    let _turn = table.ledger.turns.take_server(id).await;
     let before = lookup::existing(table, id)?;
-    // The entry is written first, so that no call starts the server again.
-    let written = store::set(&table.state, id, &[("enabled", false.into())]);
-    let stopped = table.stop(id, StopKind::Stop).await;
-    Ok(observe::after(table, &before, written.and(stopped).map(|()| Outcome::Disabled)))
+    // The entry is written first, so that no call starts the server again and a failure changes nothing.
+    if let Err(fault) = store::set(&table.state, id, &[("enabled", false.into())]) {
+        return Ok(observe::after(table, &before, Err(fault)));
+    }
+    let stopped = stop::end(table, id, StopKind::Stop).await;
+    let mut result = observe::after(table, &before, stopped.map(|()| Outcome::Disabled));
+    result.notes.extend(result.enabled.then(|| format!("{id} has been enabled again since.")));
+    Ok(result)
 }

@@ -9,6 +9,7 @@ use crate::control::window_summary;
 use crate::fault::Code;
 use crate::receipt::{Evidence, InstanceResult, Outcome, State, ToolResult};
 use crate::server_id::ServerId;
+use crate::supervisor::ledger::Subject;
 use crate::supervisor::table::InstanceTable;
 
 /// `None` if the operation is not one for windows.
@@ -23,6 +24,13 @@ pub async fn execute(table: &Rc<InstanceTable>, operation: &Operation) -> Option
     if !window::is_meant(&table.state, id) || table.is_active(id) {
         return None;
     }
+    // A stop has a queue apart from the starts, so that it never waits for a slow one.
+    let subject = match orders {
+        [] => None,
+        [Order::Stop] => Some(Subject::Server(id.clone())),
+        _ => Some(Subject::Windows(id.clone())),
+    };
+    let _turn = table.ledger.turns.take(subject).await;
     let mut windows = window::order_all(&table.state, id, Order::Report).await;
     if windows.is_empty() && store::ids(&table.state).contains(id) {
         return None;
