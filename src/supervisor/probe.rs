@@ -15,9 +15,9 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use url::{Position, Url};
 
-use super::blocking;
 use crate::config::ready::Ready;
 use crate::io::connection::Address;
+use crate::process::blocking;
 use crate::receipt::Connection;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);

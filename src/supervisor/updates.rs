@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::blocking;
 use super::ledger::Subject;
 use super::reconcile::reconcile;
 use super::table::InstanceTable;
@@ -12,6 +11,7 @@ use crate::config::caller::Caller;
 use crate::config::entry::Drift;
 use crate::config::store;
 use crate::fault::Result;
+use crate::process::blocking;
 use crate::server_id::ServerId;
 
 /// Does nothing if the server runs, or if another gateway has just asked.
