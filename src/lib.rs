@@ -38,6 +38,7 @@ mod state_dir;
 mod stderr;
 mod stream;
 mod supervisor;
+mod visible;
 
 use std::process::ExitCode;
 

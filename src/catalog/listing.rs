@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::mcp::json::{self, Object};
 use crate::mcp::revision::{Era, TASKS};
 use crate::receipt::Diff;
+use crate::visible;
 
 pub type Items = Vec<Box<RawValue>>;
 
@@ -175,7 +176,7 @@ impl Listing {
             options
                 .set_original_filename(format!("pinned/{name}"))
                 .set_modified_filename(format!("now/{name}"));
-            diff.text += &options.create_patch(&before, &after).to_string();
+            diff.text += &visible::escape(&options.create_patch(&before, &after).to_string());
         }
         (!diff.text.is_empty()).then_some(diff)
     }

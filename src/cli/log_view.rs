@@ -6,11 +6,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::render::escape_controls;
 use crate::control::window;
 use crate::log_tail::Tail;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
+use crate::visible;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -39,13 +39,13 @@ pub fn files_of(state: &StateDir, id: &ServerId) -> Vec<LabelledFile> {
 pub struct LogReader(BTreeMap<String, Tail>);
 
 impl LogReader {
-    /// The last `count` of the lines that are new in `files`, with their control characters escaped.
+    /// The last `count` of the lines that are new in `files`, with their invisible characters escaped.
     pub fn read(&mut self, files: Vec<LabelledFile>, count: usize) -> VecDeque<String> {
         let mut lines = VecDeque::new();
         self.0.retain(|label, _| files.iter().any(|file| file.label == *label));
         for LabelledFile { label, path } in files {
             self.0.entry(label.clone()).or_insert_with(|| Tail::new(path)).read(|line| {
-                lines.push_back(format!("{label}{}", escape_controls(line)));
+                lines.push_back(format!("{label}{}", visible::escape(line)));
                 lines.drain(..lines.len().saturating_sub(count));
             });
         }

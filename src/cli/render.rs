@@ -8,9 +8,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::fault::{Fault, Result};
 use crate::receipt::Answer;
+use crate::visible;
 
 pub fn print_receipt(answer: &Answer) -> ExitCode {
-    let line = if io::stdout().is_terminal() { &escape_controls(&answer.line) } else { &answer.line };
+    let line = if io::stdout().is_terminal() { &visible::escape(&answer.line) } else { &answer.line };
     // A failed write is ignored: a reader that has exited, such as `head`, changes nothing about what was
     // done.
     let _ = writeln!(io::stdout(), "{line}");
@@ -19,7 +20,7 @@ pub fn print_receipt(answer: &Answer) -> ExitCode {
 
 pub fn print_errors(answer: &Answer) -> ExitCode {
     for complaint in &answer.complaints {
-        let _ = writeln!(io::stderr(), "error: {}", escape_controls(complaint));
+        let _ = writeln!(io::stderr(), "error: {}", visible::escape(complaint));
     }
     answer.exit_code.into()
 }
@@ -27,7 +28,7 @@ pub fn print_errors(answer: &Answer) -> ExitCode {
 /// Tells a person something about a command that has not failed.
 pub fn print_note(text: &str) {
     if io::stderr().is_terminal() {
-        let _ = writeln!(io::stderr(), "note: {}", escape_controls(text));
+        let _ = writeln!(io::stderr(), "note: {}", visible::escape(text));
     }
 }
 
@@ -41,17 +42,6 @@ pub fn print_document(text: &str) -> Result<()> {
     }
 }
 
-/// Replaces control characters with JSON escapes, so that text from a server cannot command the terminal.
-/// Line breaks and tabs stay.
-pub fn escape_controls(text: &str) -> String {
-    let escape = |c: char| match c {
-        '\n' | '\t' => c.to_string(),
-        c if c.is_control() => format!("\\u{:04x}", u32::from(c)),
-        c => c.to_string(),
-    };
-    text.chars().map(escape).collect()
-}
-
 /// A spinner with a message that says what a slow command is waiting for. Dropping it clears the line.
 pub struct Progress(ProgressBar);
 
@@ -63,7 +53,7 @@ impl Progress {
     }
 
     pub fn show(&self, message: &str) {
-        self.0.set_message(escape_controls(message).replace('\n', " "));
+        self.0.set_message(visible::escape(message).replace('\n', " "));
         self.0.tick();
     }
 }

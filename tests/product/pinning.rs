@@ -185,3 +185,14 @@ fn a_server_that_never_lists_its_prompts_has_its_tools_and_starts_when_it_does()
     client.assert_echoes("t");
     assert_eq!(client.listed("prompts", "name"), ["t__greet"]);
 }
+
+#[test]
+fn invisible_characters_in_a_changed_description_are_shown_in_the_diff() {
+    let world = World::new();
+    world.write("t.tools", described("Saves"));
+    world.on_demand("t", &[], "");
+    world.write("t.tools", described("Saves\u{e0041}\u{200b}\u{202e} né"));
+    let (_, receipt) = World::receipt(&mut world.command(&["diff", "t"]));
+    let text = receipt["results"][0]["diff"]["text"].as_str().unwrap();
+    assert_mentions(text, &[r#"+  "description": "Saves\udb40\udc41\u200b\u202e né","#]);
+}

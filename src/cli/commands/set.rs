@@ -18,6 +18,7 @@ use crate::lock;
 use crate::receipt::{Finish, Outcome, Receipt, Row, Status};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
+use crate::visible;
 
 const MAX_VALUE: usize = 64 << 10;
 /// How long to wait for other `set` commands.
@@ -96,14 +97,14 @@ impl Set {
         let mut text = format!("`{}` of {id} {verb}.\n", self.key);
         let notes = observed.0.get("notes").and_then(|notes| notes.as_array()).into_iter().flatten();
         text.extend(notes.filter_map(|note| Some(format!("{}\n", note.as_str()?))));
-        render::print_document(&render::escape_controls(&text)).map(|()| Finish::Exit(0))
+        render::print_document(&visible::escape(&text)).map(|()| Finish::Exit(0))
     }
 }
 
 /// Asks for the value on a terminal, and otherwise takes all of standard input but its last line breaks.
 fn read_value(key: &str) -> Result<String> {
     let read = if io::stdin().is_terminal() {
-        rpassword::prompt_password(format!("{} (hidden): ", render::escape_controls(key)))
+        rpassword::prompt_password(format!("{} (hidden): ", visible::escape(key)))
     } else {
         io::read_to_string(io::stdin().take(MAX_VALUE as u64 + 1))
     };

@@ -10,12 +10,13 @@ use ratatui::widgets::{self, Block, Borders, Paragraph, RenderDirection, Sparkli
 
 use crate::audit::traffic::Traffic;
 use crate::cli::log_view::{self, LogReader};
-use crate::cli::render::{self, Align, escape_controls};
+use crate::cli::render::{self, Align};
 use crate::cli::server_status::ServerState;
 use crate::cli::server_table::{self, ALIGNMENTS, HEADINGS, Row};
 use crate::fault::Result;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
+use crate::visible;
 
 const LOG_LINES: usize = 200;
 const KEYS: &str = "↑↓ select   s start   x stop   r restart   q quit";
@@ -127,7 +128,7 @@ impl Screen {
 
     fn draw_footer(&self, frame: &mut Frame, area: Rect) {
         let error = self.rows.get(self.selected).and_then(|row| Some(row.server.error.as_ref()?.to_string()));
-        let status = escape_controls(error.as_ref().unwrap_or(&self.message)).replace(['\n', '\t'], " ");
+        let status = visible::escape(error.as_ref().unwrap_or(&self.message)).replace(['\n', '\t'], " ");
         frame.render_widget(Paragraph::new(vec![Line::raw(status), Line::raw(KEYS).dim()]), area);
     }
 }

@@ -13,6 +13,7 @@ use crate::mcp::json::{self, Object};
 use crate::mcp::message::Request;
 use crate::mcp::revision::Era;
 use crate::mcp::splice::Splice;
+use crate::visible;
 
 const ELICIT: &str = "elicitation/create";
 /// The key of the confirmation among a stateless client's `inputRequests`.
@@ -108,6 +109,18 @@ fn elicitation(name: &str, arguments: &str) -> String {
     if !rest.is_empty() {
         message += &format!("\n… and {} bytes that are not shown", rest.len());
     }
-    let message = json::text(message.trim_end());
+    let message = json::text(&visible::escape(message.trim_end()));
     format!(r#"{{"message":{message},"requestedSchema":{{"type":"object","properties":{{}}}}}}"#)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_person_is_shown_the_invisible_characters_of_the_arguments() {
+        let params = elicitation("t__echo", "{\"text\":\"a\u{202e}b\"}");
+        let message = Object::parse(&params).unwrap().string("message").unwrap();
+        assert_eq!(message, "Allow t__echo?\n{\"text\":\"a\\u202eb\"}");
+    }
 }

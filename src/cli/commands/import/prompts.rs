@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::results::{Imported, Outcome};
-use crate::cli::render::{self, Align, escape_controls};
+use crate::cli::render::{self, Align};
 use crate::clients::definition::Definition;
 use crate::fault::Result;
 use crate::state_dir;
+use crate::visible;
 
 pub fn can_prompt() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
@@ -44,7 +45,7 @@ fn planned_action(result: &Imported) -> String {
 
 /// Line breaks become spaces: a name that has one could otherwise pass for the line of a harmless server.
 fn print_line(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", escape_controls(line).replace('\n', " "));
+    let _ = writeln!(io::stderr(), "{}", visible::escape(line).replace('\n', " "));
 }
 
 pub fn confirm() -> bool {
@@ -57,7 +58,7 @@ pub fn confirm() -> bool {
 /// run, if a value is not given.
 pub fn missing_input(definition: &Definition, may_ask: bool) -> Result<Option<String>> {
     for input in definition.inputs.iter().filter(|input| definition.is_enabled && !input.file.exists()) {
-        let question = format!("{} (hidden; empty to skip): ", escape_controls(&input.question));
+        let question = format!("{} (hidden; empty to skip): ", visible::escape(&input.question));
         let answer = may_ask.then(|| rpassword::prompt_password(question).ok()).flatten();
         match answer.filter(|answer| !answer.is_empty()) {
             Some(answer) => state_dir::write_atomically(&input.file, &answer)?,

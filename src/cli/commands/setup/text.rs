@@ -3,8 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::results::{Outcome, SetupResult};
-use crate::cli::render::{self, Align, escape_controls};
+use crate::cli::render::{self, Align};
 use crate::config::entry::Share;
+use crate::visible;
 
 const LAZY: &str = "A server now starts at its first call, not when its client starts. If one must run from \
     the start, to index or to listen, add `--eager` after its `run`.";
@@ -21,7 +22,7 @@ pub fn ask(question: &str) -> bool {
 
 /// A name with a line break could otherwise pass for the line of another server.
 fn one_line(text: &str) -> String {
-    escape_controls(text).replace('\n', " ")
+    visible::escape(text).replace('\n', " ")
 }
 
 /// Each file, with a line for each of its results.
