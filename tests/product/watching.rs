@@ -201,3 +201,31 @@ fn ps_and_doctor_tell_when_clients_wait_for_each_other_and_the_fix_works() {
         second.assert_echoes("t");
     }
 }
+
+#[test]
+fn logs_and_events_show_invisible_characters() {
+    let world = World::running(&[]);
+    let mut client = world.client();
+    client.text("t__shout", json!({"text": "né\u{e0041}\u{200b}", "bytes": 1}));
+    eventually("the log shows them", || world.printed(&["logs", "t"]).contains(r"né\udb40\udc41\u200b"));
+    client.call("no\u{202e}such", json!({}));
+    client.close();
+    assert_mentions(world.printed(&["events", "--calls"]), &[r"no\u202esuch"]);
+}
+
+#[test]
+fn the_half_line_of_a_killed_writer_spoils_no_other_line_of_any_log() {
+    let world = World::new();
+    world.register("t", &[], "");
+    let logs = ["audit.jsonl", "events.jsonl", "tools/t/tool.log"];
+    logs.iter().for_each(|log| world.store(log, r#"{"version":1,"ti"#));
+    world.ok(&["start", "t"]);
+    world.ok(&["call", "t__shout", r#"{"text": "next", "bytes": 1}"#]);
+    for log in logs {
+        eventually(&format!("{log} has another line"), || world.stored(log).ends_with('\n'));
+        let text = world.stored(log);
+        assert_eq!(text.lines().next(), Some(r#"{"version":1,"ti"#));
+        let next = text.lines().nth(1).unwrap();
+        assert!(next.starts_with("next") || serde_json::from_str::<Value>(next).is_ok(), "{text}");
+    }
+}
