@@ -12,6 +12,7 @@ use super::caller::Caller;
 use super::entry::Entry;
 use super::references::resolve;
 use crate::fault::{Code, Result};
+use crate::secrets::parts;
 use crate::server_id::ServerId;
 
 /// The subcommand that runs the bridge.
@@ -50,12 +51,18 @@ impl Remote {
             if value.trim().is_empty() && value != written.0 {
                 continue;
             }
-            // A server that refuses `Bearer KEY` quotes the key alone.
-            secrets.extend(value.rsplit(' ').next().map(str::to_owned));
             headers.insert(name.clone(), value);
         }
         let ca_certs = entry.ca_certs.iter().map(|path| caller.locate(path)).collect();
-        Ok(Some(Self { url, headers, ca_certs }))
+        let remote = Self { url, headers, ca_certs };
+        secrets.extend(remote.secrets());
+        Ok(Some(remote))
+    }
+
+    /// What the server gets that it must not be quoted with. One that refuses `Bearer KEY` quotes the key alone.
+    pub fn secrets(&self) -> Vec<String> {
+        let in_headers = self.headers.values().flat_map(|value| parts::of_private(value));
+        parts::of_urls(self.url.as_str()).chain(in_headers).map(str::to_owned).collect()
     }
 
     /// The settings in a bridge's environment, which `variable` reads.

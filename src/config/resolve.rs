@@ -1,6 +1,6 @@
 //! Works out a server's command, directory and variables, from its entry and from its caller.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -11,10 +11,10 @@ use super::entry::{Entry, Share, Text};
 use super::environment::Environment;
 use super::references::{read_env_file, resolve};
 use super::remote::{self, Remote};
-use super::variables::is_base;
+use super::variables::{is_base, is_per_window};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
-use crate::secrets::is_named_as_secret;
+use crate::secrets::{is_named_as_secret, parts};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
@@ -28,7 +28,7 @@ pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Call
     for (name, value) in &caller.env {
         if is_base(name) || entry.pass_env.iter().any(|pattern| WildMatch::new(pattern).matches(name)) {
             variables.insert(name.clone(), value.clone());
-            if is_named_as_secret(name) {
+            if is_named_as_secret(name) || may_be_secret(name, value) {
                 secrets.push(value.clone());
             }
         }
@@ -62,7 +62,8 @@ pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Call
         true => resolve(id, "args", &arg.0, caller, &mut secrets),
         false => Ok(arg.0.clone()),
     };
-    let mut args = entry.args.iter().map(&mut argument).collect::<Result<_>>()?;
+    let mut args: Vec<_> = entry.args.iter().map(&mut argument).collect::<Result<_>>()?;
+    let mut secrets = with_parts(&secrets, &variables, &args);
     if let Some(remote) = Remote::resolve(id, entry, caller, &mut secrets)? {
         args = vec![remote::ROLE.to_owned(), id.to_string()];
         variables.insert(remote::VARIABLE.into(), json::text(&remote));
@@ -84,6 +85,19 @@ pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Call
     }
     let command = (!is_ours).then(|| find_command(id, entry, caller, path, &cwd));
     Ok(Environment { command: command.transpose()?, args, cwd, variables, secrets })
+}
+
+/// Whether an inherited variable may hold a secret under an innocent name, as `GH_PAT` and `DATABASE_URL` do.
+fn may_be_secret(name: &str, value: &str) -> bool {
+    !(is_base(name) || is_per_window(name) || value.starts_with('/') && Path::new(value).exists())
+}
+
+/// The `private` values, the secrets within them, and those within the URLs of other variables and of arguments.
+fn with_parts(private: &[String], variables: &BTreeMap<String, String>, args: &[String]) -> Vec<String> {
+    let mut secrets = BTreeSet::from_iter(private.iter().flat_map(|value| parts::of_private(value)));
+    secrets.extend(variables.iter().flat_map(|(name, value)| parts::of_public(name, value)));
+    secrets.extend(args.iter().flat_map(|arg| parts::of_urls(arg)));
+    secrets.into_iter().map(str::to_owned).collect()
 }
 
 /// Checks the command's file against the hash in the server's entry.

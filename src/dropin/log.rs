@@ -11,6 +11,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use crate::secrets::Cuts;
 use crate::server_log::{MAX_LINE, ServerLog};
 
 const LAST_WORDS_TIMEOUT: Duration = Duration::from_millis(200);
@@ -35,11 +36,16 @@ impl Log {
         self.locked().tail()
     }
 
-    fn write_lines(&self, unlogged: &mut Vec<u8>) {
-        // A secret is found only if it is whole, so the log takes whole lines.
+    /// `cuts` says whether `unlogged` starts within a line.
+    fn write_lines(&self, unlogged: &mut Vec<u8>, cuts: &mut Cuts) {
+        // A secret is found best if it is whole, so the log takes whole lines.
         let whole = memchr::memrchr(b'\n', unlogged).map_or(0, |at| at + 1);
-        let end = if unlogged.len() - whole > MAX_LINE { unlogged.len() } else { whole };
-        self.write(unlogged.drain(..end).as_slice());
+        let at_end = unlogged.len() - whole > MAX_LINE;
+        let end = if at_end { unlogged.len() } else { whole };
+        if end > 0 {
+            self.locked().write_cut(unlogged.drain(..end).as_slice(), Cuts { at_end, ..*cuts });
+            cuts.at_start = at_end;
+        }
     }
 }
 
@@ -64,13 +70,13 @@ impl Copier {
 }
 
 fn copy(mut pipe: File, log: Option<Log>) {
-    let (mut buffer, mut unlogged) = ([0; 8 << 10], Vec::new());
+    let (mut buffer, mut unlogged, mut cuts) = ([0; 8 << 10], Vec::new(), Cuts::default());
     while let Ok(len @ 1..) = pipe.read(&mut buffer) {
         let _ = io::stderr().write_all(&buffer[..len]);
         if let Some(log) = &log {
             unlogged.extend_from_slice(&buffer[..len]);
-            log.write_lines(&mut unlogged);
+            log.write_lines(&mut unlogged, &mut cuts);
         }
     }
-    log.iter().for_each(|log| log.write(&unlogged));
+    log.iter().for_each(|log| log.locked().write_cut(&unlogged, cuts));
 }

@@ -4,11 +4,7 @@ use std::borrow::Cow;
 
 use super::name;
 use crate::config::variables::is_base;
-
-/// What a secret follows within a longer value, as in `--key=VALUE` and `Authorization: Bearer VALUE`.
-const MARKS: [&str; 5] = ["=", ":", "Bearer ", "Basic ", "token "];
-const QUOTES: [char; 3] = [' ', '"', '\''];
-const SEPARATORS: [char; 6] = ['=', ':', '&', ';', ',', '@'];
+use crate::secrets::parts;
 
 /// Leaves out flags, the server's name, and the variables that every server gets, except for the logins in those.
 pub fn of<'a>(
@@ -17,26 +13,11 @@ pub fn of<'a>(
 ) -> Vec<String> {
     let name = command.remove(name::position(&command));
     let (base, own): (Vec<_>, Vec<_>) = variables.partition(|(name, _)| is_base(name));
-    let public = base.iter().map(|(_, value)| value.as_ref()).chain([name.as_str()]);
+    let public =
+        base.iter().flat_map(|(name, value)| parts::of_public(name, value)).chain(parts::of_urls(&name));
     let private = own.iter().map(|(_, value)| value.as_ref()).chain(command.iter().map(String::as_str));
-    let whole_and_parts = private.flat_map(|value| parts(value).chain(logins(value)).chain([value]));
-    let secrets = whole_and_parts.chain(public.flat_map(logins)).filter(|it| !it.starts_with("--"));
+    let secrets = private.flat_map(parts::of_private).chain(public).filter(|it| !it.starts_with("--"));
     secrets.map(str::to_owned).collect()
-}
-
-fn parts(value: &str) -> impl Iterator<Item = &str> {
-    let ends =
-        MARKS.iter().flat_map(|mark| value.match_indices(mark).map(|(at, mark)| &value[at + mark.len()..]));
-    let is_separator = |c| QUOTES.contains(&c) || SEPARATORS.contains(&c);
-    let words = ends.filter_map(move |end| end.trim_start_matches(QUOTES).split(is_separator).next());
-    let tails = [value.split_once('='), value.rsplit_once(' ')].into_iter().flatten();
-    words.chain(tails.map(|(_, tail)| tail))
-}
-
-/// The user and the password of each URL.
-fn logins(value: &str) -> impl Iterator<Item = &str> {
-    let authorities = value.split("://").skip(1).filter_map(|rest| rest.split('/').next());
-    authorities.filter_map(|authority| authority.rsplit_once('@')).flat_map(|(login, _)| login.splitn(2, ':'))
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ use crate::mcp::compose::{self, METHOD_NOT_FOUND};
 use crate::mcp::json::Object;
 use crate::mcp::message::{self, Message, Request};
 use crate::mcp::revision::{STATELESS, meta};
+use crate::mcp::splice::Splice;
 
 const DISCOVER: &str = "server/discover";
 
@@ -107,8 +108,19 @@ impl Bridge {
             if request.method == "tools/list" {
                 self.has_started.set(true);
             }
-            self.router.send_to_supervisor(&reply);
+            self.router.send_to_supervisor(&self.fit_to_quote(&request, reply));
         }
+    }
+
+    /// The supervisor quotes the error of a handshake or a listing in its own errors. Other replies are the server's
+    /// own to a client, and stay as they are.
+    fn fit_to_quote(&self, request: &Request, reply: String) -> String {
+        let is_quoted =
+            matches!(&*request.method, "initialize" | DISCOVER) || request.method.ends_with("/list");
+        let Some(error) = is_quoted.then(|| Object::parse(&reply)?.get("error")).flatten() else {
+            return reply;
+        };
+        Splice::new(&reply).replace(error, self.endpoint.secrets().redact(error)).finish()
     }
 
     /// A server of the handshake era has no standard way to reject `server/discover`, so every answer but a reply
@@ -145,10 +157,12 @@ impl Bridge {
             return error_reply(error);
         }
         if !self.has_started.get() && request.method != "subscriptions/listen" {
-            let _ = self.start_failures.send(self.endpoint.start_failure(failure));
+            let _ = self
+                .start_failures
+                .send(self.endpoint.secrets().redact_fault(self.endpoint.start_failure(failure)));
             return None;
         }
-        let fault = failure.fault();
+        let fault = self.endpoint.secrets().redact_fault(failure.fault());
         // A missing login is reported as `ToolUnavailable`, which tells the caller that the call was not
         // delivered.
         let fault =

@@ -1,7 +1,7 @@
 //! Sends HTTP requests to a remote server with its credentials, and tells from a failure whether the request
 //! was delivered.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::http_client;
 use crate::http_client::backoff::Backoff;
 use crate::mcp::json::{self, Object};
+use crate::secrets::Secrets;
 use crate::state_dir::StateDir;
 
 pub const JSON: &str = "application/json";
@@ -34,13 +35,22 @@ pub struct Endpoint {
     tokens: Option<Tokens>,
     /// When the server last refused a token that had just been renewed, unless it has accepted one since.
     refused_renewal: Cell<Option<Instant>>,
+    /// Those of the entry.
+    secrets: Vec<String>,
+    /// The OAuth token that was last sent, which the supervisor does not know and so cannot redact.
+    last_token: RefCell<String>,
 }
 
 impl Endpoint {
-    pub fn new(state: StateDir, http: Http) -> Self {
+    pub fn new(state: StateDir, http: Http, secrets: Vec<String>) -> Self {
         let http = Rc::new(http);
         let tokens = (!http.headers.contains_key(AUTHORIZATION)).then(|| Tokens::new(state, http.clone()));
-        Self { http, tokens, refused_renewal: Cell::new(None) }
+        Self { http, tokens, refused_renewal: Cell::new(None), secrets, last_token: RefCell::default() }
+    }
+
+    /// What the server may quote, and no error of ours may repeat.
+    pub fn secrets(&self) -> Secrets {
+        Secrets::new(&[&self.secrets[..], &[self.last_token.borrow().clone()]].concat())
     }
 
     pub fn url(&self) -> &Url {
@@ -84,6 +94,7 @@ impl Endpoint {
         let unsendable = || self.undelivered("cannot be sent this request", "Check its name and arguments.");
         let request = request.try_clone().ok_or_else(unsendable)?;
         let request = if let Some(token) = token { request.bearer_auth(token) } else { request };
+        token.unwrap_or_default().clone_into(&mut self.last_token.borrow_mut());
         self.http.send(request).await.map_err(|Unanswered { problem, hint }| match hint {
             Some(hint) => self.undelivered(&problem, &hint),
             None => self.unknown_result(&problem),

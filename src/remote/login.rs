@@ -20,6 +20,7 @@ use crate::config::text_file::read_text;
 use crate::config::{resolve, store};
 use crate::fault::{Code, Fault, Result};
 use crate::loopback::is_loopback;
+use crate::secrets::Secrets;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
@@ -69,12 +70,14 @@ pub async fn login(state: &StateDir, id: &ServerId, options: Options) -> Result<
     };
     entry.url.as_ref().ok_or_else(local)?;
     // The provider is reached as the bridge will reach it: through the entry's proxy, with its certificates.
-    let variables = resolve::environment(state, id, &entry, &Caller::this_process())?.variables;
-    let variable = |name: &str| variables.get(name).cloned();
+    let environment = resolve::environment(state, id, &entry, &Caller::this_process())?;
+    let variable = |name: &str| environment.variables.get(name).cloned();
     let mut http = Http::new(id.clone(), Remote::passed(variable).ok_or_else(local)?, variable)?;
     http.headers.remove(AUTHORIZATION);
     let store = Store::new(state.clone(), id.clone(), &http.url);
-    let login = obtain(&http, &store, &options).await.map_err(|fault| match fault.code {
+    let login = obtain(&http, &store, &options).await;
+    let login = login.map_err(|fault| Secrets::new(&environment.secrets).redact_fault(fault));
+    let login = login.map_err(|fault| match fault.code {
         Code::LoginFailed => {
             Fault { message: format!("the login to {id} failed: {}", fault.message), ..fault }
         }

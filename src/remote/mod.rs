@@ -48,7 +48,8 @@ pub async fn serve(id: ServerId) -> Result<()> {
     let (input, output, _guard) = stdio::borrow().map_err(out_of_resources)?;
     let mut input = Reader::new(input, 2 * MAX_MESSAGE).map_err(out_of_resources)?;
     let output = Writer::new(output).map_err(out_of_resources)?;
-    let endpoint = Endpoint::new(StateDir::open()?, Http::new(id, remote, variable)?);
+    let secrets = remote.secrets();
+    let endpoint = Endpoint::new(StateDir::open()?, Http::new(id, remote, variable)?, secrets);
     let (report_failure, mut start_failures) = mpsc::unbounded_channel();
 
     let bridge = Rc::new(Bridge::new(endpoint, output, report_failure));

@@ -15,6 +15,7 @@ struct Rig {
     server: StandIn,
     /// The members that a test has put over those of `resource`, `provider` and `token`, where `$ORIGIN` is the
     /// server's. `basic` is the only `Authorization` header that the provider takes, if it takes none in the body.
+    /// With `quotes`, the server refuses every token and repeats it.
     quirks: Arc<Mutex<Value>>,
 }
 
@@ -45,6 +46,10 @@ impl Rig {
                 "/clients" => json_response(201, json!({"client_id": "registered", "client_secret": ""})),
                 "/grant" if authorization != quirks["basic"].as_str() => response(401, "", ""),
                 "/grant" => document("token", json!({"access_token": valid, "refresh_token": "lasting"})),
+                "/mcp" if quirks["quotes"] == true && authorization.is_some() => {
+                    let error = json!({"code": 1, "message": format!("no {}", authorization.unwrap())});
+                    json_response(403, json!({"jsonrpc": "2.0", "id": null, "error": error}))
+                }
                 "/mcp" if authorization == Some(&format!("Bearer {valid}")) => plain_server(body),
                 "/mcp" if !body.is_empty() => {
                     response(401, "www-authenticate: Bearer resource_metadata=\"$ORIGIN/metadata\"\r\n", "")
@@ -183,4 +188,11 @@ fn a_login_of_0_5_0_is_renewed_though_only_a_post_names_the_metadata_and_keeps_i
         assert_mentions(page, &["scope=more"]);
         redirected(page, "code=x")
     }));
+}
+
+#[test]
+fn a_token_that_the_server_quotes_in_refusing_a_handshake_is_in_no_receipt() {
+    let rig = Rig::new(json!({"token": {"access_token": "made-up-token"}, "quotes": true}));
+    let receipt = paste(&rig.world, "code=x").to_string();
+    assert!(receipt.contains("no Bearer [redacted]") && !receipt.contains("made-up-token"), "{receipt}");
 }

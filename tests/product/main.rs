@@ -38,6 +38,7 @@ mod remote_peers;
 mod remote_recovery;
 mod resources;
 mod search;
+mod secrets;
 mod server_requests;
 mod setup;
 mod sharing;
