@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::Path;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::value::{Error, StrDeserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
@@ -89,6 +90,7 @@ impl fmt::Display for Code {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
+    #[serde(deserialize_with = "code_of_any_build")]
     pub code: Code,
     /// What happened and to what, without a full stop.
     pub message: String,
@@ -99,7 +101,23 @@ pub struct Fault {
     pub stderr: Option<String>,
 }
 
+/// A code of a later build tells this build nothing about what has happened.
+fn code_of_any_build<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Code, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    Ok(Code::deserialize(StrDeserializer::<Error>::new(&name)).unwrap_or(Code::UnknownResult))
+}
+
 impl Fault {
+    /// Reads why the supervisor has failed a call. The call has ended even if the reason cannot be read.
+    pub fn of_call(json: &[u8]) -> Self {
+        serde_json::from_slice(json).unwrap_or_else(|_| {
+            Code::UnknownResult.fault(
+                "the supervisor has failed the call for a reason that this build cannot read",
+                "The call may have acted: check before repeating it. Restart the client to run the installed build.",
+            )
+        })
+    }
+
     pub fn io(verb: &str, path: &Path, error: impl fmt::Display) -> Self {
         Code::IoError.fault(
             format!("cannot {verb} {}: {error}", path.display()),

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::proxy::SHARED_ROOTS;
 use crate::control::frame::{self, EXTRA, Ending, Frame, ID, Kind};
+use crate::fault::Fault;
 use crate::mcp::compose::{self, CANCELLED, INITIALIZED, ROOTS_CHANGED};
 use crate::mcp::id::Id;
 use crate::mcp::message::{self, Message, Request};
@@ -128,9 +129,7 @@ impl Framer {
                     pass(&mut self.lines, &frame, &frame.number.to_string())
                 }
                 Kind::Failed => {
-                    if let Ok(fault) = serde_json::from_slice(frame.body) {
-                        self.close(frame.number, Err(&compose::fault_in_words(&fault)));
-                    }
+                    self.close(frame.number, Err(&compose::fault_in_words(&Fault::of_call(frame.body))));
                 }
                 Kind::Subscribed if frame.body.is_empty() => self.close(frame.number, Ok("{}")),
                 Kind::Subscribed => {
@@ -161,4 +160,21 @@ impl Framer {
 fn pass(lines: &mut Vec<u8>, frame: &Frame, id: &str) {
     frame.fill(lines, [id.as_bytes(), b""]);
     lines.push(b'\n');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_that_this_build_cannot_read_still_answers_its_call() {
+        for body in [r#"{"code":"OF_A_LATER_BUILD","message":"it failed","hint":""}"#, "[]"] {
+            let (mut framer, mut frames) = (Framer::default(), Vec::new());
+            framer.encode(br#"{"id":"mine","method":"tools/call"}"#, &mut Vec::new());
+            Kind::Failed.write(&mut frames, 1, body);
+            framer.decode(&frames);
+            let reply: serde_json::Value = serde_json::from_slice(&framer.lines).unwrap();
+            assert_eq!([&reply["id"], &reply["error"]["data"]["code"]], ["mine", "UNKNOWN_RESULT"]);
+        }
+    }
 }

@@ -17,6 +17,7 @@ mod forwarding;
 mod harness;
 mod http;
 mod instructions;
+mod later_build;
 mod layering;
 mod lifecycle;
 mod listing;

@@ -10,6 +10,7 @@ use super::server_requests::{self, PendingRequest, check_capability};
 use super::subscriptions::Subscriptions;
 use super::{parking, replies, task_driving, task_list, task_routing};
 use crate::control::frame::{Frame, Kind, PLACEHOLDER_ID};
+use crate::fault::Fault;
 use crate::mcp::compose::{self, METHOD_NOT_FOUND};
 use crate::mcp::message::{self, Message};
 use crate::mcp::revision::{Era, meta};
@@ -36,11 +37,7 @@ impl<O: Output> FromServer<'_, O> {
                 task_list::on_answer(cx, self.server, frame)
             }
             Kind::Reply => replies::on_reply(self.calls, cx, self.era, frame),
-            Kind::Failed => {
-                if let Ok(fault) = serde_json::from_slice(frame.body) {
-                    self.calls.fail(cx, frame.number, fault);
-                }
-            }
+            Kind::Failed => self.calls.fail(cx, frame.number, Fault::of_call(frame.body)),
             Kind::Progress => self.on_progress(frame),
             Kind::ServerRequest => self.on_request(frame),
             Kind::Withdrawn => {
