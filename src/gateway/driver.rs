@@ -25,7 +25,7 @@ use crate::catalog::entry::CatalogEntry;
 use crate::catalog::listing::Resources;
 use crate::catalog::resources::Links;
 use crate::config::caller::Caller;
-use crate::config::entry::Start;
+use crate::config::entry::{Share, Start};
 use crate::config::instance_id::InstanceId;
 use crate::control::frame;
 use crate::fault::Result;
@@ -41,6 +41,18 @@ use crate::stream::Chunk;
 const EVENT_QUEUE: usize = 4;
 /// The client's input, the connections, the events and the timer.
 const SOURCES: usize = 4;
+/// The descriptors that a connection takes here and in the supervisor, and that a client's own process adds there.
+const CONNECTION_DESCRIPTORS: usize = 2;
+const PROCESS_DESCRIPTORS: usize = 6;
+
+/// What a session's connections cost the supervisor, which is at least what they cost the gateway.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Descriptors {
+    /// Of the connections that the next call could open again, with nothing lost.
+    pub spare: usize,
+    /// Of those that carry a subscription or a task, or that keep the client's own process alive.
+    pub needed: usize,
+}
 
 /// Where a transport takes the messages for its client.
 pub trait Sink {
@@ -118,6 +130,8 @@ struct Backend {
     shared: SharedState,
     caller: Caller,
     connections: FxHashMap<ServerId, Connection>,
+    /// The servers whose connections are not spare, each with the descriptors that it takes.
+    needed: FxHashMap<ServerId, usize>,
     events: mpsc::Sender<Event>,
     tasks: JoinSet<()>,
 }
@@ -132,6 +146,7 @@ impl Driver {
             shared,
             caller,
             connections: FxHashMap::default(),
+            needed: FxHashMap::default(),
             events: events.clone(),
             tasks: JoinSet::new(),
         };
@@ -183,6 +198,29 @@ impl Driver {
             Wake::Timer => session.on_timer(out, Instant::now()),
         }
         None
+    }
+
+    pub fn descriptors(&self) -> Descriptors {
+        let mut held = Descriptors::default();
+        for server in self.backend.connections.keys() {
+            match self.backend.needed.get(server) {
+                Some(count) => held.needed += count,
+                None => held.spare += CONNECTION_DESCRIPTORS,
+            }
+        }
+        held
+    }
+
+    /// Closes the spare connections, unless the session is at work.
+    pub fn close_spare_connections(&mut self, sink: &mut impl Sink) {
+        if self.session.is_busy() {
+            return;
+        }
+        let Backend { connections, needed, .. } = &mut self.backend;
+        for (server, _) in Vec::from_iter(connections.extract_if(|server, _| !needed.contains_key(server))) {
+            let out = &mut Effects { sink, backend: &mut self.backend };
+            self.session.on_disconnected(out, Instant::now(), &server);
+        }
     }
 
     /// Sends the frames of the last step, in one write for each connection.
@@ -290,6 +328,9 @@ impl<S: Sink> Output for Effects<'_, S> {
     }
 
     fn connect(&mut self, entry: &CatalogEntry, mode: ConnectMode) {
+        if entry.share == Share::Client {
+            self.backend.needed.insert(entry.id.clone(), CONNECTION_DESCRIPTORS + PROCESS_DESCRIPTORS);
+        }
         let attachment = Attachment {
             state_dir: self.backend.shared.state_dir.clone(),
             server: entry.id.clone(),
@@ -302,6 +343,10 @@ impl<S: Sink> Output for Effects<'_, S> {
             let outcome = attachment.connect().await;
             Event::Connected(attachment.server, outcome)
         });
+    }
+
+    fn rely_on(&mut self, server: &ServerId) {
+        self.backend.needed.entry(server.clone()).or_insert(CONNECTION_DESCRIPTORS);
     }
 
     fn fetch_resources(&mut self, query: ResourceQuery) {

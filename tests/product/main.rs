@@ -16,6 +16,7 @@ mod eras;
 mod forwarding;
 mod harness;
 mod http;
+mod idle_sessions;
 mod instructions;
 mod later_build;
 mod layering;

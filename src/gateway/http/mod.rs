@@ -6,6 +6,7 @@
 
 mod exchange;
 mod guard;
+mod idle;
 mod inspect;
 mod listener;
 mod meter;

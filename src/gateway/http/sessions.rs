@@ -5,16 +5,19 @@
 //! and a server's request never reaches the wrong client.
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use rustix::process::{Resource, getrlimit};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use super::exchange::{Exchange, Exchanges, Part};
+use super::idle::{IdleBudget, Verdict};
 use crate::control::frame::CANCEL_GRACE;
-use crate::gateway::driver::{Driver, Setup};
+use crate::gateway::driver::{Descriptors, Driver, Setup};
 use crate::gateway::shared::SharedState;
 use crate::mcp::compose::{self, INVALID_REQUEST};
 use crate::mcp::revision::Era;
@@ -28,6 +31,8 @@ pub enum Post {
     Messages(Bytes, Option<Exchange>),
     /// The client of an exchange has hung up.
     Disconnected,
+    /// The idle sessions hold too many descriptors.
+    CloseSpare,
 }
 
 pub type Mailbox = mpsc::UnboundedSender<Post>;
@@ -37,7 +42,7 @@ enum Status {
     Busy,
     /// A stateless session with a call that waits for its client to come back with answers.
     Parked,
-    Idle(Instant),
+    Idle(Instant, Descriptors),
 }
 
 struct Slot {
@@ -46,11 +51,11 @@ struct Slot {
     mailbox: Mailbox,
 }
 
-#[derive(Default)]
 struct Table {
     slots: HashMap<String, Slot>,
     /// The idle stateless sessions, each with the time from which it may be lent again.
     pool: Vec<(String, Instant)>,
+    budget: IdleBudget,
 }
 
 #[derive(Clone)]
@@ -62,7 +67,10 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn new(shared: SharedState, max_idle: Duration) -> Self {
-        let sessions = Self { table: Arc::default(), pooled: Setup::for_stateless_http(shared).into() };
+        let max_files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize);
+        let table = Table { slots: HashMap::new(), pool: Vec::new(), budget: IdleBudget::new(max_files) };
+        let sessions =
+            Self { table: Arc::new(table.into()), pooled: Setup::for_stateless_http(shared).into() };
         tokio::spawn(sessions.clone().expire(max_idle));
         sessions
     }
@@ -74,9 +82,10 @@ impl Sessions {
     async fn expire(self, max_idle: Duration) {
         loop {
             sleep((max_idle / 4).max(Duration::from_millis(10))).await;
-            let Table { slots, pool } = &mut *self.table();
-            slots
-                .retain(|_, slot| !matches!(slot.status, Status::Idle(since) if since.elapsed() >= max_idle));
+            let Table { slots, pool, .. } = &mut *self.table();
+            slots.retain(
+                |_, slot| !matches!(slot.status, Status::Idle(since, _) if since.elapsed() >= max_idle),
+            );
             pool.retain(|(key, _)| slots.contains_key(key));
         }
     }
@@ -86,7 +95,7 @@ impl Sessions {
         let slots = &mut self.table().slots;
         if slots.len() >= MAX_SESSIONS {
             let idle = slots.iter().filter_map(|(key, slot)| {
-                if let Status::Idle(since) = slot.status { Some((since, key)) } else { None }
+                if let Status::Idle(since, _) = slot.status { Some((since, key)) } else { None }
             });
             let oldest = idle.min()?.1.clone();
             slots.remove(&oldest);
@@ -142,30 +151,48 @@ impl Sessions {
                         driver.on_client_input(&mut exchanges, Chunk::Lines(cancellation.into()));
                     }
                 }
+                Some(Some(Post::CloseSpare)) if exchanges.is_empty() => {
+                    driver.close_spare_connections(&mut exchanges)
+                }
+                Some(Some(Post::CloseSpare)) => {}
                 Some(None) => return,
                 None => {}
             }
             driver.flush();
             let session = driver.session();
-            let has_client = !posts.is_empty() || !exchanges.is_empty() || session.has_listeners();
-            let Table { slots, pool } = &mut *self.table();
-            let Some(slot) = slots.get_mut(session.key()) else { return };
-            slot.status = match (slot.status, has_client, session.is_busy()) {
-                (_, true, _) => Status::Busy,
-                (_, false, true) if era == Era::Stateless => Status::Parked,
-                (_, false, true) => Status::Busy,
-                (Status::Idle(since), false, false) => Status::Idle(since),
-                (_, false, false) => {
-                    let now = Instant::now();
-                    if era == Era::Stateless {
-                        // What a server still says about a cancelled call must not reach the next borrower.
-                        let usable_from = session.last_cancelled_at().map_or(now, |at| at + CANCEL_GRACE);
-                        pool.push((session.key().to_owned(), usable_from));
-                    }
-                    Status::Idle(now)
-                }
-            };
+            let table = &mut *self.table();
+            let Some(slot) = table.slots.get_mut(session.key()) else { return };
+            let idle_since = slot.wake(&mut table.budget);
+            // A client's messages come only after `take`, so what is posted to an idle session is no work.
+            let has_posts = idle_since.is_none() && !posts.is_empty();
+            if has_posts || !exchanges.is_empty() || session.has_listeners() {
+                continue;
+            }
+            if session.is_busy() {
+                slot.status = if era == Era::Stateless { Status::Parked } else { Status::Busy };
+                continue;
+            }
+            let (since, held) = (idle_since.unwrap_or_else(Instant::now), driver.descriptors());
+            if era == Era::Stateless && idle_since.is_none() {
+                // What a server still says about a cancelled call must not reach the next borrower.
+                let usable_from = session.last_cancelled_at().map_or(since, |at| at + CANCEL_GRACE);
+                table.pool.push((session.key().to_owned(), usable_from));
+            }
+            slot.status = Status::Idle(since, held);
+            table.budget.add(held);
+            if table.budget.is_exceeded() {
+                table.make_room();
+            }
         }
+    }
+}
+
+impl Slot {
+    /// Marks the session as busy, and returns since when it has been idle.
+    fn wake(&mut self, budget: &mut IdleBudget) -> Option<Instant> {
+        let Status::Idle(since, held) = mem::replace(&mut self.status, Status::Busy) else { return None };
+        budget.remove(held);
+        Some(since)
     }
 }
 
@@ -173,8 +200,25 @@ impl Table {
     /// Marks a session as busy. The caller must post before its next await, or the session may mark itself idle again.
     fn take(&mut self, key: &str, is_fit: impl Fn(&Slot) -> bool) -> Option<Mailbox> {
         let slot = self.slots.get_mut(key).filter(|slot| is_fit(slot))?;
-        slot.status = Status::Busy;
+        slot.wake(&mut self.budget);
         Some(slot.mailbox.clone())
+    }
+
+    fn make_room(&mut self) {
+        let idle = self.slots.iter().filter_map(|(key, slot)| match slot.status {
+            Status::Idle(since, held) if held != Descriptors::default() => Some((key.clone(), since, held)),
+            _ => None,
+        });
+        for (key, verdict) in self.budget.judge(idle.collect()) {
+            if verdict == Verdict::End {
+                self.slots.remove(&key);
+                self.pool.retain(|(pooled, _)| *pooled != key);
+            } else if let Some(Slot { status: Status::Idle(_, held), mailbox, .. }) = self.slots.get_mut(&key)
+            {
+                held.spare = 0;
+                let _ = mailbox.send(Post::CloseSpare);
+            }
+        }
     }
 }
 

@@ -52,6 +52,9 @@ pub trait Output {
     /// Opens a connection. `Session::on_connected` gets the outcome.
     fn connect(&mut self, entry: &CatalogEntry, mode: ConnectMode);
 
+    /// Notes that the client has a subscription or a task at `server`, which needs the connection also between calls.
+    fn rely_on(&mut self, _server: &ServerId) {}
+
     /// Asks the running servers for their resources. `Session::on_resources` gets the outcome.
     fn fetch_resources(&mut self, query: ResourceQuery);
 

@@ -290,6 +290,7 @@ impl Subscriptions {
         let deadline = cx.now + resource.server.call_timeout;
         cx.out.send_frame(&resource.server.id, Kind::Subscribe, number, &resource.own_uri);
         cx.upstreams.connect(cx.out, &resource.server, ConnectMode::Active);
+        cx.out.rely_on(&resource.server.id);
         self.resources.insert(number, Subscription { resource, holder, deadline: Some(deadline) });
         self.check_by(deadline);
         Ok(())

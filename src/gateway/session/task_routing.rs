@@ -22,6 +22,7 @@ pub fn remember(
 ) -> String {
     let outward_id = task.outward(cx, era);
     if era == Era::Handshake {
+        cx.out.rely_on(&task.server.id);
         cx.tasks.add(KnownTask {
             server: task.server.id.clone(),
             tool: task.tool.to_string(),
