@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use crate::mcp::json::{self, Object};
 
 pub const MAIN_CHANNEL: &str = "main";
+pub const LISTEN: &str = "subscriptions/listen";
 pub const SESSION_HEADER: &str = "Mcp-Session-Id";
 /// The longest that a command may take. It also applies to a command with no timeout, which could otherwise
 /// occupy the tunnel forever.
@@ -66,6 +67,13 @@ impl Command {
         let timeout = command.string("response_timeout").and_then(|text| parse_timeout(&text));
         let deadline = arrival + timeout.map_or(MAX_TIMEOUT, |timeout| timeout.min(MAX_TIMEOUT));
         Ok(Self { id, shard_token, channel: channel.into(), session: session(&command), deadline, payload })
+    }
+
+    /// Whether it is a `subscriptions/listen`, which stays open and does no work.
+    pub fn is_listen(&self) -> bool {
+        let Payload::Message(line) = &self.payload else { return false };
+        line.contains("listen")
+            && Object::parse(line).is_some_and(|it| it.string("method").as_deref() == Some(LISTEN))
     }
 
     /// The number of bytes that the command counts against the tunnel's memory budget.

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::cancellations::Cancellations;
-use super::command::{Command, MAIN_CHANNEL, Payload};
+use super::command::{Command, LISTEN, MAIN_CHANNEL, Payload};
 use super::gateway::CallEvent;
 use super::history::{History, Status};
 use super::pool::GatewayPool;
@@ -142,7 +142,8 @@ impl Dispatcher {
     }
 
     async fn call(&self, command: &Command, request: &Request<'_>) -> Reply {
-        let _permit = self.permits.acquire().await;
+        let is_listen = request.method == LISTEN;
+        let _permit = if is_listen { None } else { Some(self.permits.acquire().await) };
         let lease = match self.gateways.lease(request) {
             Ok(lease) => lease,
             Err(error) => {
@@ -158,6 +159,13 @@ impl Dispatcher {
                         timeout(NOTIFICATION_TIMEOUT, self.service.post(command, &Reply::Notification(line)))
                             .await;
                     posts_notifications = matches!(posted, Ok(Ok(())));
+                    // Its chat has gone, or else must learn that it has missed something.
+                    if is_listen && !posts_notifications {
+                        return Reply::transport_closed(
+                            request.id,
+                            "a notification was not taken; listen again",
+                        );
+                    }
                 }
                 CallEvent::Notification(_) => {}
                 CallEvent::Response(line) => {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::service::{call, command};
+use super::service::{Failure, call, command};
 use super::{Rig, with};
 use crate::harness::http::request;
 use crate::harness::{assert_has, assert_mentions, text_of};
@@ -149,12 +149,37 @@ fn a_profile_that_asks_is_confirmed_by_a_stateless_chat_and_denies_any_other() {
 #[test]
 fn a_chat_that_listens_is_notified_under_its_own_id() {
     let rig = Rig::running();
-    let listen = request(77, "subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
-    rig.service.deliver([stateless(command("listen", listen), json!({}))]);
+    rig.service.deliver([listening("listen")]);
     let notified = rig.service.await_that("acknowledged", |state| state.posts.first().cloned());
     let params = json!({"_meta": {"io.modelcontextprotocol/subscriptionId": 77}});
     assert_has(
         &notified.body,
         json!({"request_id": "listen", "resp_type": "jsonrpc_notify", "resp_json": {"params": params}}),
     );
+}
+
+fn listening(name: &str) -> Value {
+    let listen = request(77, "subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+    stateless(command(name, listen), json!({}))
+}
+
+#[test]
+fn chats_that_listen_hold_no_turn_and_stop_no_poll() {
+    let rig = Rig::stopped();
+    rig.profile("  api_key: file:key\nmcp:\n  max_concurrent_requests: 1\n");
+    let rig = rig.started();
+    // More than may run and wait together.
+    for batch in 1..=4 {
+        rig.service.deliver((0..20).map(|n| listening(&format!("{batch}.{n}"))));
+        rig.service.await_that("acknowledged", |state| (state.posts.len() >= batch * 20).then_some(()));
+    }
+    rig.assert_echoes();
+}
+
+#[test]
+fn a_listen_ends_when_its_notification_is_not_taken() {
+    let rig = Rig::running();
+    rig.service.state().post_failures.push_back(Failure::status(400));
+    rig.service.deliver([listening("listen")]);
+    assert_mentions(&rig.service.reply("listen").body["resp_json"]["error"], &["listen again"]);
 }
