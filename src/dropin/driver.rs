@@ -23,8 +23,9 @@ use crate::receipt::State;
 /// How long calls may still finish after the end of input, as when requests are piped in, and how long their replies
 /// then wait to be read.
 const LINGER: Duration = Duration::from_secs(60);
-/// How long a server with no call open gets to exit by itself. The official clients wait as long.
-const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a server with no call open gets to exit by itself, while its client still listens. It may have yet to finish
+/// starting, and a client that will not wait sends a signal.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long a client that has sent a signal gets to read what is left.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// While a stream is not being read, nothing announces that there is room again or that the client has gone.

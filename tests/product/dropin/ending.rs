@@ -86,10 +86,10 @@ fn a_slow_reader_gets_all_output_of_a_server_that_has_exited() {
 }
 
 #[test]
-fn a_server_gets_as_long_to_save_its_work_as_the_official_clients_give_it() {
+fn a_slow_server_exits_by_itself_while_its_client_still_listens() {
     let world = World::new();
     let status =
-        world.command(&["run", "--", "sh", "-c", "cat; sleep 1.2; echo saved >work"]).status().unwrap();
+        world.command(&["run", "--", "sh", "-c", "sleep 5; cat; echo saved >work"]).status().unwrap();
     assert_eq!((status.code(), world.read("work").as_str()), (Some(0), "saved\n"));
 }
 
