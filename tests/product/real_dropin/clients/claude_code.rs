@@ -17,6 +17,7 @@ const CLIENT: RealClient = RealClient {
     project_text: |servers| format!("{:#}", json!({"mcpServers": entries(servers)})),
     launch,
     declares_roots: true,
+    restarts_slow_server: false,
     refusals: ["No such tool available", "no images", "No such tool available", "haven't granted it"],
 };
 

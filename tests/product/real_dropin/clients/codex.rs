@@ -16,6 +16,7 @@ const CLIENT: RealClient = RealClient {
     project_text: entries,
     launch,
     declares_roots: false,
+    restarts_slow_server: true,
     refusals: ["unsupported call", "no images", "unsupported call", "approval"],
 };
 

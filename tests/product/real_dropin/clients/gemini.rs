@@ -15,6 +15,7 @@ const CLIENT: RealClient = RealClient {
     project_text: |servers| format!("{:#}", json!({"mcpServers": entries(servers)})),
     launch,
     declares_roots: true,
+    restarts_slow_server: false,
     refusals: ["not found", "no images", "not found", "not found"],
 };
 

@@ -60,6 +60,9 @@ struct RealClient {
     /// A window in a project that sends one prompt to the model at this origin.
     launch: fn(&Account, &str, &str) -> Command,
     declares_roots: bool,
+    /// Whether it starts a server of both eras again that takes over 10 s to answer `server/discover`. By then it has sent
+    /// `initialize`, which the server refuses once it has answered.
+    restarts_slow_server: bool,
     /// What the model is told of a call that is refused: by the rule, by the hook, since the server is off, and since
     /// it is not trusted.
     refusals: [&'static str; 4],

@@ -16,6 +16,7 @@ const CLIENT: RealClient = RealClient {
     project_text: |servers| format!("{:#}", json!({"mcp": entries(servers)})),
     launch,
     declares_roots: true,
+    restarts_slow_server: false,
     refusals: ["unavailable tool"; 4],
 };
 

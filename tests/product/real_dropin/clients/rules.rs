@@ -31,6 +31,14 @@ fn without_shell_variables(account: &Account, before: &Shown, after: &Shown) -> 
     results
 }
 
+/// Only `python` can be slow to start, and the client's own second start of it does not count.
+fn starts_of_uncalled(client: &RealClient, account: &Account) -> [usize; 3] {
+    match starts(account, ["idle", "python", "off"]) {
+        [idle, 2, off] if client.restarts_slow_server => [idle, 1, off],
+        counts => counts,
+    }
+}
+
 pub fn lists_allows_denies_and_gets_the_same_after_setup(client: &RealClient) {
     let account = Account::new();
     let servers = [
@@ -63,8 +71,7 @@ pub fn lists_allows_denies_and_gets_the_same_after_setup(client: &RealClient) {
         .zip(&before.results)
         .for_each(|((_, expected), result)| assert_mentions(result, &[expected]));
     assert_mentions(offer(&before).concat(), &["_read_text_file {", "# Everything Server"]);
-    let uncalled = ["idle", "python", "off"];
-    assert_eq!(starts(account, uncalled), [1, 1, 0]);
+    assert_eq!(starts_of_uncalled(client, account), [1, 1, 0]);
     account.kill_all();
 
     user.set_up(&[]);
@@ -75,6 +82,6 @@ pub fn lists_allows_denies_and_gets_the_same_after_setup(client: &RealClient) {
         assert_same(usage, &offer(&before), &offer(&after));
         assert_same(usage, &before.results, &without_shell_variables(account, &before, &after));
         account.await_no_process();
-        assert_eq!(starts(account, uncalled), expected_starts, "{usage}");
+        assert_eq!(starts_of_uncalled(client, account), expected_starts, "{usage}");
     }
 }
