@@ -140,14 +140,15 @@ pub fn complete_len(bytes: &[u8]) -> usize {
     bytes.len() - rest.len()
 }
 
-/// The whole frames in `bytes`, up to the first invalid one.
+/// The whole frames in `bytes`, but for those of a kind that this build does not know.
 pub fn frames(mut bytes: &[u8]) -> impl Iterator<Item = Frame<'_>> {
     std::iter::from_fn(move || {
         let (header, body) = split_off(&mut bytes)?;
         let holes = [4, 8].map(|at| Some(word(header, at) as usize).filter(|&hole| hole <= body.len()));
         let number = u64::from_le_bytes(*header[12..].first_chunk()?);
-        Some(Frame { kind: Kind::from_repr(header[20])?, number, holes, body })
+        Some(Kind::from_repr(header[20]).map(|kind| Frame { kind, number, holes, body }))
     })
+    .flatten()
 }
 
 #[cfg(test)]
@@ -155,6 +156,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_frame_of_an_unknown_kind_hides_no_later_one() {
+        let mut bytes = Vec::new();
+        [1, 2].into_iter().for_each(|number| Kind::Reply.write(&mut bytes, number, "{}"));
+        bytes[20] = u8::MAX;
+        assert_eq!(Vec::from_iter(frames(&bytes).map(|frame| frame.number)), [2]);
+    }
 
     proptest! {
         #[test]

@@ -17,6 +17,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::process::signals::Signals;
 use crate::stderr::log;
+use crate::visible;
 
 #[derive(clap::Args)]
 pub struct Query {
@@ -137,7 +138,7 @@ async fn follow(mut run: Run, mut signals: Signals) -> (String, Outcome) {
 fn ask(question: &Question) -> Option<Answer> {
     let reply = |prompt: String| {
         // The text comes from the model, and must not command the terminal.
-        write!(io::stderr(), "{}", prompt.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")).ok()?;
+        write!(io::stderr(), "{}", visible::escape(&prompt)).ok()?;
         Some(io::stdin().lines().next()?.ok()?.trim().to_owned()).filter(|reply| !reply.is_empty())
     };
     let choices = question.choices();
