@@ -34,6 +34,8 @@ mod remote;
 mod secrets;
 mod server_id;
 mod server_log;
+#[cfg(test)]
+mod simulation;
 mod state_dir;
 mod stderr;
 mod stream;

@@ -6,7 +6,7 @@
 mod attach;
 mod driver;
 pub mod http;
-mod session;
+pub mod session;
 mod shared;
 pub mod stdio;
 mod updates;

@@ -6,7 +6,7 @@ use super::source::{self, Module, Source, module_of};
 
 /// Imports point down. The modules of one row never import each other. A module that is in no row is a leaf.
 pub const ROWS: [&[&str]; 8] = [
-    &["cli"],
+    &["cli", "simulation"],
     &["gateway", "dropin", "supervisor", "builtin", "remote"],
     &["clients"],
     &["control"],
