@@ -15,6 +15,7 @@ pub enum FaultKind {
     Restart,
     FailedStart,
     ServerFreeze,
+    HungCall,
     Cancellation,
     SlowReader,
     ClockJump,
@@ -45,6 +46,7 @@ impl FaultKind {
             Self::Cancellation
             | Self::FailedStart
             | Self::ServerFreeze
+            | Self::HungCall
             | Self::SlowReader
             | Self::ClockJump => Harm::Timeout,
         }

@@ -85,9 +85,14 @@ impl Gateway {
 
     pub fn on_timer(&mut self, machine: &mut Machine) {
         let is_due = self.timer.fire(&machine.clock, self.session.next_deadline());
-        if !machine.has(Bug::GatewayHasNoTimer) {
-            self.step(machine, |session, out, now| is_due.then(|| session.on_timer(out, now)).unwrap_or(()));
+        if machine.has(Bug::GatewayHasNoTimer) {
+            return;
         }
+        self.step(machine, |session, out, now| {
+            if is_due {
+                session.on_timer(out, now)
+            }
+        });
     }
 
     /// The gateway is killed, or else exits because its client has left.
@@ -133,7 +138,7 @@ impl Output for Effects<'_> {
     }
 
     fn is_client_full(&self) -> bool {
-        self.machine.pipes.is_full(self.to_client)
+        self.machine.pipes.is_full(&self.machine.clock, self.to_client)
     }
 
     fn upstream_buffer(&mut self, server: &ServerId) -> Option<&mut Vec<u8>> {
@@ -141,7 +146,8 @@ impl Output for Effects<'_> {
     }
 
     fn is_upstream_full(&self, server: &ServerId) -> bool {
-        self.links[registry::index_of(server)].is_some_and(|link| self.machine.pipes.is_full(link.to_mux))
+        self.links[registry::index_of(server)]
+            .is_some_and(|link| self.machine.pipes.is_full(&self.machine.clock, link.to_mux))
     }
 
     fn connect(&mut self, entry: &CatalogEntry, mode: ConnectMode) {

@@ -29,7 +29,8 @@ pub fn inject(world: &mut World, kind: FaultKind, client: usize, server: usize) 
         // For a moment the limit is so short that the stop races with calls.
         FaultKind::IdleStop => {
             process.filter(|_| machine.registry.is_on_demand(server))?;
-            machine.tell(place, Message::Edited(Duration::from_micros(machine.clock.rng.u64(500..4000))));
+            let limit = Duration::from_micros(machine.clock.rng.u64(500..4000));
+            machine.tell(place, Message::Edited(limit));
             machine.clock.after(12 * MILLISECOND, Event::Instance(place, Message::Edited(IDLE_STOP)));
         }
         FaultKind::Noise => match process.filter(|_| !machine.clock.one_in(4)) {
@@ -86,6 +87,7 @@ pub fn inject(world: &mut World, kind: FaultKind, client: usize, server: usize) 
             let until = end_of_stall(machine);
             process?.freeze(machine, until);
         }
+        FaultKind::HungCall => process?.hang_call().then_some(())?,
         FaultKind::Cancellation => caller.cancel(machine).then_some(())?,
         FaultKind::SlowReader => {
             let link = gateway.links[server];
@@ -94,11 +96,11 @@ pub fn inject(world: &mut World, kind: FaultKind, client: usize, server: usize) 
                 [Some(gateway.to_client), link.map(|it| it.to_gateway), link.map(|it| it.to_mux), to_server];
             let (pipe, until) = (machine.clock.rng.choice(pipes)??, end_of_stall(machine));
             machine.pipes.stall(pipe, until);
+            for _ in 0..machine.clock.rng.u8(..4) {
+                caller.call(machine, server);
+            }
         }
-        FaultKind::ClockJump => {
-            machine.clock.time +=
-                SECOND + machine.clock.rng.u64(..LONGEST_JUMP) / machine.clock.rng.u64(1..100)
-        }
+        FaultKind::ClockJump => machine.clock.time += SECOND + machine.clock.span(LONGEST_JUMP),
     }
     Some(())
 }

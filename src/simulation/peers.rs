@@ -26,7 +26,9 @@ impl Output for Effects<'_> {
     }
 
     fn server_backlog(&self) -> Backlog {
-        self.peers.stdin.map_or(Backlog::WithinBudget, |stdin| self.machine.pipes.backlog(stdin))
+        self.peers
+            .stdin
+            .map_or(Backlog::WithinBudget, |stdin| self.machine.pipes.backlog(&self.machine.clock, stdin))
     }
 
     fn close_server_input(&mut self) {
@@ -46,7 +48,10 @@ impl Output for Effects<'_> {
     }
 
     fn is_client_full(&self, client: ClientId) -> bool {
-        self.peers.links.get(&client).is_some_and(|link| self.machine.pipes.is_full(link.to_gateway))
+        self.peers
+            .links
+            .get(&client)
+            .is_some_and(|link| self.machine.pipes.is_full(&self.machine.clock, link.to_gateway))
     }
 
     fn reply_to_supervisor(&mut self, _: u64, outcome: Result<&str, &str>) {

@@ -10,7 +10,7 @@ use crate::supervisor::mux::{Backlog, ClientId};
 
 /// A slow reader's budget in bytes. It is tiny, so that a few calls use it up.
 const BUDGET: usize = 64;
-const OVERFLOW: usize = 8 * BUDGET;
+const OVERFLOW: usize = 4 * BUDGET;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Reader {
@@ -37,7 +37,7 @@ struct Pipe {
     /// Whether a delivery is scheduled, or the end has been delivered.
     is_served: bool,
     held_until: Micros,
-    is_slow: bool,
+    slow_until: Micros,
 }
 
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Pipes {
             is_closed: false,
             is_served: false,
             held_until: 0,
-            is_slow: false,
+            slow_until: 0,
         });
         self.all.len() - 1
     }
@@ -94,19 +94,20 @@ impl Pipes {
     /// As [`Self::hold`], and the writer runs into its budget meanwhile.
     pub fn stall(&mut self, id: PipeId, until: Micros) {
         self.hold(id, until);
-        self.all[id].is_slow = true;
+        self.all[id].slow_until = self.all[id].held_until;
     }
 
-    pub fn backlog(&self, id: PipeId) -> Backlog {
-        match &self.all[id] {
-            Pipe { is_slow: true, bytes, .. } if bytes.len() > OVERFLOW => Backlog::Overflowed,
-            Pipe { is_slow: true, bytes, .. } if bytes.len() > BUDGET => Backlog::Full,
-            _ => Backlog::WithinBudget,
+    pub fn backlog(&self, clock: &Clock, id: PipeId) -> Backlog {
+        let pipe = &self.all[id];
+        match if pipe.slow_until > clock.time { pipe.bytes.len() } else { 0 } {
+            ..BUDGET => Backlog::WithinBudget,
+            BUDGET..OVERFLOW => Backlog::Full,
+            OVERFLOW.. => Backlog::Overflowed,
         }
     }
 
-    pub fn is_full(&self, id: PipeId) -> bool {
-        self.backlog(id) != Backlog::WithinBudget
+    pub fn is_full(&self, clock: &Clock, id: PipeId) -> bool {
+        self.backlog(clock, id) != Backlog::WithinBudget
     }
 
     /// All that is left, whether or not it ends with a whole message.
@@ -126,7 +127,8 @@ impl Pipes {
             let pipe = &mut self.all[id];
             if !pipe.is_served && (pipe.is_closed || pipe.arrived < pipe.bytes.len()) {
                 pipe.is_served = true;
-                clock.soon(Event::Deliver(id));
+                let time = clock.time + clock.latency();
+                clock.at(time.max(pipe.held_until), Event::Deliver(id));
             }
         }
     }
@@ -134,11 +136,10 @@ impl Pipes {
     /// Carries out an [`Event::Deliver`]. `None` if the reader has nothing whole yet.
     pub fn deliver(&mut self, clock: &mut Clock, id: PipeId) -> Option<(Reader, Delivery)> {
         let pipe = &mut self.all[id];
-        if pipe.held_until >= clock.time {
-            clock.at(pipe.held_until + 1, Event::Deliver(id));
+        if pipe.held_until > clock.time {
+            clock.at(pipe.held_until, Event::Deliver(id));
             return None;
         }
-        pipe.is_slow = false;
         let len = pipe.bytes.len();
         if pipe.is_closed && pipe.arrived == len {
             return Some((pipe.reader, Delivery::End));

@@ -107,7 +107,7 @@ fn storm(world: &mut World, faults: u64) {
         while world.machine.clock.one_in(4) {
             client = call(world, server);
         }
-        for _ in 0..world.machine.clock.rng.u64(1..=3).min(faults - injected) {
+        for _ in 0..world.machine.clock.rng.u64(1..=4).min(faults - injected) {
             let delay = world.machine.clock.rng.u64(..2 * MILLISECOND);
             world.wait(delay);
             let kind = kinds[world.machine.clock.rng.usize(..kinds.len())];

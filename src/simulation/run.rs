@@ -96,6 +96,7 @@ impl Run {
         let [stdin, stdout] =
             [Reader::Server(pid), Reader::MuxFromServer(place, pid)].map(|it| machine.pipes.open(it));
         (self.stage, self.peers.stdin, self.stdout) = (Stage::Starting, Some(stdin), Some(stdout));
+        machine.ledger.on_spawn(place, pid);
         machine.clock.after(0, Event::Spawn { pid, place, stdin, stdout });
         machine.tell(place, Message::Spawned(pid));
         self.schedule(machine, START_TIMEOUT, RunEvent::StartTimeout);
@@ -138,7 +139,7 @@ impl Run {
         self.peers.links.insert(id, link);
         let connected =
             machine.clock.soon(Event::Attached(attempt, Attachment::Connected(self.mux.era(), link)));
-        // The first frame comes behind the reply, also if the clock jumps past both.
+        // The first frame comes behind the reply.
         machine.pipes.hold(link.to_gateway, connected);
     }
 
@@ -219,7 +220,8 @@ impl Run {
     ) -> T {
         let now = machine.clock.now();
         let outcome = act(&mut self.mux, &mut Effects { machine, peers: &mut self.peers }, now);
-        let is_behind = |link: &Link| machine.pipes.backlog(link.to_gateway) == Backlog::Overflowed;
+        let is_behind =
+            |link: &Link| machine.pipes.backlog(&machine.clock, link.to_gateway) == Backlog::Overflowed;
         if let Some((&client, _)) = self.peers.links.iter().find(|(_, link)| is_behind(link)) {
             machine.ledger.tally.count("gateways dropped as too slow");
             self.detach(machine, client);

@@ -35,8 +35,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn spawn(machine: &mut Machine, pid: Pid, place: Place, stdin: PipeId, stdout: PipeId) -> Self {
-        machine.ledger.on_spawn(place, pid);
+    pub fn spawn(machine: &Machine, pid: Pid, place: Place, stdin: PipeId, stdout: PipeId) -> Self {
         let era = machine.registry.servers[place.server].era;
         Self {
             pid,
@@ -175,6 +174,11 @@ impl Server {
             .pipes
             .write_line(self.stdout, &format!("\n{}", compose::response(job.id, Ok(r#"{"call":NaN}"#))));
         true
+    }
+
+    /// Will never answer a call. Returns whether there was one.
+    pub fn hang_call(&mut self) -> bool {
+        self.jobs.pop_last().is_some()
     }
 
     pub fn freeze(&mut self, machine: &mut Machine, until: Micros) {
