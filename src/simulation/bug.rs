@@ -14,5 +14,5 @@ pub enum Bug {
     InstanceRepliesTwice,
     InstanceNeverChecksIdleness,
     InstanceKeepsRefusingCalls,
-    ReloadLosesHalfReadLine,
+    ReloadLosesUnreadOutput,
 }

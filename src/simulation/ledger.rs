@@ -36,7 +36,7 @@ struct Requests {
 #[derive(Default)]
 pub struct Ledger {
     pub tally: Tally,
-    /// The worst that the faults so far may have done.
+    /// The worst that the faults so far may still do to a call.
     pub harm: Harm,
     calls: Vec<Call>,
     /// Of each live client.

@@ -116,11 +116,6 @@ impl Pipes {
         mem::take(&mut self.all[id].bytes)
     }
 
-    pub fn lose_half_read(&mut self, id: PipeId) {
-        let Pipe { bytes, arrived, .. } = &mut self.all[id];
-        bytes.drain(..mem::take(arrived));
-    }
-
     /// Schedules a delivery for each pipe that needs one.
     pub fn flush(&mut self, clock: &mut Clock) {
         while let Some(id) = self.touched.pop() {

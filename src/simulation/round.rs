@@ -21,8 +21,6 @@ use crate::mcp::revision::Era;
 pub const FAULTS_PER_ROUND: u64 = 250;
 /// Enough for every stall, timeout and idle stop to run out, one after the other.
 const SETTLING_TIME: Micros = 3600 * SECOND;
-/// After this many faults in a row have found no target, nothing can be running.
-const MAX_MISSES: usize = 10_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Round {
@@ -93,14 +91,15 @@ fn draw_kinds(machine: &mut Machine) -> Vec<FaultKind> {
         1..4 => Harm::Failure,
         _ => Harm::Timeout,
     };
-    let is_drawn = |kind: &FaultKind| kind.harm() <= worst && (*kind == FaultKind::Reload || rng.u8(..4) > 0);
+    // Noise always finds a target, so every storm ends.
+    let is_drawn = |kind: &FaultKind| kind.harm() <= worst && (*kind == FaultKind::Noise || rng.u8(..4) > 0);
     FaultKind::VARIANTS.iter().copied().filter(is_drawn).collect()
 }
 
 /// Makes calls, and aims each fault at the path of the latest one while that is under way.
 fn storm(world: &mut World, faults: u64) {
     let kinds = draw_kinds(&mut world.machine);
-    let (mut injected, mut misses) = (0, 0);
+    let mut injected = 0;
     while injected < faults {
         let server = world.machine.clock.rng.usize(..SERVERS.len());
         let mut client = call(world, server);
@@ -113,10 +112,9 @@ fn storm(world: &mut World, faults: u64) {
             let kind = kinds[world.machine.clock.rng.usize(..kinds.len())];
             let has_open_requests = world.machine.ledger.has_open_requests();
             if inject(world, kind, client, server).is_none() {
-                misses += 1;
                 continue;
             }
-            (injected, misses) = (injected + 1, 0);
+            injected += 1;
             world.note(format_args!("FAULT {kind:?}, for client {client} and server {server}"));
             let ledger = &mut world.machine.ledger;
             ledger.harm = ledger.harm.max(kind.harm());
@@ -127,11 +125,13 @@ fn storm(world: &mut World, faults: u64) {
                 "FAULTS with no call open"
             });
         }
-        if misses > MAX_MISSES {
-            Invariant::AllComesToRest.broken("no server runs any more");
+        // Without such lulls, the next crash would end a lost call and so hide it.
+        if world.machine.clock.one_in(12) {
+            settle(world);
+        } else {
+            let pause = world.machine.clock.span(8 * SECOND);
+            world.wait(pause);
         }
-        let pause = world.machine.clock.span(8 * SECOND);
-        world.wait(pause);
     }
 }
 
@@ -152,7 +152,6 @@ fn start_all(world: &mut World) {
 
 /// Once the storm has died down, each client must get a result from each server.
 fn recover(world: &mut World) {
-    world.machine.start_failures.fill(None);
     settle(world);
     world.machine.ledger.harm = Harm::None;
     start_all(world);
@@ -162,8 +161,11 @@ fn recover(world: &mut World) {
     settle(world);
 }
 
+/// Lets all that is under way end. A server may stay down after that, but nothing is slow any more.
 fn settle(world: &mut World) {
     world.wait(SETTLING_TIME);
+    world.machine.start_failures.fill(None);
+    world.machine.ledger.harm = world.machine.ledger.harm.min(Harm::Failure);
     world.machine.waiters.check_answered();
     world.machine.ledger.check_calls_ended();
     world.supervisor.check_no_calls();

@@ -92,8 +92,8 @@ impl Supervisor {
             }
             let Some(run) = &mut instance.run else { continue };
             hand_over(&mut run.mux, now);
-            if let Some(stdout) = run.stdout().filter(|_| machine.has(Bug::ReloadLosesHalfReadLine)) {
-                machine.pipes.lose_half_read(stdout);
+            if let Some(stdout) = run.stdout().filter(|_| machine.has(Bug::ReloadLosesUnreadOutput)) {
+                machine.pipes.remainder(stdout);
             }
         }
     }

@@ -103,7 +103,7 @@ planted! {
     a_call_resent_after_a_crash_is_caught: RunClosesWithoutFailingCalls breaks CallRunsOnce,
     a_call_resent_after_the_supervisors_death_is_caught: GatewayTakesEveryEndAsOrderly breaks CallRunsOnce,
     a_false_refusal_is_caught: GatewayReportsUnknownAsRefused breaks RefusedCallHasNotRun,
-    a_reply_lost_in_a_reload_is_caught: ReloadLosesHalfReadLine breaks FailureHasCause,
+    a_reply_lost_in_a_reload_is_caught: ReloadLosesUnreadOutput breaks FailureHasCause,
     a_server_that_does_not_recover_is_caught: InstanceKeepsRefusingCalls breaks FailureHasCause,
     a_start_before_the_old_process_has_gone_is_caught: RunEndsBeforeItsProcess breaks OneProcessPerInstance,
     a_start_beside_an_orphan_is_caught: RunIgnoresLock breaks OneProcessPerInstance,
