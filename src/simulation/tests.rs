@@ -11,8 +11,10 @@ use super::round::{FAULTS_PER_ROUND, Failure, Round, rounds};
 use super::tally::Tally;
 
 const SEED: u64 = 1;
-/// Of the short simulation. The bugs are planted in the same rounds, which are thus known to pass without them.
+/// Of the short simulation.
 const FAULTS: u64 = 10_000;
+/// A planted bug must show within this many. A change of a core reshuffles the rounds, so this leaves much room.
+const FAULTS_TO_CATCH: u64 = 100_000;
 
 fn simulate(seed: u64, faults: u64) -> Tally {
     let mut tally = Tally::default();
@@ -76,10 +78,13 @@ fn the_command_in_a_failure_replays_it() {
 
 /// The first round in which `bug` breaks `invariant`. In another round it may break another invariant first.
 fn catch(bug: Bug, invariant: Invariant) -> Failure {
-    let failures = rounds(SEED, FAULTS).filter_map(|round| Round { bug: Some(bug), ..round }.play().failure);
+    let failures =
+        rounds(SEED, FAULTS_TO_CATCH).filter_map(|round| Round { bug: Some(bug), ..round }.play().failure);
     let mut others = Vec::new();
     for failure in failures {
         if failure.violation.invariant == invariant {
+            let control = Round { bug: None, ..failure.round }.play().failure;
+            assert!(control.is_none(), "the round fails without the bug too: {}", control.unwrap());
             return failure;
         }
         others.push(failure.violation);
