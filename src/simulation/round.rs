@@ -13,7 +13,7 @@ use super::fault_kind::{FaultKind, Harm};
 use super::inject::inject;
 use super::invariant::{Invariant, Violation};
 use super::machine::Machine;
-use super::registry::SERVERS;
+use super::registry::{NEEDED, SERVERS};
 use super::tally::Tally;
 use super::world::World;
 use crate::mcp::revision::Era;
@@ -169,6 +169,7 @@ fn settle(world: &mut World) {
     world.machine.waiters.check_answered();
     world.machine.ledger.check_calls_ended();
     world.supervisor.check_no_calls();
+    world.supervisor.check_stopped(|server| server == NEEDED || !world.machine.registry.is_on_demand(server));
     if let Some((number, _)) = world.clients.iter().find(|(_, (_, gateway))| gateway.is_busy()) {
         Invariant::AllComesToRest.broken(format!("the gateway of client {number} still has a call"));
     }
@@ -183,7 +184,7 @@ fn come_to_rest(world: &mut World) {
     }
     settle(world);
     world.machine.ledger.check_processes_ended();
-    world.supervisor.check_stopped();
+    world.supervisor.check_stopped(|_| false);
     if let Some(event) = world.machine.clock.pending() {
         Invariant::AllComesToRest.broken(format!("{event:?} is still to come"));
     }

@@ -106,8 +106,11 @@ impl Supervisor {
         }
     }
 
-    pub fn check_stopped(&self) {
-        if let Some((place, _)) = self.instances.iter().find(|(_, instance)| instance.is_active()) {
+    /// `may_run` picks the servers that need not have stopped.
+    pub fn check_stopped(&self, may_run: impl Fn(usize) -> bool) {
+        if let Some((place, _)) =
+            self.instances.iter().find(|(place, it)| it.is_active() && !may_run(place.server))
+        {
             Invariant::AllComesToRest.broken(format!("{place:?} is still active"));
         }
     }
