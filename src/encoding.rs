@@ -17,7 +17,6 @@ thread_local! {
 
 /// Runs `work`, which writes or reads instants. An instant has no meaning in another program, so it is stored as its
 /// distance from `now`.
-#[allow(dead_code, reason = "the handover uses it next")]
 pub fn at<T>(now: Instant, work: impl FnOnce() -> T) -> T {
     NOW.set(Some(now));
     let outcome = work();

@@ -8,11 +8,13 @@ use super::commands::events::Events;
 use super::commands::import::Import;
 use super::commands::install::Install;
 use super::commands::mcp::Mcp;
+use super::commands::reload::Reload;
 use super::commands::run::Run;
 use super::commands::schema::Format;
 use super::commands::service::Launcher;
 use super::commands::set::Set;
 use super::commands::setup::Setup;
+use super::commands::supervise::Supervise;
 use super::commands::tunnel::Tunnel;
 use super::commands::uninstall::Uninstall;
 use super::help::example;
@@ -84,6 +86,9 @@ pub enum Action {
     /// Stop every tool, then the supervisor
     #[command(after_help = example("shutdown"))]
     Shutdown,
+    /// After an upgrade, hand the running tools and their calls over to this program
+    #[command(after_help = example("reload"))]
+    Reload(Reload),
     /// List a tool again
     #[command(after_help = example("enable files --on-demand"))]
     Enable {
@@ -179,10 +184,7 @@ pub enum Action {
     Service { launcher: Launcher },
     /// Run the supervisor in the foreground; other commands start it when they need it
     #[command(after_help = example("supervise"))]
-    Supervise {
-        #[arg(long, hide = true)]
-        detached: bool,
-    },
+    Supervise(Supervise),
 }
 
 impl Action {

@@ -27,8 +27,7 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Action, Args};
 use self::commands::run::Run;
-use self::commands::supervise::Mode;
-use self::commands::{call, capabilities, completions, doctor, logs, man, ps, supervise, tools};
+use self::commands::{call, capabilities, completions, doctor, logs, man, ps, tools};
 use self::help::PROGRAM;
 use crate::builtin::{claude, terminal};
 use crate::control::protocol::Operation;
@@ -85,15 +84,8 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         Action::Call { name, arguments } => {
             return call::run(StateDir::open()?, &name, &arguments).await.map(Finish::Report);
         }
-        Action::Supervise { detached } => {
-            let arguments: &[_] = if detached { &["supervise", "--detached"] } else { &["supervise"] };
-            // `supervise` reports an unusable state directory, in a way that the starting command can read.
-            if let Ok(state) = StateDir::open() {
-                exe::exec_relay(&state, arguments);
-            }
-            let mode = if detached { Mode::Detached } else { Mode::Foreground };
-            return supervise::run(mode).await.map(done);
-        }
+        Action::Supervise(command) => return command.run().await,
+        Action::Reload(command) => return command.run(receipt).await,
         Action::Mcp(mcp) => return mcp.serve().await.map(done),
         Action::Run(command) => return Ok(Finish::Exit(command.run().await)),
         Action::Terminal(command) => return terminal::run(command, receipt).await,

@@ -23,6 +23,15 @@ pub async fn run() -> ExitCode {
         (_, ["mcp", flags @ ..]) => mcp::on_stdio(flags).await,
         (_, ["supervise"]) => supervise::run(Mode::Foreground).await,
         (_, ["supervise", "--detached"]) => supervise::run(Mode::Detached).await,
+        (_, ["supervise", "--take-over", fd]) => {
+            supervise::run(Mode::TakeOver(fd.parse().unwrap_or(-1))).await
+        }
+        (_, ["supervise", "--take-over", fd, "--trial"]) => {
+            match supervise::try_out(fd.parse().unwrap_or(-1)) {
+                Ok(answer) => return render::print_receipt(&answer),
+                Err(fault) => Err(fault),
+            }
+        }
         _ => Err(Code::InvalidArgument.fault("this program is a part of another", "Run `chatloop-tools`.")),
     };
     let action = arguments.first().copied().unwrap_or_default();

@@ -2,9 +2,10 @@
 //!
 //! [`Greeting`], [`Hello`], [`Reply::Working`], [`Reply::Done`] and the operations `status` and `shutdown` never change
 //! shape, so that any version can inspect and stop the supervisor of any other. The way in which a supervisor is
-//! started never changes either, because a gateway from before an upgrade starts the new program.
+//! started or reloaded never changes either, because a gateway from before an upgrade starts the new program.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,9 @@ pub struct Greeting {
     pub protocol: u32,
     pub version: String,
     pub pid: u32,
+    /// Whether the supervisor knows [`Request::Reload`].
+    #[serde(default)]
+    pub can_reload: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,6 +62,10 @@ pub enum Request {
     /// Asks for a connection to the process that windows share. A supervisor that does not know this request refuses
     /// it.
     Share(Box<Sharing>),
+    /// Asks the supervisor to turn into `program`.
+    Reload {
+        program: OsString,
+    },
 }
 
 /// A process for the windows that agree on `key`. It may hold secrets, so it has no `Debug`.

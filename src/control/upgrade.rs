@@ -8,8 +8,17 @@ use super::protocol::{Greeting, PROTOCOL, VERSION};
 use crate::fault::{Code, Fault, Result};
 use crate::os;
 
-const RENEW: &str =
+pub const RENEW: &str =
     "Its tools go on. When they may stop, run `chatloop-tools shutdown` and start them again.";
+
+const RELOAD: &str = "Run `chatloop-tools reload`; its tools go on.";
+
+/// Fails if the supervisor is of a release that cannot hand over.
+pub fn check_reload(greeting: &Greeting) -> Result<()> {
+    let message =
+        format!("the running supervisor, of release {}, cannot hand its tools over", greeting.version);
+    if greeting.can_reload { Ok(()) } else { Err(Code::IncompatibleVersion.fault(message, RENEW)) }
+}
 
 pub fn incompatible(supervisor: &str, client: &str) -> Fault {
     let message = format!("the running supervisor is version {supervisor}, and this program is {client}");
@@ -41,5 +50,5 @@ pub fn advice(greeting: &Greeting) -> Option<String> {
     } else {
         return None;
     };
-    Some(format!("{how}. {}", fix.as_deref().unwrap_or(RENEW)))
+    Some(format!("{how}. {}", fix.as_deref().unwrap_or(if greeting.can_reload { RELOAD } else { RENEW })))
 }

@@ -88,7 +88,7 @@ impl Link {
     /// Returns what a private process has left unread in its pipe, and how a shared one has ended.
     pub fn close(self) -> (Chunk, Option<Ending>) {
         self.writer.into_iter().for_each(Writer::abandon);
-        let remainder = self.reader.filter(|_| self.shared.is_none()).map(Reader::remainder);
+        let remainder = self.reader.filter(|_| self.shared.is_none()).as_mut().map(Reader::remainder);
         (Chunk::Lines(remainder.unwrap_or_default()), self.shared.and_then(|shared| shared.framer.ending))
     }
 }

@@ -41,6 +41,11 @@ impl Backlog {
         self.blocks.front().map_or(&[], |block| &block[self.written..])
     }
 
+    pub fn to_vec(&self) -> Vec<u8> {
+        Vec::from_iter([self.front()].into_iter().chain(self.blocks.iter().skip(1).map(Vec::as_slice)))
+            .concat()
+    }
+
     /// Drops `len` bytes of [`Self::front`], and returns their block if nothing is left of it.
     pub fn advance(&mut self, len: usize) -> Option<Vec<u8>> {
         self.written += len;

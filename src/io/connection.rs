@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use interprocess::local_socket::traits::StreamCommon;
 use interprocess::local_socket::{ConnectOptions, GenericFilePath, ListenerOptions, ToFsName};
 use interprocess::os::unix::uds_local_socket::tokio::{Listener, Stream};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::reader::Reader;
-use super::writer::Writer;
+use super::reader::{Reader, ReaderState};
+use super::writer::{Writer, WriterState};
 use crate::fault::{Fault, Result};
 use crate::mcp::{MAX_MESSAGE, json};
 use crate::state_dir;
@@ -23,6 +23,13 @@ const MAX_ADDRESS: usize = 103;
 pub struct Connection {
     pub reader: Reader,
     pub writer: Writer,
+}
+
+/// A connection as a reload hands it over.
+#[derive(Serialize, Deserialize)]
+pub struct ConnectionState {
+    pub reader: ReaderState,
+    pub writer: WriterState,
 }
 
 impl Connection {
@@ -42,6 +49,14 @@ impl Connection {
 
     pub(super) fn on(input: OwnedFd, output: OwnedFd) -> io::Result<Self> {
         Ok(Self { reader: Reader::new(input, MAX_MESSAGE)?, writer: Writer::new(output)? })
+    }
+
+    pub fn state(&self) -> ConnectionState {
+        ConnectionState { reader: self.reader.state(), writer: self.writer.state() }
+    }
+
+    pub fn resume(state: ConnectionState) -> io::Result<Self> {
+        Ok(Self { reader: Reader::resume(state.reader)?, writer: Writer::resume(state.writer)? })
     }
 
     pub fn send(&mut self, message: &impl Serialize) {

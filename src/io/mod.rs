@@ -6,12 +6,14 @@
 pub mod awake;
 mod backlog;
 pub mod connection;
+mod descriptor;
 pub mod pipes;
 mod reader;
 pub mod stdio;
 mod timer;
 mod writer;
 
-pub use self::reader::Reader;
+pub use self::descriptor::Descriptor;
+pub use self::reader::{Reader, ReaderState};
 pub use self::timer::Timer;
-pub use self::writer::Writer;
+pub use self::writer::{Writer, WriterState};

@@ -7,10 +7,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::{io, mem};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
+use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::task::yield_now;
 
+use super::descriptor::Descriptor;
 use crate::mcp::salvage::END_LEN;
 use crate::stream::{Chunk, MAX_IDLE_BUFFER};
 
@@ -31,6 +33,17 @@ pub struct Reader {
     has_used_turn: bool,
 }
 
+/// A reader as a reload hands it over.
+#[derive(Serialize, Deserialize)]
+pub struct ReaderState {
+    fd: Descriptor,
+    #[serde(with = "crate::encoding")]
+    buffer: Bytes,
+    max_line: usize,
+    #[serde(with = "crate::encoding")]
+    skipping: Option<Bytes>,
+}
+
 impl Reader {
     pub fn new(fd: OwnedFd, max_line: usize) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&fd, true)?;
@@ -43,6 +56,20 @@ impl Reader {
             skipping: None,
             has_used_turn: false,
         })
+    }
+
+    pub fn state(&self) -> ReaderState {
+        let buffer = Bytes::copy_from_slice(&self.buffer);
+        ReaderState {
+            fd: Descriptor::of(&self.source),
+            buffer,
+            max_line: self.max_line,
+            skipping: self.skipping.clone(),
+        }
+    }
+
+    pub fn resume(ReaderState { fd, buffer, max_line, skipping }: ReaderState) -> io::Result<Self> {
+        Ok(Self { buffer: buffer.into(), skipping, ..Self::new(fd.take()?, max_line)? })
     }
 
     pub fn source(&self) -> &Receiver {
@@ -83,11 +110,11 @@ impl Reader {
 
     /// The bytes that an exited process left unread. Does not wait for the end of file, because other processes may
     /// hold the pipe open.
-    pub fn remainder(mut self) -> Bytes {
+    pub fn remainder(&mut self) -> Bytes {
         let mut rest = vec![0; rustix::io::ioctl_fionread(&self.source).unwrap_or(0) as usize];
         let len = rustix::io::read(self.source.as_fd(), &mut rest).unwrap_or(0);
         self.buffer.extend_from_slice(&rest[..len]);
-        self.buffer.freeze()
+        self.take(self.buffer.len())
     }
 
     async fn up_to(&mut self, find: fn(u8, &[u8]) -> Option<usize>) -> Option<Chunk> {

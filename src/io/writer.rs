@@ -7,12 +7,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{io, mem};
 
+use bytes::Bytes;
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, yield_now};
 
 use super::awake;
 use super::backlog::{BLOCK, Backlog};
+use super::descriptor::Descriptor;
 use crate::os::posix;
 use crate::stream::{BUDGET, MAX_IDLE_BUFFER};
 
@@ -40,6 +43,14 @@ pub struct Writer {
     task: Option<JoinHandle<()>>,
 }
 
+/// A writer as a reload hands it over.
+#[derive(Serialize, Deserialize)]
+pub struct WriterState {
+    fd: Descriptor,
+    #[serde(with = "crate::encoding")]
+    unsent: Bytes,
+}
+
 impl Writer {
     pub fn new(fd: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&fd, true)?;
@@ -52,6 +63,18 @@ impl Writer {
             on_stall: Arc::default(),
         });
         Ok(Self { sink, batch: Vec::new(), task: None })
+    }
+
+    pub fn state(&self) -> WriterState {
+        let mut unsent = locked(&self.sink.backlog).to_vec();
+        unsent.extend_from_slice(&self.batch);
+        WriterState { fd: Descriptor::of(&self.sink.fd), unsent: unsent.into() }
+    }
+
+    pub fn resume(WriterState { fd, unsent }: WriterState) -> io::Result<Self> {
+        let mut writer = Self { batch: unsent.into(), ..Self::new(fd.take()?)? };
+        writer.flush();
+        Ok(writer)
     }
 
     /// The bytes that the next [`Self::flush`] sends.

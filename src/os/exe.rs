@@ -104,7 +104,7 @@ fn command(file: PathBuf) -> io::Result<Command> {
 }
 
 /// Where the full program is or was installed.
-fn installed_path() -> io::Result<PathBuf> {
+pub fn installed_path() -> io::Result<PathBuf> {
     let path = FULL_PROGRAM.get().map_or_else(env::current_exe, |program| Ok(program.path.clone()))?;
     Ok(super::original_path(path))
 }

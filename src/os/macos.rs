@@ -54,6 +54,10 @@ pub fn children() -> Vec<Pid> {
     Vec::new()
 }
 
+pub fn memory_file() -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub fn release_free_memory() {}
 
 pub fn set_send_timeout(_: BorrowedFd, _: Duration) -> io::Result<()> {

@@ -5,17 +5,23 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+static INHERITED_FILE_LIMIT: OnceLock<Option<u64>> = OnceLock::new();
+
 /// The limit on open files as it was before [`raise_file_limit`].
 pub fn inherited_file_limit() -> Option<u64> {
-    static LIMIT: LazyLock<Option<u64>> = LazyLock::new(|| process::getrlimit(Resource::Nofile).current);
-    *LIMIT
+    *INHERITED_FILE_LIMIT.get_or_init(|| process::getrlimit(Resource::Nofile).current)
+}
+
+/// For a process that had raised its limit before it turned into this program.
+pub fn set_inherited_file_limit(limit: Option<u64>) {
+    let _ = INHERITED_FILE_LIMIT.set(limit);
 }
 
 /// Raises the limit on open files as far as is allowed, to make room for many clients.
@@ -23,6 +29,22 @@ pub fn raise_file_limit() {
     inherited_file_limit();
     let limit = process::getrlimit(Resource::Nofile);
     let _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+/// Replaces this process with `command`, which inherits `fds`. If that fails, the process is as it was.
+pub fn exec_keeping(command: &mut Command, fds: &[RawFd]) -> io::Error {
+    let set_flags = |flags: libc::c_int| {
+        for &fd in fds {
+            // SAFETY: `fcntl` accepts any number, and the flags are restored before any other code can see them.
+            unsafe { libc::fcntl(fd, libc::F_SETFD, flags) };
+        }
+    };
+    set_flags(0);
+    let error = command.exec();
+    set_flags(libc::FD_CLOEXEC);
+    // SAFETY: this restores what Rust programs start with, and what `exec` has reset.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    error
 }
 
 /// Takes ownership of a descriptor that the parent process has left open. `None` if there is no such descriptor.

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::Command;
 
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{self, SignalKind};
 
@@ -21,12 +21,34 @@ impl Child {
         Self::of(|| Ok(Pid::from_child(&command.spawn()?)))
     }
 
+    /// A child that the program before this one has started in this process.
+    pub fn resume(pid: u32) -> io::Result<Self> {
+        let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidData)?;
+        // This fails for any process but a child that is yet to be reaped.
+        process::waitid(
+            WaitId::Pid(pid),
+            WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+        )?;
+        Self::of(|| Ok(pid))
+    }
+
     fn of(pid: impl FnOnce() -> io::Result<Pid>) -> io::Result<Self> {
         // If our starter ignored SIGCHLD, the kernel would reap the child for us until the signal is caught.
         drop(unix::signal(SignalKind::child())?);
         let pid = pid()?;
         orphans::add_own_child(pid);
         Ok(Self { pid, has_succeeded: None })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid.as_raw_pid().unsigned_abs()
+    }
+
+    /// Kills a child that leads a process group, and the rest of that group.
+    pub fn kill_group(&self) {
+        if self.has_succeeded.is_none() {
+            let _ = process::kill_process_group(self.pid, Signal::KILL);
+        }
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use super::blocking;
 use super::timeouts::{self, KILL_TIMEOUT, POLL_INTERVAL};
 use crate::fault::{Code, Fault, Result};
-use crate::io::awake;
+use crate::io::{Descriptor, awake};
 use crate::mcp::json;
 use crate::os::{self, TaggedProcess};
 use crate::server_id::ServerId;
@@ -64,6 +64,15 @@ impl Claim {
             Err(Code::Timeout
                 .fault(message, format!("Wait until `chatloop-tools status {id}` says STOPPED.")))
         })
+    }
+
+    /// The claim as a reload hands it over.
+    pub fn state(&self) -> Descriptor {
+        Descriptor::of(&self.lock)
+    }
+
+    pub fn resume(id: &ServerId, folder: &Path, lock: Descriptor) -> io::Result<Self> {
+        Ok(Self { id: id.clone(), folder: folder.to_owned(), lock: lock.take()?.into() })
     }
 
     pub(super) fn lock(&self) -> &File {

@@ -9,6 +9,7 @@ use std::{fmt, io};
 
 use command_fds::{CommandFdExt, FdMapping};
 use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -21,6 +22,7 @@ use super::spec::LaunchSpec;
 use super::timeouts::{self, KILL_TIMEOUT};
 use super::{keeper, orphans};
 use crate::fault::Result;
+use crate::io::Descriptor;
 use crate::mcp::json;
 use crate::os::{self, exe, posix};
 
@@ -99,6 +101,14 @@ pub struct KeeperHandle {
     fate: Option<Fate>,
 }
 
+/// The keeper of a running server, as a reload hands it over.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct KeeperState {
+    pid: u32,
+    link: Descriptor,
+    stop_timeout: Duration,
+}
+
 impl KeeperHandle {
     /// Starts a keeper for a server of the supervisor. The keeper waits for [`Self::launch`].
     pub fn for_server(claim: &Claim, mut spec: LaunchSpec) -> Result<(Self, Pipes)> {
@@ -133,6 +143,24 @@ impl KeeperHandle {
             .map_err(io::Error::other)?
             .ok_or(io::Error::other("its keeper has died"))?;
         Ok((keeper, pid, pipes))
+    }
+
+    /// Holds until [`Self::wait_for_exit`] returns: until then, the keeper has said nothing that is yet to be acted on.
+    pub fn state(&mut self) -> KeeperState {
+        let link = Descriptor::of(self.link.get_ref().get_ref());
+        KeeperState { pid: self.child.pid(), link, stop_timeout: self.stop_timeout }
+    }
+
+    pub fn resume(KeeperState { pid, link, stop_timeout }: KeeperState) -> io::Result<Self> {
+        let link = BufReader::new(UnixStream::from_std(link.take()?.into())?).lines();
+        Ok(Self {
+            child: Child::resume(pid)?,
+            link,
+            role: Role::Server,
+            launch: None,
+            stop_timeout,
+            fate: None,
+        })
     }
 
     fn spawn(role: Role, spec: LaunchSpec, lock: Option<SharedLock>) -> io::Result<(Self, Pipes)> {

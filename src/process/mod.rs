@@ -18,8 +18,9 @@ mod resources;
 pub mod signals;
 mod spec;
 mod timeouts;
+pub mod trial;
 
-pub use self::handle::{Fate, KeeperHandle, Pipes, SharedLock, Stop};
+pub use self::handle::{Fate, KeeperHandle, KeeperState, Pipes, SharedLock, Stop};
 pub use self::protocol::Exit;
 pub use self::resources::out_of_resources;
 pub use self::spec::LaunchSpec;

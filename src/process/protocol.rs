@@ -1,4 +1,6 @@
 //! What a keeper and its parent say to each other: one [`Launch`], then [`Report`]s, as JSON lines on a socket.
+//!
+//! After a reload, a supervisor hears keepers of earlier releases. So [`Report::Exited`] never changes shape.
 
 use std::ffi::OsString;
 use std::fmt;

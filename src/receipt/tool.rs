@@ -40,6 +40,8 @@ pub enum Outcome {
     Stopped,
     AlreadyStopped,
     Restarted,
+    /// The same process goes on, under the program as it is now installed.
+    Reloaded,
     Added,
     /// Its entry is written, and `login` will pin it.
     NeedsLogin,

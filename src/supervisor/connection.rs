@@ -6,6 +6,8 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::mux_driver::MuxHandle;
+use super::reload::Reloader;
+use super::steady::Busy;
 use super::table::InstanceTable;
 use super::{commands, headroom, observe, updates};
 use crate::control::protocol::{Greeting, Hello, Operation, PROTOCOL, Reply, Request, VERSION};
@@ -16,11 +18,23 @@ use crate::io::connection::Connection;
 use crate::io::pipes;
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long a client gets to read a reply that its socket has no room for.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Returns the connection if it must stay open until the supervisor has gone.
-pub async fn serve(table: Rc<InstanceTable>, mut connection: Connection) -> Option<Connection> {
-    connection.send(&Greeting { protocol: PROTOCOL, version: VERSION.into(), pid: std::process::id() });
+pub async fn serve(
+    table: Rc<InstanceTable>,
+    reloader: Rc<Reloader>,
+    mut connection: Connection,
+    busy: Busy,
+) -> Option<Connection> {
+    connection.send(&Greeting {
+        protocol: PROTOCOL,
+        version: VERSION.into(),
+        pid: std::process::id(),
+        can_reload: true,
+    });
     let hello = timeout(HELLO_TIMEOUT, connection.receive::<Hello>()).await??;
     let hello =
         hello.ok().filter(|hello| hello.protocol == PROTOCOL || hello.request.works_across_versions());
@@ -55,6 +69,12 @@ pub async fn serve(table: Rc<InstanceTable>, mut connection: Connection) -> Opti
             let looked = with_heartbeat(&table, &mut connection, look, || {}).await;
             looked.map_or_else(Reply::Refused, |()| Reply::Looked)
         }
+        Ok(Request::Reload { program }) => {
+            drop(busy);
+            let state = connection.state();
+            let reload = || reloader.reload(&table, program.as_ref(), state);
+            Reply::Done(with_heartbeat(&table, &mut connection, reload, || {}).await)
+        }
         Ok(Request::Command(command)) => {
             // A command goes on without its caller, but an `add` that was interrupted must write nothing.
             let on_disconnect = || {
@@ -67,7 +87,11 @@ pub async fn serve(table: Rc<InstanceTable>, mut connection: Connection) -> Opti
         }
     };
     connection.send(&reply);
-    table.is_closing().then_some(connection)
+    if table.is_closing() {
+        return Some(connection);
+    }
+    connection.writer.close(REPLY_TIMEOUT).await;
+    None
 }
 
 /// Refuses a request for a lasting connection that the supervisor cannot keep.

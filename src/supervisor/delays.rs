@@ -26,6 +26,11 @@ pub struct DelayWatch {
 }
 
 impl DelayWatch {
+    /// Goes on from what [`Self::seen`] has returned before a reload.
+    pub fn resume(seen: Option<Delays>) -> Self {
+        Self { past: seen.unwrap_or_default().into(), since: None.into() }
+    }
+
     /// The delays so far, with one that is going on; `None` if there has been none.
     pub fn seen(&self) -> Option<Delays> {
         let Delays { count, longest_ms } = self.past.get();

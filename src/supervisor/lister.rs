@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::handshake::Failure;
@@ -30,10 +31,34 @@ pub struct Lister {
     ttl: Cell<Option<Duration>>,
 }
 
+/// A lister as a reload hands it over.
+#[derive(Serialize, Deserialize)]
+pub struct ListerState {
+    info: ServerInfo,
+    /// So a release that changes how fingerprints are made must drop those of an earlier one.
+    first: Option<BTreeMap<String, u64>>,
+    prompts: Items,
+    ttl: Option<Duration>,
+}
+
 impl Lister {
     pub fn new(mux: MuxHandle, info: ServerInfo, plan: &LaunchPlan, pinned: Option<&Listing>) -> Self {
         let prompts = pinned.map(|pinned| pinned.prompts.clone()).unwrap_or_default().into();
         Self { mux, info, directories: plan.directories(), first: OnceCell::new(), prompts, ttl: None.into() }
+    }
+
+    pub fn state(&self) -> ListerState {
+        let (info, first) = (self.info.clone(), self.first.get().cloned());
+        ListerState { info, first, prompts: self.prompts.borrow().clone(), ttl: self.ttl.get() }
+    }
+
+    pub fn resume(
+        mux: MuxHandle,
+        plan: &LaunchPlan,
+        ListerState { info, first, prompts, ttl }: ListerState,
+    ) -> Self {
+        let first = first.map(OnceCell::from).unwrap_or_default();
+        Self { first, prompts: prompts.into(), ttl: ttl.into(), ..Self::new(mux, info, plan, None) }
     }
 
     /// For how long the server has said that its latest tools and prompts hold.

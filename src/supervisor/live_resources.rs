@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
 
@@ -19,6 +20,15 @@ pub struct LiveResources {
     done: watch::Sender<u64>,
     is_slow: Cell<bool>,
     changed: Notify,
+    is_published: Cell<bool>,
+}
+
+/// Live resources as a reload hands them over.
+#[derive(Serialize, Deserialize)]
+pub struct ResourcesState {
+    latest: Resources,
+    is_refreshing: bool,
+    is_published: bool,
 }
 
 impl LiveResources {
@@ -29,7 +39,24 @@ impl LiveResources {
             done: watch::Sender::new(0),
             is_slow: false.into(),
             changed: Notify::new(),
+            is_published: true.into(),
         }
+    }
+
+    pub fn state(&self) -> ResourcesState {
+        let is_refreshing = *self.asked.borrow() > *self.done.borrow();
+        ResourcesState { latest: self.latest(), is_refreshing, is_published: self.is_published.get() }
+    }
+
+    pub fn resume(state: ResourcesState) -> Self {
+        let resources = Self::new(state.latest);
+        if state.is_refreshing {
+            resources.request();
+        }
+        if !state.is_published {
+            resources.note_change();
+        }
+        resources
     }
 
     /// Has the server asked again, in the background.
@@ -49,13 +76,24 @@ impl LiveResources {
         self.latest()
     }
 
-    pub fn latest(&self) -> Resources {
+    fn latest(&self) -> Resources {
         self.latest.borrow().clone()
     }
 
     /// Resolves once other URIs are listed than when it last resolved.
     pub async fn changed(&self) {
         self.changed.notified().await;
+    }
+
+    /// The latest resources, for the caller to tell clients of.
+    pub fn publish(&self) -> Resources {
+        self.is_published.set(true);
+        self.latest()
+    }
+
+    fn note_change(&self) {
+        self.is_published.set(false);
+        self.changed.notify_one();
     }
 
     /// Carries out the refreshes, and never returns.
@@ -67,7 +105,7 @@ impl LiveResources {
             if let Some(resources) = lister.resources(limit).await
                 && !self.latest.replace(resources).has_uris_of(&self.latest.borrow())
             {
-                self.changed.notify_one();
+                self.note_change();
             }
             self.is_slow.set(began.elapsed() > GRACE);
             self.done.send_replace(asked);

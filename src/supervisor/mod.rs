@@ -3,7 +3,7 @@
 //! The [`commands`] work on the [`table`] of instances. An [`instance`] is one process that a server may have, and its
 //! [`lifecycle`] decides when that process starts and stops. One life of the process is a [`run`]. During the run, a
 //! [`mux`] passes messages between the process and the gateways. The processes that windows share are apart from all
-//! that but the mux, in [`shared`].
+//! that but the mux, in [`shared`]. A [`reload`] passes all of it to another program, in a [`handover`].
 //!
 //! All of this shares one thread. The supervisor never reads a call's arguments or result, and knows no server by
 //! name.
@@ -12,6 +12,7 @@ mod commands;
 mod connection;
 mod delays;
 mod events;
+mod handover;
 mod handshake;
 mod headroom;
 mod instance;
@@ -27,11 +28,14 @@ pub mod plan;
 mod planner;
 mod probe;
 mod reconcile;
+mod reload;
 mod run;
 mod shared;
+mod steady;
 mod table;
 mod updates;
 
+use std::os::fd::RawFd;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -40,11 +44,15 @@ use interprocess::os::unix::uds_local_socket::tokio::Listener;
 use tokio::sync::Notify;
 use tokio::task::{JoinSet, spawn_local};
 
+use self::handover::Handover;
+use self::reload::Reloader;
+use self::steady::Busy;
 use self::table::InstanceTable;
 use crate::config::watch;
-use crate::control::protocol::{Command, VERSION};
+use crate::control::protocol::{Command, Reply, VERSION};
 use crate::control::supervisor_lock::SupervisorLock;
 use crate::fault::Result;
+use crate::io::Descriptor;
 use crate::io::connection::Connection;
 use crate::os::posix;
 use crate::process::orphans;
@@ -64,7 +72,7 @@ pub async fn run_without_supervisor(state: &StateDir, _lock: SupervisorLock, com
 }
 
 pub struct Supervisor {
-    state: StateDir,
+    table: Rc<InstanceTable>,
     lock: SupervisorLock,
     listener: Listener,
     signals: Signals,
@@ -73,18 +81,44 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn listen(state: StateDir, lock: SupervisorLock) -> Result<Self> {
         let signals = Signals::listen();
-        Ok(Self { listener: lock.listen(&state)?, state, lock, signals })
+        let listener = lock.listen(&state)?;
+        Ok(Self::new(state, lock, listener, signals, "supervisor_started"))
+    }
+
+    /// Checks that this program could take over the state in the inherited file `fd`.
+    pub fn try_out(fd: RawFd) -> Result<()> {
+        Handover::read(fd).map(drop)
+    }
+
+    /// Goes on from where the program before this one, in this process, has left the state in the file `fd`.
+    pub fn take_over(state: StateDir, fd: RawFd) -> Result<Self> {
+        let signals = Signals::listen();
+        let Handover { lock, listener, command, file_limit, table } = Handover::read(fd)?;
+        posix::set_inherited_file_limit(file_limit);
+        let resume = || {
+            let lock = SupervisorLock { lock: lock.take()?.into() };
+            let supervisor =
+                Self::new(state, lock, listener.take()?.try_into()?, signals, "supervisor_reloaded");
+            supervisor.table.resume(table)?;
+            Connection::resume(command)?.send(&Reply::Done(reload::done(&supervisor.table)));
+            std::io::Result::Ok(supervisor)
+        };
+        resume().map_err(handover::unreadable)
+    }
+
+    fn new(state: StateDir, lock: SupervisorLock, listener: Listener, signals: Signals, event: &str) -> Self {
+        posix::raise_file_limit();
+        events::record_to(&state);
+        tracing::info!(pid = std::process::id(), release = VERSION, "{event}");
+        Self { table: InstanceTable::new(state, Some(std::process::id())), lock, listener, signals }
     }
 
     /// Serves until `shutdown` or a signal, and returns with every server stopped and the lock free.
     pub async fn serve(self) {
-        let Self { state, lock, mut listener, mut signals } = self;
+        let Self { table, lock, mut listener, mut signals } = self;
+        let state = table.state.clone();
         let _adoption = orphans::Adoption::begin();
-        posix::raise_file_limit();
-        events::record_to(&state);
-        tracing::info!(pid = std::process::id(), release = VERSION, "supervisor_started");
-
-        let table = InstanceTable::new(state.clone(), Some(std::process::id()));
+        let reloader = Reloader::new(Descriptor::of(&lock.lock), Descriptor::of(&listener));
         let mut connections = JoinSet::new();
         // Whoever has asked for the shutdown waits for its connection to close, so that is closed last.
         let mut held_open = Vec::new();
@@ -94,7 +128,9 @@ impl Supervisor {
         loop {
             tokio::select! {
                 stream = listener.accept() => match stream.and_then(Connection::new) {
-                    Ok(connection) => drop(connections.spawn_local(connection::serve(table.clone(), connection))),
+                    Ok(connection) => {
+                        connections.spawn_local(connection::serve(table.clone(), reloader.clone(), connection, Busy::begin()));
+                    }
                     Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
                 },
                 Some(served) = connections.join_next() => held_open.extend(served.ok().flatten()),
@@ -106,6 +142,7 @@ impl Supervisor {
                     }
                     if !state.socket().exists() {
                         listener = lock.listen(&state).unwrap_or(listener);
+                        reloader.listener.set(Descriptor::of(&listener));
                     }
                     table.apply_edits();
                 }

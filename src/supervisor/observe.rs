@@ -48,6 +48,10 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
     let restart_needed = statuses.iter().any(|(_, status)| status.plan.as_ref().is_some_and(is_outdated));
     let restart_note =
         format!("{id} runs as its entry was before an edit; `chatloop-tools restart {id}` applies it.");
+    let is_of_another_build =
+        instances.iter().any(|it| it.view().service.is_some_and(|it| it.is_of_another_build()));
+    let build_note =
+        format!("{id} runs the program as it was before a reload; `chatloop-tools restart {id}` renews it.");
     let client_counts =
         instances.iter().filter_map(|instance| Some(instance.view().service?.mux.client_count()));
     let delays = instances.iter().filter_map(|instance| instance.view().service?.delays.seen());
@@ -72,7 +76,11 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
         starts_on_call: entry.as_ref().is_ok_and(|entry| table.starts_on_call(id, entry)),
         restart_needed,
         diff: None,
-        notes: Vec::from_iter(restart_needed.then_some(restart_note)),
+        notes: restart_needed
+            .then_some(restart_note)
+            .into_iter()
+            .chain(is_of_another_build.then_some(build_note))
+            .collect(),
     }
 }
 

@@ -2,20 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::{fs, io};
 
 use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::instance::{self, InstanceHandle, PlanSource};
+use super::instance::{self, FindNeed, InstanceHandle, InstanceState, PlanSource};
 use super::ledger::Ledger;
 use super::lifecycle::{Purpose, StopKind};
 use super::mux_driver::MuxHandle;
 use super::plan::LaunchPlan;
 use super::planner::Planner;
-use super::shared::SharedProcesses;
+use super::shared::{SharedProcesses, SharedState};
+use super::steady::Busy;
 use crate::catalog::listing::Resources;
 use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share, Start};
@@ -43,6 +45,14 @@ pub struct InstanceTable {
     is_closing: watch::Sender<bool>,
 }
 
+/// The table as a reload hands it over.
+#[derive(Serialize, Deserialize)]
+pub struct TableState {
+    instances: Vec<InstanceState>,
+    armed: BTreeSet<ServerId>,
+    shared: Vec<SharedState>,
+}
+
 impl InstanceTable {
     pub fn new(state: StateDir, manager_pid: Option<u32>) -> Rc<Self> {
         Rc::new(Self {
@@ -54,6 +64,32 @@ impl InstanceTable {
             armed: RefCell::default(),
             is_closing: watch::Sender::new(false),
         })
+    }
+
+    /// `None` while anything is under way that a reload must wait for.
+    pub fn state(&self) -> Option<TableState> {
+        let all = self.all();
+        let is_steady = !Busy::is_anyone() && all.iter().all(|it| it.is_steady()) && self.shared.are_steady();
+        is_steady.then(|| TableState {
+            instances: all.iter().map(|instance| instance.state()).collect(),
+            armed: self.armed.borrow().clone(),
+            shared: self.shared.states(),
+        })
+    }
+
+    /// Fills a new table with what a reload has handed over.
+    pub fn resume(self: &Rc<Self>, state: TableState) -> io::Result<()> {
+        self.armed.replace(state.armed);
+        for instance in state.instances {
+            let instance = instance::resume(&self.state, instance, self.find_need())?;
+            self.instances.borrow_mut().insert(instance.id.clone(), instance.into());
+        }
+        state.shared.into_iter().try_for_each(|process| self.shared.resume(&self.state, process))
+    }
+
+    fn find_need(self: &Rc<Self>) -> FindNeed {
+        let table = self.clone();
+        Rc::new(move |need| table.instance(InstanceId::shared(need)))
     }
 
     /// From now on no plan is made, so nothing new starts.
@@ -76,11 +112,7 @@ impl InstanceTable {
 
     /// The instance with this id, which is made if there is none.
     pub fn instance(self: &Rc<Self>, id: InstanceId) -> Rc<InstanceHandle> {
-        let spawn = |id: &InstanceId| {
-            let table = self.clone();
-            let find_need = Rc::new(move |need: &ServerId| table.instance(InstanceId::shared(need)));
-            Rc::new(instance::spawn(&self.state, id.clone(), find_need))
-        };
+        let spawn = |id: &InstanceId| Rc::new(instance::spawn(&self.state, id.clone(), self.find_need()));
         self.instances.borrow_mut().entry(id).or_insert_with_key(spawn).clone()
     }
 

@@ -85,7 +85,7 @@ fn a_tool_that_requires_a_task_is_a_long_call_for_every_client_that_asks_for_non
 
 #[test]
 #[ignore = "needs server-everything"]
-fn a_task_of_the_handshake_era_is_its_clients_alone_and_outlives_the_gateway() {
+fn a_task_of_the_handshake_era_is_its_clients_alone_and_outlives_a_reload_and_the_gateway() {
     let world = everything("idle_stop = '1s'");
     let [mut first, mut other] =
         [(); 2].map(|()| world.client_with(Era::Handshake, with_tasks(Era::Handshake)));
@@ -102,6 +102,7 @@ fn a_task_of_the_handshake_era_is_its_clients_alone_and_outlives_the_gateway() {
         json!({"taskId": others["taskId"], "status": "cancelled"}),
     );
     assert_has(&other.result("tasks/list", json!({})), json!({"tasks": [{"status": "cancelled"}]}));
+    world.ok(&["reload"]);
     // For longer than `idle_stop`, no request is made.
     assert_has(&first.receive(|it| it["params"]["status"] == "input_required")["params"], task.clone());
     assert!(!json!(other.passed_over).to_string().contains("input_required"));

@@ -15,6 +15,7 @@ pub mod logs;
 pub mod man;
 pub mod mcp;
 pub mod ps;
+pub mod reload;
 pub mod run;
 pub mod schema;
 pub mod service;

@@ -25,9 +25,9 @@ use crate::config::profile::Profile;
 use crate::receipt::{CONTROL_CONTRACT, Receipt, TOOLS_CONTRACT};
 
 /// The commands whose receipts have one result for each server.
-const OPERATIONS: [&str; 14] = [
+const OPERATIONS: [&str; 15] = [
     "status", "start", "stop", "restart", "shutdown", "add", "remove", "enable", "disable", "diff", "pin",
-    "login", "logout", "set",
+    "login", "logout", "set", "reload",
 ];
 
 #[derive(Clone, Copy, clap::ValueEnum)]

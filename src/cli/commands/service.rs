@@ -56,6 +56,7 @@ Description=Supervisor of local MCP servers
 [Service]
 Type=exec
 ExecStart={program} supervise
+ExecReload={program} reload
 Environment={variable}
 # After a crash, but not after `shutdown`, nor where another supervisor runs.
 Restart=on-abnormal
@@ -82,6 +83,7 @@ fn agent(program: &str, state: &str) -> String {
   <key>Label</key><string>chatloop-tools</string>
   <key>ProgramArguments</key><array><string>{program}</string><string>supervise</string></array>
   <key>EnvironmentVariables</key><dict><key>{VARIABLE}</key><string>{state}</string></dict>
+  <!-- launchd has no reload of its own. `chatloop-tools reload` keeps the process that launchd has started. -->
   <key>RunAtLoad</key><true/>
   <!-- After a crash, but not after `shutdown`, nor where another supervisor runs. -->
   <key>KeepAlive</key><dict><key>Crashed</key><true/></dict>

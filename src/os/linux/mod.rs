@@ -94,6 +94,11 @@ pub fn children() -> Vec<Pid> {
     all_pids().filter(|&pid| process::waitid(WaitId::Pid(pid), peek).is_ok()).collect()
 }
 
+/// An empty file that has no name and lies on no disk.
+pub fn memory_file() -> io::Result<File> {
+    Ok(rustix::fs::memfd_create(c"handover", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
 /// Returns to the system the memory that has been freed. glibc keeps all that lies below a block which is in use.
 pub fn release_free_memory() {
     // SAFETY: the call has no preconditions.

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio::time::timeout;
 
@@ -20,9 +21,10 @@ use crate::config::instance_id::InstanceId;
 use crate::fault::{Code, Fault, Result};
 use crate::process::claim::{self, Claim};
 use crate::receipt::{Evidence, State};
-use crate::supervisor::lifecycle::{Goal, Reply, Status, StopKind, idle_limit};
+use crate::supervisor::lifecycle::{Goal, Lifecycle, Reply, Status, StopKind, idle_limit};
 use crate::supervisor::plan::LaunchPlan;
-use crate::supervisor::run::{McpService, Report};
+use crate::supervisor::run::{McpService, Report, RunState};
+use crate::supervisor::steady::{Busy, Steady};
 
 /// The reply comes with the view of the moment when it was given.
 pub type ReplySender = oneshot::Sender<Result<(Reply, View)>>;
@@ -45,6 +47,16 @@ pub enum InstanceMessage {
     Report(Report),
 }
 
+/// A reload waits for each message that is queued.
+pub type Queue = mpsc::UnboundedSender<(InstanceMessage, Busy)>;
+
+/// An instance as a reload hands it over.
+#[derive(Serialize, Deserialize)]
+pub struct InstanceState {
+    pub lifecycle: Rc<RefCell<Lifecycle>>,
+    pub run: Option<RunState>,
+}
+
 /// What anyone may see of an instance without asking its task.
 #[derive(Clone)]
 pub struct View {
@@ -57,8 +69,11 @@ pub struct InstanceHandle {
     pub id: InstanceId,
     /// Where the instance's lock, marker and log are.
     pub folder: PathBuf,
-    messages: mpsc::UnboundedSender<InstanceMessage>,
+    messages: Queue,
     view: watch::Receiver<View>,
+    /// Only the task changes it.
+    lifecycle: Rc<RefCell<Lifecycle>>,
+    run: Rc<Steady<RunState>>,
     surveying: Mutex<()>,
     /// Why the latest survey has had to leave the marker.
     leftovers: RefCell<Option<Fault>>,
@@ -66,12 +81,33 @@ pub struct InstanceHandle {
 
 impl InstanceHandle {
     pub(super) fn new(
-        id: InstanceId,
         folder: PathBuf,
-        messages: mpsc::UnboundedSender<InstanceMessage>,
+        messages: Queue,
         view: watch::Receiver<View>,
+        lifecycle: Rc<RefCell<Lifecycle>>,
+        run: Rc<Steady<RunState>>,
     ) -> Self {
-        Self { id, folder, messages, view, surveying: Mutex::default(), leftovers: RefCell::default() }
+        let id = lifecycle.borrow().id().clone();
+        Self {
+            id,
+            folder,
+            messages,
+            view,
+            lifecycle,
+            run,
+            surveying: Mutex::default(),
+            leftovers: RefCell::default(),
+        }
+    }
+
+    /// Whether [`Self::state`] says all that there is to the instance, provided that no message is queued.
+    pub fn is_steady(&self) -> bool {
+        self.lifecycle.borrow().is_settled()
+            && (self.status().state != State::Running || self.run.is_steady())
+    }
+
+    pub fn state(&self) -> InstanceState {
+        InstanceState { lifecycle: self.lifecycle.clone(), run: self.run.state() }
     }
 
     /// The instance as this supervisor knows it.
@@ -160,14 +196,18 @@ impl InstanceHandle {
 
     /// Hands over the settings that apply to a running process.
     pub fn edited(&self, entry: &Entry) {
-        let _ = self.messages.send(InstanceMessage::Edited(idle_limit(entry)));
+        self.post(InstanceMessage::Edited(idle_limit(entry)));
     }
 
     /// Tells the instance that its snapshot is now what it offers.
     pub async fn pinned(&self) {
         let (done, cleared) = oneshot::channel();
-        let _ = self.messages.send(InstanceMessage::Pinned(done));
+        self.post(InstanceMessage::Pinned(done));
         let _ = cleared.await;
+    }
+
+    fn post(&self, message: InstanceMessage) {
+        let _ = self.messages.send((message, Busy::begin()));
     }
 
     fn send(
@@ -175,7 +215,7 @@ impl InstanceHandle {
         message: impl FnOnce(ReplySender) -> InstanceMessage,
     ) -> LocalBoxFuture<'static, Result<(Reply, View)>> {
         let (reply, replied) = oneshot::channel();
-        let _ = self.messages.send(message(reply));
+        self.post(message(reply));
         Box::pin(async { replied.await.map_err(|_| Fault::shutting_down())? })
     }
 }

@@ -3,5 +3,5 @@
 mod handle;
 mod task;
 
-pub use self::handle::{InstanceHandle, PlanSource};
-pub use self::task::spawn;
+pub use self::handle::{InstanceHandle, InstanceState, PlanSource};
+pub use self::task::{FindNeed, resume, spawn};

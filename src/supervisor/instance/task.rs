@@ -3,7 +3,9 @@
 //! The task never waits for anything but its next message. Slow work runs on another task, which reports back
 //! through the same queue.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,7 +17,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::spawn_local;
 use tokio::time::sleep_until;
 
-use super::handle::{InstanceHandle, InstanceMessage, PlanSource, ReplySender, View};
+use super::handle::{InstanceHandle, InstanceMessage, InstanceState, PlanSource, ReplySender, View};
 use crate::config::instance_id::InstanceId;
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
@@ -28,10 +30,11 @@ use crate::supervisor::lifecycle::{
     idle_limit,
 };
 use crate::supervisor::plan::LaunchPlan;
-use crate::supervisor::run::{self, McpService, Report, Run};
+use crate::supervisor::run::{self, McpService, Report, Run, RunState};
+use crate::supervisor::steady::{Busy, Steady};
 
 /// Finds the shared instance of a server that this one needs.
-type FindNeed = Rc<dyn Fn(&ServerId) -> Rc<InstanceHandle>>;
+pub type FindNeed = Rc<dyn Fn(&ServerId) -> Rc<InstanceHandle>>;
 
 /// The I/O side of a waiter.
 struct Pending {
@@ -40,13 +43,14 @@ struct Pending {
 }
 
 struct InstanceTask {
-    lifecycle: Lifecycle,
+    lifecycle: Rc<RefCell<Lifecycle>>,
+    run: Rc<Steady<RunState>>,
     id: InstanceId,
     state: StateDir,
     folder: PathBuf,
     find_need: FindNeed,
     /// Weak, so that the task ends once its handle is dropped and no work is under way.
-    messages: mpsc::WeakUnboundedSender<InstanceMessage>,
+    messages: mpsc::WeakUnboundedSender<(InstanceMessage, Busy)>,
     pending: HashMap<WaiterId, Pending>,
     last_waiter: WaiterId,
     /// Dropping this sender stops the present run.
@@ -55,36 +59,62 @@ struct InstanceTask {
     view: watch::Sender<View>,
 }
 
+type Inbox = mpsc::UnboundedReceiver<(InstanceMessage, Busy)>;
+
 pub fn spawn(state: &StateDir, id: InstanceId, find_need: FindNeed) -> InstanceHandle {
-    let lifecycle = Lifecycle::new(id.clone());
-    let folder = state.instance(&id.server, id.key());
-    let (messages, inbox) = mpsc::unbounded_channel();
-    let (publisher, view) = watch::channel(View { status: lifecycle.status(), service: None });
-    let task = InstanceTask {
-        lifecycle,
-        id: id.clone(),
-        state: state.clone(),
-        folder: folder.clone(),
-        find_need,
-        messages: messages.downgrade(),
-        pending: HashMap::new(),
-        last_waiter: 0,
-        stop_run: None,
-        service: None,
-        view: publisher,
-    };
+    let (task, inbox, handle) = InstanceTask::new(state, Rc::new(Lifecycle::new(id).into()), find_need);
     spawn_local(task.run(inbox));
-    InstanceHandle::new(id, folder, messages, view)
+    handle
+}
+
+/// Goes on with an instance that a reload has handed over.
+pub fn resume(state: &StateDir, instance: InstanceState, find_need: FindNeed) -> io::Result<InstanceHandle> {
+    let (mut task, inbox, handle) = InstanceTask::new(state, instance.lifecycle, find_need);
+    if let Some((run, plan)) = instance.run.zip(handle.status().plan) {
+        let (service, rest) = run::resume(task.new_run(plan, Purpose::Serve), run)?;
+        task.in_background(rest.map(Event::Ended));
+        task.service = service;
+        task.publish();
+    }
+    spawn_local(task.run(inbox));
+    Ok(handle)
 }
 
 impl InstanceTask {
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<InstanceMessage>) {
+    fn new(
+        state: &StateDir,
+        lifecycle: Rc<RefCell<Lifecycle>>,
+        find_need: FindNeed,
+    ) -> (Self, Inbox, InstanceHandle) {
+        let id = lifecycle.borrow().id().clone();
+        let folder = state.instance(&id.server, id.key());
+        let (messages, inbox) = mpsc::unbounded_channel();
+        let (publisher, view) = watch::channel(View { status: lifecycle.borrow().status(), service: None });
+        let task = Self {
+            lifecycle: lifecycle.clone(),
+            run: Steady::new(),
+            id,
+            state: state.clone(),
+            folder: folder.clone(),
+            find_need,
+            messages: messages.downgrade(),
+            pending: HashMap::new(),
+            last_waiter: 0,
+            stop_run: None,
+            service: None,
+            view: publisher,
+        };
+        let handle = InstanceHandle::new(folder, messages, view, lifecycle, task.run.clone());
+        (task, inbox, handle)
+    }
+
+    async fn run(mut self, mut inbox: Inbox) {
         loop {
-            let deadline = self.lifecycle.next_deadline();
+            let deadline = self.lifecycle.borrow().next_deadline();
             tokio::select! {
                 biased;
                 message = inbox.recv() => match message {
-                    Some(message) => self.on_message(message),
+                    Some((message, _busy)) => self.on_message(message),
                     None => return,
                 },
                 () = sleep_until(deadline.unwrap_or_else(Instant::now).into()), if deadline.is_some() => {
@@ -132,13 +162,17 @@ impl InstanceTask {
 
     /// Publishes the new view before any reply, so that whoever gets a reply sees what it says.
     fn step(&mut self, event: Event) {
-        let actions = self.lifecycle.step(event, Instant::now());
-        let status = self.lifecycle.status();
-        self.service.take_if(|_| status.state != State::Running);
-        self.view.send_replace(View { status, service: self.service.clone() });
+        let actions = self.lifecycle.borrow_mut().step(event, Instant::now());
+        self.publish();
         for action in actions {
             self.carry_out(action);
         }
+    }
+
+    fn publish(&mut self) {
+        let status = self.lifecycle.borrow().status();
+        self.service.take_if(|_| status.state != State::Running);
+        self.view.send_replace(View { status, service: self.service.clone() });
     }
 
     fn carry_out(&mut self, action: Action) {
@@ -180,20 +214,24 @@ impl InstanceTask {
     }
 
     fn launch(&mut self, plan: Arc<LaunchPlan>, purpose: Purpose) {
+        let needs = start_needs(self.id.clone(), plan.clone(), self.find_need.clone());
+        let run = self.new_run(plan, purpose);
+        self.in_background(run::to_end(run, needs).map(Event::Ended));
+    }
+
+    fn new_run(&mut self, plan: Arc<LaunchPlan>, purpose: Purpose) -> Run {
         let (stop_run, stop) = oneshot::channel();
         self.stop_run = Some(stop_run);
-        let needs = start_needs(self.id.clone(), plan.clone(), self.find_need.clone());
-        let report = self.reporter();
-        let run = Run {
+        Run {
             state: self.state.clone(),
             id: self.id.clone(),
             folder: self.folder.clone(),
             plan,
             purpose,
             stop: stop.shared(),
-            report: Box::new(report),
-        };
-        self.in_background(async move { Event::Ended(run::to_end(run, needs).await) });
+            report: Box::new(self.reporter()),
+            steady: self.run.clone(),
+        }
     }
 
     fn reply_stopped(&mut self, release: &[ServerId], waiters: &[WaiterId], outcome: Result<()>) {
@@ -218,7 +256,7 @@ impl InstanceTask {
         let messages = self.messages.upgrade();
         move |report| {
             if let Some(messages) = &messages {
-                let _ = messages.send(InstanceMessage::Report(report));
+                let _ = messages.send((InstanceMessage::Report(report), Busy::begin()));
             }
         }
     }

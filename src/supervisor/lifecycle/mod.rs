@@ -87,6 +87,10 @@ impl Lifecycle {
         }
     }
 
+    pub fn id(&self) -> &InstanceId {
+        &self.id
+    }
+
     pub fn status(&self) -> Status {
         match &self.planning {
             Some(Planning { waiter, .. }) if self.phase.is_at_rest() => {
@@ -98,7 +102,6 @@ impl Lifecycle {
     }
 
     /// Whether no process is on its way up or down, and nobody waits for a reply.
-    #[allow(dead_code, reason = "the handover uses it next")]
     pub fn is_settled(&self) -> bool {
         let is_steady =
             self.phase.is_at_rest() || matches!(self.phase, Phase::Running { .. } | Phase::Backoff { .. });

@@ -148,9 +148,11 @@ impl Mux {
         self.topics.listen_to_lists(out, &mut self.server, info);
     }
 
-    /// Renews the subscriptions that the server has ended.
+    /// Renews the subscriptions that the server has ended. Only a stateless server can end one.
     pub fn listen_again(&mut self, out: &mut impl Output) {
-        self.topics.renew(out, &mut self.server);
+        if self.server.era == Era::Stateless {
+            self.topics.renew(out, &mut self.server);
+        }
     }
 
     /// Tells every client that the server lists other resources.

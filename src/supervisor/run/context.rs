@@ -5,28 +5,37 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::future::Shared;
+use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::output::OutputState;
+use super::service::{McpService, ServiceState};
 use crate::catalog::drift::Offer;
 use crate::config::instance_id::InstanceId;
 use crate::fault::{Code, Fault};
+use crate::io::Descriptor;
 use crate::mcp::revision::Era;
-use crate::process::{Fate, KeeperHandle, Stop};
+use crate::process::claim::Claim;
+use crate::process::{Fate, KeeperHandle, KeeperState, Stop};
+use crate::server_log::ServerLog;
 use crate::state_dir::{self, StateDir};
-use crate::supervisor::delays::DelayWatch;
 use crate::supervisor::lifecycle::{Event, Purpose};
-use crate::supervisor::lister::Lister;
-use crate::supervisor::live_resources::LiveResources;
-use crate::supervisor::mux_driver::MuxHandle;
 use crate::supervisor::plan::LaunchPlan;
+use crate::supervisor::steady::Steady;
 
-/// An MCP server that is ready for calls.
-pub struct McpService {
-    pub mux: MuxHandle,
-    pub lister: Lister,
-    pub resources: LiveResources,
-    pub delays: DelayWatch,
+/// The run of a process that is ready, as a reload hands it over.
+#[derive(Serialize, Deserialize)]
+pub struct RunState {
+    pub claim: Descriptor,
+    pub keeper: KeeperState,
+    pub streams: Streams,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Streams {
+    Mcp(Box<ServiceState>),
+    Plain(OutputState),
 }
 
 /// How to open a session with the server.
@@ -72,11 +81,35 @@ pub struct Run {
     /// Resolves when the run is to stop.
     pub stop: Shared<oneshot::Receiver<()>>,
     pub report: Box<dyn Fn(Report)>,
+    pub steady: Rc<Steady<RunState>>,
 }
 
 impl Run {
     pub(super) fn report(&self, event: Event) {
         (self.report)(Report::Event(event));
+    }
+
+    pub(super) fn log(&self) -> ServerLog {
+        ServerLog::new(&self.folder, &self.plan.environment.secrets)
+    }
+
+    /// A function that returns the state of this run, for as long as its process has not been seen to exit.
+    pub(super) fn describer<F: Fn() -> Streams>(
+        &self,
+        claim: &Claim,
+        keeper: &mut KeeperHandle,
+        streams: F,
+    ) -> impl Fn() -> RunState + use<F> {
+        let (claim, keeper) = (claim.state(), keeper.state());
+        move || RunState { claim, keeper: keeper.clone(), streams: streams() }
+    }
+
+    /// Awaits the cause to end the process, from `serve` or else from the instance.
+    pub(super) async fn until_stopped(&self, serve: impl Future<Output = Result<Cause, Cause>>) -> Cause {
+        tokio::select! {
+            served = serve => served.unwrap_or_else(|failed_start| failed_start),
+            _ = self.stop.clone() => Cause::Stopped,
+        }
     }
 
     /// Has the keeper start the server's process.

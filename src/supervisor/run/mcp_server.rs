@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::context::{Approach, Cause, McpService, Report, Run, Stopping};
+use super::context::{Approach, Cause, Report, Run, Stopping, Streams};
+use super::service::McpService;
 use super::{upkeep, warm_up};
 use crate::catalog::drift::Offer;
 use crate::catalog::listing::{Listing, ServerInfo};
@@ -17,15 +18,13 @@ use crate::config::store;
 use crate::io::awake::Allowance;
 use crate::mcp::revision::Era;
 use crate::process::blocking;
+use crate::process::claim::Claim;
 use crate::process::{Fate, KeeperHandle, Pipes};
-use crate::server_log::ServerLog;
-use crate::supervisor::delays::DelayWatch;
 use crate::supervisor::handshake::{self, Failure};
 use crate::supervisor::lifecycle::Purpose;
 use crate::supervisor::lister::Lister;
-use crate::supervisor::live_resources::LiveResources;
 use crate::supervisor::mux::Mux;
-use crate::supervisor::mux_driver::{self, MuxHandle};
+use crate::supervisor::mux_driver::MuxHandle;
 use crate::supervisor::reconcile::reconcile;
 
 /// How long a probe may go unanswered once the server has read it.
@@ -42,88 +41,95 @@ pub struct Attempt<'a> {
     pub allowance: Allowance,
 }
 
+/// Awaits `start`, and then serves calls until there is a cause to end the server.
+pub async fn supervise(
+    run: &Run,
+    claim: &Claim,
+    keeper: &mut KeeperHandle,
+    mux: &MuxHandle,
+    start: impl AsyncFnOnce(&mut KeeperHandle) -> Result<Rc<McpService>, Cause>,
+) -> Stopping {
+    let cause = run
+        .until_stopped(async {
+            let service = start(keeper).await?;
+            Ok(serve(run, claim, keeper, &service).await)
+        })
+        .await;
+    let deadline = run.begin_stop(keeper, &cause).await;
+    // Replies are still passed on while the server shuts down, but nobody waits for the rest of its tree.
+    mux.close_input();
+    let how = match &cause {
+        Cause::Crashed(how) => how,
+        _ => {
+            let _ = timeout_at(deadline, keeper.wait_for_exit()).await;
+            "was stopped"
+        }
+    };
+    // Only a window is told the exit code.
+    let output = mux.finish(how, 0);
+    Stopping { cause, output, deadline }
+}
+
+async fn serve(run: &Run, claim: &Claim, keeper: &mut KeeperHandle, service: &Rc<McpService>) -> Cause {
+    let (mux, described) = (&service.mux, service.clone());
+    let describe = run.describer(claim, keeper, move || Streams::Mcp(described.state().into()));
+    let fate = tokio::select! {
+        fate = run.steady.during(describe, wait_for_exit(keeper, mux)) => fate,
+        () = mux.last_client_left(), if run.id.share() == Share::Client => return Cause::Stopped,
+        () = upkeep::run(run, service) => unreachable!("it never returns"),
+    };
+    if has_left_in_peace(run, fate, mux).await { Cause::Stopped } else { Cause::Crashed(in_words(fate)) }
+}
+
+/// Some servers exit when they have nothing to do. That is no crash if the next call can start them again.
+async fn has_left_in_peace(Run { state, id, plan, .. }: &Run, fate: Option<Fate>, mux: &MuxHandle) -> bool {
+    let start = store::load(state, &id.server).map_or(plan.entry.start, |entry| entry.start);
+    if start != Start::OnDemand || fate.is_none_or(|fate| fate.exit().code() != 0) {
+        return false;
+    }
+    if mux.callers() > 0 {
+        // Its last replies may not have been read yet.
+        let _ = timeout(EXIT_TIMEOUT, mux.pipe_closed()).await;
+    }
+    mux.callers() == 0
+}
+
 impl Attempt<'_> {
-    /// Starts the server, and serves calls until there is a cause to end it.
-    pub async fn supervise(
-        &self,
-        keeper: &mut KeeperHandle,
-        pipes: Pipes,
-        log: ServerLog,
-    ) -> io::Result<Stopping> {
-        let run = self.run;
-        let root = run.plan.root.clone();
-        let core = Mux::new(run.id.clone(), root, self.approach.tells_of_apps, Instant::now().into_std());
-        let (mux, readers) = mux_driver::spawn(core, pipes, log)?;
-        let cause = tokio::select! {
-            cause = self.start_and_serve(keeper, &mux) => cause,
-            _ = run.stop.clone() => Cause::Stopped,
-        };
-        let deadline = run.begin_stop(keeper, &cause).await;
-        // Replies are still passed on while the server shuts down, but nobody waits for the rest of its tree.
-        mux.close_input();
-        let how = match &cause {
-            Cause::Crashed(how) => how,
-            _ => {
-                let _ = timeout_at(deadline, keeper.wait_for_exit()).await;
-                "was stopped"
-            }
-        };
-        // Only a window is told the exit code.
-        let output = readers.finish(how, 0).await;
-        Ok(Stopping { cause, output, deadline })
+    pub fn spawn_mux(&self, pipes: Pipes) -> io::Result<MuxHandle> {
+        let Run { id, plan, .. } = self.run;
+        let core =
+            Mux::new(id.clone(), plan.root.clone(), self.approach.tells_of_apps, Instant::now().into_std());
+        MuxHandle::spawn(core, pipes, self.run.log())
     }
 
-    async fn start_and_serve(&self, keeper: &mut KeeperHandle, mux: &MuxHandle) -> Cause {
+    /// Starts the server, and compares it with its snapshot.
+    pub async fn start(&self, keeper: &mut KeeperHandle, mux: &MuxHandle) -> Result<Rc<McpService>, Cause> {
         let run = self.run;
         let plan = run.plan.clone();
         // The program and its scripts may lie on any file system.
         let sources =
             blocking::run(move || Ok(Sources::of(&plan.entry, &plan.environment, &plan.borrowed))).await;
-        let started = tokio::select! {
-            started = self.start(keeper, mux) => started,
-            () = self.allowance.spent() => Err(run.start_timed_out("had not listed its tools", "that it is an MCP server")),
+        let (lister, offer) = tokio::select! {
+            started = self.launch(keeper, mux) => started?,
+            () = self.allowance.spent() => {
+                return Err(run.start_timed_out("had not listed its tools", "that it is an MCP server"));
+            }
         };
-        if let (Ok(sources), Ok(_)) = (sources, &started) {
-            let _ = sources.save(&run.state, &run.id.server);
+        let _ = sources.and_then(|sources| sources.save(&run.state, &run.id.server));
+        if run.purpose == Purpose::Inspect {
+            return Err(Cause::Inspected(offer.into()));
         }
-        let (lister, offer) = match started {
-            Ok((_, offer)) if run.purpose == Purpose::Inspect => return Cause::Inspected(offer.into()),
-            Ok(started) => started,
-            Err(cause) => return cause,
-        };
-        let resources = LiveResources::new(self.pinned.unwrap_or(&offer.listing).resources.clone());
-        if let Err(fault) = reconcile(&run.state, &run.id, &run.plan.entry, offer) {
-            return Cause::StartFailed(fault);
-        }
-        let service =
-            Rc::new(McpService { mux: mux.clone(), lister, resources, delays: DelayWatch::default() });
+        let resources = self.pinned.unwrap_or(&offer.listing).resources.clone();
+        reconcile(&run.state, &run.id, &run.plan.entry, offer).map_err(Cause::StartFailed)?;
+        let service = Rc::new(McpService::new(lister, resources, &run.plan));
         if self.pinned.is_some() {
             service.resources.request();
         }
         (run.report)(Report::McpReady(service.clone()));
-        let fate = tokio::select! {
-            fate = wait_for_exit(keeper, mux) => fate,
-            () = mux.last_client_left(), if run.id.share() == Share::Client => return Cause::Stopped,
-            () = upkeep::run(run, &service) => unreachable!("it never returns"),
-        };
-        if self.has_left_in_peace(fate, mux).await { Cause::Stopped } else { Cause::Crashed(in_words(fate)) }
+        Ok(service)
     }
 
-    /// Some servers exit when they have nothing to do. That is no crash if the next call can start them again.
-    async fn has_left_in_peace(&self, fate: Option<Fate>, mux: &MuxHandle) -> bool {
-        let Run { state, id, plan, .. } = self.run;
-        let start = store::load(state, &id.server).map_or(plan.entry.start, |entry| entry.start);
-        if start != Start::OnDemand || fate.is_none_or(|fate| fate.exit().code() != 0) {
-            return false;
-        }
-        if mux.callers() > 0 {
-            // Its last replies may not have been read yet.
-            let _ = timeout(EXIT_TIMEOUT, mux.pipe_closed()).await;
-        }
-        mux.callers() == 0
-    }
-
-    async fn start(&self, keeper: &mut KeeperHandle, mux: &MuxHandle) -> Result<(Lister, Offer), Cause> {
+    async fn launch(&self, keeper: &mut KeeperHandle, mux: &MuxHandle) -> Result<(Lister, Offer), Cause> {
         self.run.launch(keeper).await?;
         let mut exit = pin!(wait_for_exit(keeper, mux));
         tokio::select! {
@@ -132,7 +138,7 @@ impl Attempt<'_> {
                 Ok(opened) => Ok(opened),
                 Err(Failure::Unresponsive) => Err(Cause::Unresponsive),
                 Err(Failure::Ended) => Err(Cause::ExitedEarly(in_words(exit.await))),
-                Err(Failure::Refused(what)) => Err(self.run.start_failed(&what)),
+                Err(Failure::Refused(what)) => Err(self.run.start_failed(&self.run.log().redact(&what))),
             },
         }
     }

@@ -4,15 +4,24 @@
 
 mod context;
 mod mcp_server;
+mod output;
 mod plain;
+mod service;
 mod upkeep;
 mod warm_up;
 
-use futures_util::FutureExt;
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
 
-use self::context::{Approach, Cause, Stopping};
-pub use self::context::{McpService, Report, Run};
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+
+use self::context::{Approach, Cause, Stopping, Streams};
+pub use self::context::{Report, Run, RunState};
 use self::mcp_server::Attempt;
+use self::output::Output;
+pub use self::service::McpService;
 use super::headroom;
 use super::lifecycle::RunResult;
 use super::plan::LaunchPlan;
@@ -27,8 +36,10 @@ use crate::mcp::revision::Era;
 use crate::process::blocking;
 use crate::process::claim::Claim;
 use crate::process::{KeeperHandle, LaunchSpec, Stop, out_of_resources};
-use crate::server_log::ServerLog;
 use crate::state_dir;
+
+/// Why a process has ended and what it printed last, or else the result of the whole run.
+type Ended = Result<(Cause, String), RunResult>;
 
 /// Runs the server until its process tree has gone. `start_needs` starts the servers that this one needs.
 pub async fn to_end(run: Run, start_needs: impl Future<Output = Result<()>>) -> RunResult {
@@ -63,10 +74,36 @@ pub async fn to_end(run: Run, start_needs: impl Future<Output = Result<()>>) -> 
         attempt.allowance = Allowance::new(start_timeout);
         ended = live(&attempt, &claim).await;
     }
-    match ended {
-        Ok((cause, output)) => result_of(&run, cause, output),
-        Err(result) => result,
-    }
+    result_of(&run, ended)
+}
+
+/// Goes on with a run that a reload has handed over. Returns the service of an MCP server, and the rest of the run.
+pub fn resume(
+    run: Run,
+    state: RunState,
+) -> io::Result<(Option<Rc<McpService>>, LocalBoxFuture<'static, RunResult>)> {
+    let claim = Claim::resume(&run.id.server, &run.folder, state.claim)?;
+    let mut keeper = KeeperHandle::resume(state.keeper)?;
+    Ok(match state.streams {
+        Streams::Mcp(service) => {
+            let service = Rc::new(McpService::resume(*service, &run.plan, run.log())?);
+            let served = service.clone();
+            let rest = async move {
+                let is_ready = async |_: &mut _| Ok(served.clone());
+                let stopping = mcp_server::supervise(&run, &claim, &mut keeper, &served.mux, is_ready).await;
+                result_of(&run, finish(&claim, keeper, stopping).await)
+            };
+            (Some(service), rest.boxed_local())
+        }
+        Streams::Plain(output) => {
+            let output = Rc::new(RefCell::new(Output::resume(output, run.log())?));
+            let rest = async move {
+                let stopping = plain::supervise(&run, &claim, &mut keeper, &output, async |_| Ok(())).await;
+                result_of(&run, finish(&claim, keeper, stopping).await)
+            };
+            (None, rest.boxed_local())
+        }
+    })
 }
 
 /// Returns the claim on the instance's folder, and the server's snapshot.
@@ -89,25 +126,32 @@ async fn prepare(
     Ok((claim, pinned))
 }
 
-/// Runs one process until its tree has gone. Returns why the process ended and what it printed last, or else the
-/// result of the whole run.
-async fn live(attempt: &Attempt<'_>, claim: &Claim) -> Result<(Cause, String), RunResult> {
+/// Runs one process until its tree has gone.
+async fn live(attempt: &Attempt<'_>, claim: &Claim) -> Ended {
     let run = attempt.run;
     if run.stop.clone().now_or_never().is_some() {
         return Err(RunResult::Stopped);
     }
     let (mut keeper, pipes) =
         KeeperHandle::for_server(claim, launch_spec(&run.plan)).map_err(RunResult::NeverReady)?;
-    let log = ServerLog::new(&run.folder, &run.plan.environment.secrets);
     let supervise = async {
         headroom::check(Code::StartFailed)?;
-        let supervised = match &run.plan.entry.ready {
-            None => attempt.supervise(&mut keeper, pipes, log).await,
-            Some(ready) => plain::supervise(run, &mut keeper, pipes, log, ready, &attempt.allowance).await,
-        };
-        supervised.map_err(out_of_resources)
+        Ok(match &run.plan.entry.ready {
+            None => {
+                let mux = attempt.spawn_mux(pipes).map_err(out_of_resources)?;
+                let start = async |keeper: &mut _| attempt.start(keeper, &mux).await;
+                mcp_server::supervise(run, claim, &mut keeper, &mux, start).await
+            }
+            Some(ready) => {
+                let output = Rc::new(RefCell::new(Output::new(pipes, run.log()).map_err(out_of_resources)?));
+                let start = async |keeper: &mut _| {
+                    plain::start(run, keeper, &output, ready, &attempt.allowance).await
+                };
+                plain::supervise(run, claim, &mut keeper, &output, start).await
+            }
+        })
     };
-    let Stopping { cause, output, deadline } = match supervise.await {
+    let stopping = match supervise.await {
         Ok(stopping) => stopping,
         Err(fault) => Stopping {
             cause: Cause::StartFailed(fault),
@@ -115,6 +159,15 @@ async fn live(attempt: &Attempt<'_>, claim: &Claim) -> Result<(Cause, String), R
             deadline: keeper.begin_stop(Stop::Gently).await,
         },
     };
+    finish(claim, keeper, stopping).await
+}
+
+/// Waits until the tree has gone.
+async fn finish(
+    claim: &Claim,
+    keeper: KeeperHandle,
+    Stopping { cause, output, deadline }: Stopping,
+) -> Ended {
     keeper.finish(deadline).await;
     claim.check_vacant().await.map_err(RunResult::Stuck)?;
     match (cause, fault_in_receipt(&output)) {
@@ -132,7 +185,11 @@ fn launch_spec(LaunchPlan { entry, environment, .. }: &LaunchPlan) -> LaunchSpec
     }
 }
 
-fn result_of(run: &Run, cause: Cause, output: String) -> RunResult {
+fn result_of(run: &Run, ended: Ended) -> RunResult {
+    let (cause, output) = match ended {
+        Ok(ended) => ended,
+        Err(result) => return result,
+    };
     let start_failure = match cause {
         Cause::Stopped => return RunResult::Stopped,
         Cause::Inspected(offer) => return RunResult::Inspected(offer),

@@ -2,124 +2,98 @@
 //!
 //! The process's output is logged, and a probe says when the process is ready.
 
-use std::io;
-use std::os::fd::OwnedFd;
+use std::cell::RefCell;
 use std::path::Path;
+use std::pin::pin;
+use std::rc::Rc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use regex::Regex;
+use tokio::task::yield_now;
 use tokio::time::{sleep, timeout_at};
 
-use super::context::{Cause, Run, Stopping};
+use super::context::{Cause, Run, Stopping, Streams};
+use super::output::Output;
 use crate::config::ready::Ready;
-use crate::io::Reader;
 use crate::io::awake::Allowance;
-use crate::process::{KeeperHandle, Pipes};
+use crate::process::KeeperHandle;
+use crate::process::claim::Claim;
 use crate::receipt::Evidence;
-use crate::server_log::{self, ServerLog};
-use crate::stream::Chunk;
 use crate::supervisor::lifecycle::{Event, Readiness};
 use crate::supervisor::probe::probe;
+use crate::supervisor::steady::borrowing;
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(10);
 
-/// Starts the process, and logs its output until there is a cause to end it.
-pub async fn supervise(
+/// Starts the process, and logs its output until the process is ready.
+pub async fn start(
     run: &Run,
     keeper: &mut KeeperHandle,
-    pipes: Pipes,
-    log: ServerLog,
+    output: &RefCell<Output>,
     ready: &Ready,
     allowance: &Allowance,
-) -> io::Result<Stopping> {
-    let mut output = Output::new(pipes, log)?;
+) -> Result<(), Cause> {
+    run.launch(keeper).await?;
+    let readiness = tokio::select! {
+        biased;
+        fate = keeper.wait_for_exit() => return Err(Cause::ExitedEarly(fate.to_string())),
+        () = allowance.spent() => return Err(run.start_timed_out("was not ready", "its `ready` table")),
+        readiness = wait_until_ready(output, ready, &run.folder) => readiness,
+    };
+    run.report(Event::Ready(readiness));
+    Ok(())
+}
+
+/// Awaits `start`, and then logs the output until there is a cause to end the process.
+pub async fn supervise(
+    run: &Run,
+    claim: &Claim,
+    keeper: &mut KeeperHandle,
+    output: &Rc<RefCell<Output>>,
+    start: impl AsyncFnOnce(&mut KeeperHandle) -> Result<(), Cause>,
+) -> Stopping {
     let serve = async {
-        if let Err(cause) = run.launch(keeper).await {
-            return cause;
-        }
-        tokio::select! {
-            biased;
-            fate = keeper.wait_for_exit() => return Cause::ExitedEarly(fate.to_string()),
-            () = allowance.spent() => return run.start_timed_out("was not ready", "its `ready` table"),
-            readiness = output.wait_until_ready(ready, &run.folder) => run.report(Event::Ready(readiness)),
-        }
-        Cause::Crashed(output.during(keeper.wait_for_exit()).await.to_string())
+        start(keeper).await?;
+        let described = output.clone();
+        let describe = run.describer(claim, keeper, move || Streams::Plain(described.borrow_mut().state()));
+        let fate = run.steady.during(describe, logging(output, keeper.wait_for_exit())).await;
+        Ok(Cause::Crashed(fate.to_string()))
     };
-    let cause = tokio::select! {
-        cause = serve => cause,
-        _ = run.stop.clone() => Cause::Stopped,
-    };
+    let cause = run.until_stopped(serve).await;
     let deadline = run.begin_stop(keeper, &cause).await;
-    let _ = timeout_at(deadline, output.during(keeper.wait_for_exit())).await;
-    Ok(Stopping { cause, output: output.finish(), deadline })
+    let _ = timeout_at(deadline, logging(output, keeper.wait_for_exit())).await;
+    Stopping { cause, output: output.borrow_mut().finish(), deadline }
 }
 
-struct Output {
-    /// Held open, because some programs exit at the end of their input.
-    _stdin: OwnedFd,
-    streams: [Option<Reader>; 2],
-    log: ServerLog,
+/// Awaits `event`, and logs meanwhile.
+async fn logging<T>(output: &RefCell<Output>, event: impl Future<Output = T>) -> T {
+    let mut event = pin!(event);
+    loop {
+        tokio::select! {
+            done = &mut event => return done,
+            // Two streams that flood could each be ready whenever the other gives way.
+            _ = borrowing(output, Output::read) => yield_now().await,
+        }
+    }
 }
 
-impl Output {
-    fn new(pipes: Pipes, log: ServerLog) -> io::Result<Self> {
-        let reader = |fd| Reader::new(fd, server_log::MAX_LINE).map(Some);
-        Ok(Self { _stdin: pipes.stdin, streams: [reader(pipes.stdout)?, reader(pipes.stderr)?], log })
-    }
-
-    /// Logs the next lines of either stream, and returns them. Cancel safe.
-    async fn read(&mut self) -> Bytes {
-        async fn next(stream: &mut Option<Reader>) -> Chunk {
-            if let Some(reader) = stream
-                && let Some(chunk) = reader.some_lines().await
-            {
-                return chunk;
-            }
-            *stream = None;
-            std::future::pending().await
+async fn wait_until_ready(output: &RefCell<Output>, ready: &Ready, folder: &Path) -> Readiness {
+    let Ready::Log(pattern) = ready else {
+        while logging(output, probe(ready, folder)).await.is_none() {
+            logging(output, sleep(PROBE_INTERVAL)).await;
         }
-        let [stdout, stderr] = &mut self.streams;
-        let chunk = tokio::select! { chunk = next(stdout) => chunk, chunk = next(stderr) => chunk };
-        self.log.write_chunk(chunk)
-    }
-
-    /// Awaits `event`, and logs meanwhile.
-    async fn during<T>(&mut self, event: impl Future<Output = T>) -> T {
-        let mut event = std::pin::pin!(event);
-        loop {
-            tokio::select! {
-                done = &mut event => return done,
-                _ = self.read() => {}
-            }
+        let evidence =
+            if let Ready::Http(..) = ready { Evidence::LocalReadyz } else { Evidence::SocketAccepts };
+        return Readiness::Plain { evidence, url: None };
+    };
+    let pattern = Regex::new(pattern).expect("the pattern was checked when its entry was read");
+    loop {
+        let lines = borrowing(output, Output::read).await;
+        let lines = String::from_utf8_lossy(&lines);
+        if let Some(found) = lines.lines().find_map(|line| pattern.captures(line)) {
+            let url = found.get(1).map(|url| output.borrow().log.redact(url.as_str()));
+            return Readiness::Plain { evidence: Evidence::LogPattern, url };
         }
-    }
-
-    async fn wait_until_ready(&mut self, ready: &Ready, folder: &Path) -> Readiness {
-        let Ready::Log(pattern) = ready else {
-            while self.during(probe(ready, folder)).await.is_none() {
-                self.during(sleep(PROBE_INTERVAL)).await;
-            }
-            let evidence =
-                if let Ready::Http(..) = ready { Evidence::LocalReadyz } else { Evidence::SocketAccepts };
-            return Readiness::Plain { evidence, url: None };
-        };
-        let pattern = Regex::new(pattern).expect("the pattern was checked when its entry was read");
-        loop {
-            let lines = self.read().await;
-            let lines = self.log.redact(&String::from_utf8_lossy(&lines));
-            if let Some(found) = lines.lines().find_map(|line| pattern.captures(line)) {
-                let url = found.get(1).map(|url| url.as_str().to_owned());
-                return Readiness::Plain { evidence: Evidence::LogPattern, url };
-            }
-        }
-    }
-
-    /// Logs what is left in the pipes, and returns the last lines of the log.
-    fn finish(mut self) -> String {
-        for stream in self.streams.into_iter().flatten() {
-            self.log.write(&stream.remainder());
-        }
-        self.log.tail()
+        yield_now().await;
     }
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::context::{McpService, Run};
+use super::context::Run;
+use super::service::McpService;
 use crate::catalog::snapshot;
 use crate::config::entry::Share;
 use crate::fault::Code;
@@ -26,7 +27,7 @@ const CALM: Duration = Duration::from_secs(5);
 
 /// Never returns.
 pub async fn run(run: &Run, service: &McpService) {
-    let McpService { mux, lister, resources, delays } = service;
+    let McpService { mux, lister, resources, delays, .. } = service;
     // A stateless server may end a `subscriptions/listen` at any time, and what changes in the gap is not announced.
     let renew = || {
         mux.listen_again();
@@ -54,36 +55,44 @@ async fn react<F: Future>(cause: impl Fn() -> F, act: impl Fn()) {
     }
 }
 
-async fn follow_definitions(run: &Run, McpService { mux, lister, resources, .. }: &McpService) {
+async fn follow_definitions(run: &Run, service: &McpService) {
+    let McpService { mux, lister, resources, listed_changes, .. } = service;
+    // The snapshot of a built-in server is this build's, and says nothing of the server of another.
+    if service.is_of_another_build() && run.plan.entry.url.is_none() {
+        return;
+    }
     loop {
         let ttl = lister.ttl().map(|ttl| if ttl.is_zero() { UNSTATED_TTL } else { ttl.max(MIN_TTL) });
         tokio::select! {
             () = mux.signalled(Signal::ListChanged) => {}
             () = sleep(ttl.unwrap_or_default()), if ttl.is_some() => {}
         }
+        let changes = mux.list_changes();
         resources.request();
         if let Ok(Ok(offer)) = timeout(run.plan.entry.start_timeout.0, lister.definitions()).await {
             match reconcile(&run.state, &run.id, &run.plan.entry, offer).err() {
                 // Nothing is known of the new lists, so calls go on as they did.
                 Some(fault) if fault.code != Code::SchemaDrift => {
                     tracing::info!(tool = %run.id.server, code = %fault.code, cause = fault.message, "relist_failed");
-                    sleep(RETRY_PAUSE).await;
                     mux.relist();
+                    sleep(RETRY_PAUSE).await;
                 }
                 drift => run.report(Event::Drift(drift)),
             }
         }
+        listed_changes.set(changes);
         sleep(RELIST_INTERVAL).await;
     }
 }
 
 /// Tells clients of new resources. The resources of one client, project or account are not for the others to see.
 fn publish_resources(run: &Run, service: &McpService) {
+    let latest = service.resources.publish();
     if run.id.share() != Share::All || !run.plan.borrowed.is_empty() {
         return service.mux.announce_resources();
     }
     if let Ok(Some(mut pinned)) = snapshot::load(&run.state, &run.id.server) {
-        pinned.resources = service.resources.latest();
+        pinned.resources = latest;
         // What is pinned has not changed, so a full disk here need not stop the server.
         let _ = snapshot::save(&run.state, &run.id.server, &pinned);
     }

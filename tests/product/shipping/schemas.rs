@@ -61,6 +61,7 @@ fn the_receipts_of_every_command_fit_in_success_and_in_failure() {
         (0, "terminal list"),
         (0, "claude package engine -- --claude-path missing"),
         (3, "supervise"),
+        (0, "reload"),
         (0, "shutdown"),
     ];
     let check = |code, args: &[&str]| {

@@ -37,14 +37,18 @@ fn setting(unit: &str, key: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_units_command_is_the_supervisor_and_ends_its_servers_on_term() {
+fn the_units_command_is_the_supervisor_reloads_and_ends_its_servers_on_term() {
     for name in [ODD, ODDER] {
         let (world, unit) = print("systemd", name);
-        let words: Vec<_> = setting(&unit, "ExecStart").iter().map(|word| word.replace("$$", "$")).collect();
-        let mut service = launch(&world, &words, setting(&unit, "Environment")[0].split_once('=').unwrap());
+        let words = |key| Vec::from_iter(setting(&unit, key).iter().map(|word| word.replace("$$", "$")));
+        let mut service =
+            launch(&world, &words("ExecStart"), setting(&unit, "Environment")[0].split_once('=').unwrap());
         world.register("t", &[], "");
         world.ok(&["start", "t"]);
         assert_mentions(world.exits(3, &["supervise"]), &["runs already", "chatloop-tools shutdown"]);
+        let reload = words("ExecReload");
+        let (_, receipt) = World::receipt(world.program(&reload[0]).args(&reload[1..]));
+        assert_has(&receipt, json!({"managerPid": service.0.id(), "results": [{"outcome": "RELOADED"}]}));
 
         let supervisor = Known::child(&service.0);
         let tree = supervisor.tree();

@@ -1,5 +1,7 @@
 //! Replacing the programs while they run.
 
+mod handover;
+mod reload;
 mod stored;
 
 use std::fs::{self, File};
@@ -53,7 +55,7 @@ fn servers_go_on_through_an_upgrade_and_the_advice_ends_it() {
     upgrade(&world);
     let mut new = gateway(&world);
     assert_eq!([&old.whoami("t")["pid"], &new.whoami("t")["pid"]], [&pid; 2]);
-    let told = ["has been replaced", "chatloop-tools shutdown"];
+    let told = ["has been replaced", "chatloop-tools reload"];
     assert_mentions(&world.ok(&["status"])["advice"], &told);
     assert_mentions(&world.ok(&["doctor"])["checks"][1]["advice"], &told);
 
@@ -158,6 +160,9 @@ fn a_supervisor_of_another_version_is_used_and_named() {
     assert_eq!(receipt["later"], 1);
     assert_mentions(&receipt["advice"], &told);
     assert_mentions(&world.ok(&["doctor"])["checks"][1]["advice"], &told);
+    let refusal =
+        ["INCOMPATIBLE_VERSION", "release 7.7.7, cannot hand", "run `chatloop-tools shutdown` and start"];
+    assert_mentions(&world.exits(3, &["reload"])["error"], &refusal);
 }
 
 #[test]

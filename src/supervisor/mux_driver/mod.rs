@@ -3,26 +3,29 @@
 //! Each input has a task that reads it, and that borrows the mux for one batch of messages. A hand-over through a
 //! queue would show in the latency of a call.
 
+mod peers;
+
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::io;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
-use std::{io, mem};
 
 use futures_util::future::select;
-use rustc_hash::FxHashMap;
-use strum::EnumCount;
-use tokio::sync::{Notify, oneshot};
-use tokio::task::{AbortHandle, JoinHandle, spawn_local};
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+use tokio::task::spawn_local;
 
-use super::mux::{Backlog, ClientId, Mux, Output, Signal};
+use self::peers::{Client, Input, Peers, Signals};
+use super::mux::{ClientId, Mux, Output, Signal};
+use super::steady::{Busy, borrowing};
 use crate::catalog::listing::ServerInfo;
 use crate::control::frame::{self, Ending};
 use crate::control::protocol::Reply;
 use crate::fault::Fault;
-use crate::io::connection::Connection;
-use crate::io::{Reader, Writer};
+use crate::io::connection::{Connection, ConnectionState};
+use crate::io::{Reader, ReaderState, Writer, WriterState};
 use crate::mcp::MAX_MESSAGE;
 use crate::mcp::revision::Era;
 use crate::process::Pipes;
@@ -38,37 +41,11 @@ pub enum RequestError {
     Ended,
 }
 
-/// What a mux and its driver tell their run. However often a signal is raised, it takes no more memory.
-#[derive(Default)]
-struct Signals {
-    from_mux: [Notify; Signal::COUNT],
-    pipe_closed: Notify,
-    last_client_left: Notify,
-}
-
-struct Client {
-    writer: Writer,
-    reader: AbortHandle,
-}
-
-/// The mux's [`Output`].
-struct Peers {
-    stdin: Option<Writer>,
-    clients: FxHashMap<ClientId, Client>,
-    /// The clients that have something to flush.
-    written_to: Vec<ClientId>,
-    /// Who waits for the supervisor's own requests, by their ids.
-    requests: HashMap<u64, oneshot::Sender<Result<String, String>>>,
-    log: ServerLog,
-    /// The lines that the next flush adds to the log.
-    unlogged: Vec<u8>,
-    signals: Rc<Signals>,
-}
-
 struct MuxDriver {
     mux: Mux,
     peers: Peers,
-    has_ended: bool,
+    /// The process's stdout and stderr; `None` once it has ended.
+    outputs: Option<[Input; 2]>,
 }
 
 #[derive(Clone)]
@@ -77,44 +54,21 @@ pub struct MuxHandle {
     signals: Rc<Signals>,
 }
 
-/// The tasks that read the process's stdout and stderr.
-pub struct Readers {
-    handle: MuxHandle,
-    /// Each task stops when its sender is dropped, and returns its reader.
-    stop: [oneshot::Sender<()>; 2],
-    stdout: JoinHandle<Reader>,
-    stderr: JoinHandle<Reader>,
+/// A mux with all its pipes and connections, as a reload hands it over.
+#[derive(Serialize, Deserialize)]
+pub struct MuxState {
+    core: Mux,
+    stdin: Option<WriterState>,
+    outputs: [ReaderState; 2],
+    clients: BTreeMap<ClientId, ConnectionState>,
+    /// The supervisor's own requests, for which nobody waits in the next program.
+    requests: Vec<u64>,
+    last_output: String,
 }
 
-pub fn spawn(mux: Mux, pipes: Pipes, log: ServerLog) -> io::Result<(MuxHandle, Readers)> {
-    let stdout = Reader::new(pipes.stdout, MAX_MESSAGE)?;
-    let stderr = Reader::new(pipes.stderr, server_log::MAX_LINE)?;
-    let signals = Rc::new(Signals::default());
-    let peers = Peers {
-        stdin: Some(Writer::new(pipes.stdin)?),
-        clients: FxHashMap::default(),
-        written_to: Vec::new(),
-        requests: HashMap::new(),
-        log,
-        unlogged: Vec::new(),
-        signals: signals.clone(),
-    };
-    let handle =
-        MuxHandle { driver: Rc::new(RefCell::new(MuxDriver { mux, peers, has_ended: false })), signals };
-    let (stop_stdout, stdout_stopped) = oneshot::channel();
-    let (stop_stderr, stderr_stopped) = oneshot::channel();
-    let readers = Readers {
-        handle: handle.clone(),
-        stop: [stop_stdout, stop_stderr],
-        stdout: spawn_local(read_stdout(handle.clone(), stdout, stdout_stopped)),
-        stderr: spawn_local(read_stderr(handle.clone(), stderr, stderr_stopped)),
-    };
-    Ok((handle, readers))
-}
-
-async fn read_client(handle: MuxHandle, client: ClientId, mut reader: Reader, stalled: impl Future) {
+async fn read_client(handle: MuxHandle, client: ClientId, reader: Rc<RefCell<Reader>>, stalled: impl Future) {
     let read = async {
-        while let Some(frames) = reader.frames(frame::complete_len).await {
+        while let Some(frames) = borrowing(&reader, async |it| it.frames(frame::complete_len).await).await {
             handle.step(|mux, peers| mux.on_client_frames(peers, Instant::now(), client, &frames));
         }
     };
@@ -124,57 +78,98 @@ async fn read_client(handle: MuxHandle, client: ClientId, mut reader: Reader, st
     driver.flush();
 }
 
-async fn read_stdout(handle: MuxHandle, mut stdout: Reader, stop: oneshot::Receiver<()>) -> Reader {
-    let read = async {
-        while let Some(chunk) = stdout.some_lines().await {
-            handle.step(|mux, peers| mux.on_server_output(peers, Instant::now(), &chunk));
-        }
-        handle.driver.borrow_mut().on_pipe_closed();
-    };
-    select(pin!(read), stop).await;
-    stdout
+async fn read_stdout(handle: MuxHandle, stdout: Rc<RefCell<Reader>>) {
+    while let Some(chunk) = borrowing(&stdout, Reader::some_lines).await {
+        handle.step(|mux, peers| mux.on_server_output(peers, Instant::now(), &chunk));
+    }
+    handle.driver.borrow_mut().on_pipe_closed();
 }
 
-async fn read_stderr(handle: MuxHandle, mut stderr: Reader, stop: oneshot::Receiver<()>) -> Reader {
-    let read = async {
-        while let Some(chunk) = stderr.some_lines().await {
-            handle.step(|mux, peers| {
-                let text = peers.log.write_chunk(chunk);
-                mux.on_server_stderr(peers, &text);
-            });
-        }
-    };
-    select(pin!(read), stop).await;
-    stderr
-}
-
-impl Readers {
-    /// Reads what the ended process has left in its pipes, tells every client `how` and with which `code` it
-    /// ended, and closes their connections. Returns the last lines that the process printed.
-    pub async fn finish(self, how: &str, code: u8) -> String {
-        drop(self.stop);
-        let stdout = self.stdout.await.expect("a panic ends the process");
-        let stderr = self.stderr.await.expect("a panic ends the process");
-        let MuxDriver { mux, peers, has_ended } = &mut *self.handle.driver.borrow_mut();
-        mux.on_server_output(peers, Instant::now(), &Chunk::Lines(stdout.remainder()));
-        peers.flush_log();
-        let last_words = stderr.remainder();
-        peers.log.write(&last_words);
-        mux.on_server_stderr(peers, &last_words);
-        let ending = Ending { how: how.into(), code, last_output: peers.log.tail() };
-        mux.on_exit(peers, &ending);
-        *has_ended = true;
-        peers.requests.clear();
-        for (_, Client { mut writer, reader }) in peers.clients.drain() {
-            reader.abort();
-            writer.flush();
-            tokio::spawn(writer.close(DRAIN_TIMEOUT));
-        }
-        ending.last_output
+async fn read_stderr(handle: MuxHandle, stderr: Rc<RefCell<Reader>>) {
+    while let Some(chunk) = borrowing(&stderr, Reader::some_lines).await {
+        handle.step(|mux, peers| {
+            let text = peers.log.write_chunk(chunk);
+            mux.on_server_stderr(peers, &text);
+        });
     }
 }
 
 impl MuxHandle {
+    /// The mux runs until [`Self::finish`].
+    pub fn spawn(mux: Mux, pipes: Pipes, log: ServerLog) -> io::Result<Self> {
+        let stdout = Reader::new(pipes.stdout, MAX_MESSAGE)?;
+        let stderr = Reader::new(pipes.stderr, server_log::MAX_LINE)?;
+        Ok(Self::on(mux, Peers::new(Some(Writer::new(pipes.stdin)?), log), stdout, stderr))
+    }
+
+    fn on(mux: Mux, peers: Peers, stdout: Reader, stderr: Reader) -> Self {
+        let signals = peers.signals.clone();
+        let handle = Self { driver: Rc::new(RefCell::new(MuxDriver { mux, peers, outputs: None })), signals };
+        handle.driver.borrow_mut().outputs = Some([
+            Input::spawn(stdout, |stdout| read_stdout(handle.clone(), stdout)),
+            Input::spawn(stderr, |stderr| read_stderr(handle.clone(), stderr)),
+        ]);
+        handle
+    }
+
+    /// The process must not have ended.
+    pub fn state(&self) -> MuxState {
+        let MuxDriver { mux, peers, outputs } = &mut *self.driver.borrow_mut();
+        let connection =
+            |it: &Client| ConnectionState { reader: it.input.state(), writer: it.writer.state() };
+        MuxState {
+            core: mux.clone(),
+            stdin: peers.stdin.as_ref().map(Writer::state),
+            outputs: outputs.as_ref().expect("the process runs").each_ref().map(Input::state),
+            clients: peers.clients.iter().map(|(&id, client)| (id, connection(client))).collect(),
+            requests: peers.requests.keys().copied().collect(),
+            last_output: peers.log.tail(),
+        }
+    }
+
+    pub fn resume(state: MuxState, mut log: ServerLog) -> io::Result<Self> {
+        let MuxState { mut core, stdin, outputs: [stdout, stderr], clients, requests, last_output } = state;
+        requests.into_iter().for_each(|id| core.abandon(id));
+        log.remember(&last_output);
+        let peers = Peers::new(stdin.map(Writer::resume).transpose()?, log);
+        // The run may not have acted on these yet.
+        if peers.stdin.is_none() {
+            peers.signals.pipe_closed.notify_one();
+        }
+        if clients.is_empty() {
+            peers.signals.last_client_left.notify_one();
+        }
+        let handle = Self::on(core, peers, Reader::resume(stdout)?, Reader::resume(stderr)?);
+        for (client, connection) in clients {
+            handle.add_client(client, Connection::resume(connection)?);
+        }
+        Ok(handle)
+    }
+
+    /// Reads what the ended process has left in its pipes, tells every client `how` and with which `code` it
+    /// ended, and closes their connections. Returns the last lines that the process printed.
+    pub fn finish(&self, how: &str, code: u8) -> String {
+        let MuxDriver { mux, peers, outputs } = &mut *self.driver.borrow_mut();
+        let remainder = |output: Input| output.reader.borrow_mut().remainder();
+        let [last_messages, last_words] = outputs.take().expect("a process ends once").map(remainder);
+        mux.on_server_output(peers, Instant::now(), &Chunk::Lines(last_messages));
+        peers.flush_log();
+        peers.log.write(&last_words);
+        mux.on_server_stderr(peers, &last_words);
+        let ending = Ending { how: how.into(), code, last_output: peers.log.tail() };
+        mux.on_exit(peers, &ending);
+        peers.requests.clear();
+        for (_, Client { mut writer, .. }) in peers.clients.drain() {
+            writer.flush();
+            let busy = Busy::begin();
+            spawn_local(async move {
+                writer.close(DRAIN_TIMEOUT).await;
+                drop(busy);
+            });
+        }
+        ending.last_output
+    }
+
     /// Calls the mux, and then sends what it has written.
     fn step<T>(&self, act: impl FnOnce(&mut Mux, &mut Peers) -> T) -> T {
         let driver = &mut *self.driver.borrow_mut();
@@ -203,13 +198,22 @@ impl MuxHandle {
 
     /// As [`Self::attach`], for a client that expects `reply` before the first frame.
     pub fn attach_with(&self, mut connection: Connection, reply: &Reply) {
-        let MuxDriver { mux, peers, has_ended: false } = &mut *self.driver.borrow_mut() else { return };
+        if self.has_ended() {
+            return;
+        }
         connection.send(reply);
-        let client = mux.attach(Instant::now());
-        let stalled = connection.writer.stalled();
-        let reader =
-            spawn_local(read_client(self.clone(), client, connection.reader, stalled)).abort_handle();
-        peers.clients.insert(client, Client { writer: connection.writer, reader });
+        let client = self.driver.borrow_mut().mux.attach(Instant::now());
+        self.add_client(client, connection);
+    }
+
+    fn add_client(&self, client: ClientId, Connection { reader, writer }: Connection) {
+        let input =
+            Input::spawn(reader, |reader| read_client(self.clone(), client, reader, writer.stalled()));
+        self.driver.borrow_mut().peers.clients.insert(client, Client { writer, input });
+    }
+
+    fn has_ended(&self) -> bool {
+        self.driver.borrow().outputs.is_none()
     }
 
     /// Call when the gateway that asked for this process disconnects before attaching, so that a per-client process
@@ -227,7 +231,7 @@ impl MuxHandle {
         method: &'static str,
         members: &str,
     ) -> Result<String, RequestError> {
-        if self.driver.borrow().has_ended {
+        if self.has_ended() {
             return Err(RequestError::Ended);
         }
         let (sender, reply) = oneshot::channel();
@@ -281,6 +285,11 @@ impl MuxHandle {
         self.step(|_, peers| peers.signal(Signal::ListChanged));
     }
 
+    /// How often the server's lists may have changed.
+    pub fn list_changes(&self) -> u64 {
+        self.signals.list_changes.get()
+    }
+
     /// Resolves once the signal has been raised since this last resolved.
     pub async fn signalled(&self, signal: Signal) {
         self.signals.from_mux[signal as usize].notified().await;
@@ -316,8 +325,7 @@ impl MuxDriver {
     }
 
     fn detach(&mut self, client: ClientId) {
-        let Some(Client { writer, reader }) = self.peers.clients.remove(&client) else { return };
-        reader.abort();
+        let Some(Client { writer, .. }) = self.peers.clients.remove(&client) else { return };
         writer.abandon();
         self.mux.detach(&mut self.peers, Instant::now(), client);
         if self.mux.client_count() == 0 {
@@ -328,65 +336,5 @@ impl MuxDriver {
     fn on_pipe_closed(&mut self) {
         self.mux.close_input(&mut self.peers);
         self.peers.signals.pipe_closed.notify_one();
-    }
-}
-
-impl Peers {
-    fn flush_log(&mut self) {
-        if !self.unlogged.is_empty() {
-            self.log.write(&mem::take(&mut self.unlogged));
-        }
-    }
-}
-
-impl Output for Peers {
-    fn server_buffer(&mut self) -> Option<&mut Vec<u8>> {
-        self.stdin.as_mut().map(Writer::batch)
-    }
-
-    fn server_backlog(&self) -> Backlog {
-        match &self.stdin {
-            Some(stdin) if stdin.is_full() && stdin.should_disconnect() => Backlog::Overflowed,
-            Some(stdin) if stdin.is_full() => Backlog::Full,
-            _ => Backlog::WithinBudget,
-        }
-    }
-
-    fn close_server_input(&mut self) {
-        if let Some(stdin) = self.stdin.take() {
-            stdin.abandon();
-        }
-    }
-
-    fn client_buffer(&mut self, client: ClientId) -> Option<&mut Vec<u8>> {
-        if self.written_to.last() != Some(&client) {
-            self.written_to.push(client);
-        }
-        Some(self.clients.get_mut(&client)?.writer.batch())
-    }
-
-    fn is_client_full(&self, client: ClientId) -> bool {
-        self.clients.get(&client).is_some_and(|client| client.writer.is_full())
-    }
-
-    fn reply_to_supervisor(&mut self, id: u64, outcome: Result<&str, &str>) {
-        if let Some(sender) = self.requests.remove(&id) {
-            let _ = sender.send(outcome.map(str::to_owned).map_err(|error| self.log.redact(error)));
-        }
-    }
-
-    fn signal(&mut self, signal: Signal) {
-        self.signals.from_mux[signal as usize].notify_one();
-    }
-
-    fn log(&mut self, text: &[u8]) {
-        if self.unlogged.len() + text.len() > server_log::MAX_LINE {
-            self.flush_log();
-        }
-        if text.len() > server_log::MAX_LINE {
-            return self.log.write(text);
-        }
-        self.unlogged.extend_from_slice(text.strip_suffix(b"\n").unwrap_or(text));
-        self.unlogged.push(b'\n');
     }
 }

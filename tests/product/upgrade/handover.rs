@@ -1,0 +1,112 @@
+//! What a supervisor hands over, and what becomes of it when the other side fails.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::reload::{SECRET, Scene};
+use crate::harness::processes::await_gone;
+use crate::harness::{Era, PROGRAM, World, assert_has, assert_mentions, eventually};
+
+/// Asks for a reload as `program` would.
+fn ask_for(world: &World, program: &str) -> UnixStream {
+    let socket = UnixStream::connect(world.state.join("control.sock")).unwrap();
+    let request = json!({"reload": {"program": {"Unix": program.as_bytes()}}});
+    writeln!(&socket, "{}", json!({"protocol": 1, "request": request})).unwrap();
+    socket
+}
+
+/// `None` if the supervisor leaves without one.
+fn receipt_on(socket: UnixStream) -> Option<Value> {
+    let replies = BufReader::new(socket).lines().map_while(Result::ok);
+    let mut replies = replies.map(|line| serde_json::from_str::<Value>(&line).unwrap());
+    replies.find_map(|reply| serde_json::from_str(reply["done"]["line"].as_str()?).ok())
+}
+
+/// A program that does `in_trial` when it is tried out, and `for_real` when it is to take over.
+fn successor(world: &World, in_trial: &str, for_real: &str) -> String {
+    let script = format!(
+        "#!/bin/sh\ncd '{}'\ncase $* in *--trial) {in_trial};; *) {for_real};; esac\n",
+        world.path("")
+    );
+    world.executable("successor", &script)
+}
+
+#[test]
+fn if_the_program_cannot_take_over_the_old_one_goes_on_and_says_why() {
+    let scene = Scene::new(Era::Handshake, 100);
+    let world = &scene.world;
+    let assert_fails = |program: &str, why: &str| {
+        let receipt = receipt_on(ask_for(world, program)).unwrap();
+        assert_has(&receipt, json!({"action": "reload", "status": "FAILED"}));
+        assert_mentions(&receipt["error"], &[program, why, "Its tools go on"]);
+        assert!(!receipt.to_string().contains(SECRET));
+    };
+    assert_fails(&world.path("missing"), "No such file");
+    assert_fails(&successor(world, "cat >handed-over", ""), "ended without a receipt");
+    let with_state = |edit: &str| format!(r#"sed '{edit}' | '{PROGRAM}' "$@""#);
+    assert_fails(&successor(world, &with_state("1s/version.:1/version\":99/"), ""), "it has format 99");
+    assert_fails(&successor(world, &with_state("1s/protocol.:1/protocol\":99/"), ""), "protocol 99");
+    let misplaced = with_state(&format!(r#"s/"is_open":true/"is_open":"{SECRET}"/"#));
+    assert_fails(&successor(world, &misplaced, ""), "see line 2");
+    // Now the `exec` itself fails.
+    assert_fails(&successor(world, &format!(r#"rm "$0"; exec '{PROGRAM}' "$@""#), ""), "No such file");
+    assert_eq!(world.stored("events.jsonl").matches("reload_failed").count(), 6);
+
+    // The README in `handovers` says what this copy is for.
+    fs::copy(world.path("handed-over"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("handover.jsonl"))
+        .unwrap();
+    scene.assert_goes_on(100);
+}
+
+#[test]
+fn nothing_is_left_if_the_old_program_is_killed_midway_or_the_new_one_dies() {
+    for is_old_killed in [true, false] {
+        let world = World::running(&["stubborn=yes"]);
+        eventually("it has its descendants", || world.keeper("t").tree().len() == 4);
+        let in_trial = format!(r#"touch tried; until [ -e go ]; do sleep 0.1; done; exec '{PROGRAM}' "$@""#);
+        let reload = ask_for(&world, &successor(&world, &in_trial, "kill -KILL $$"));
+        eventually("the trial has begun", || world.home.join("tried").exists());
+        world.client().assert_echoes("t");
+        let tree = world.supervisor().tree();
+        if is_old_killed {
+            tree[0].kill()
+        } else {
+            drop(world.write("go", ""))
+        }
+        assert_eq!(receipt_on(reload), None);
+        await_gone(&tree);
+        assert_eq!(world.result(0, &["start", "t"])["outcome"], "STARTED");
+    }
+}
+
+#[test]
+fn a_reload_goes_on_without_its_command() {
+    let world = World::running(&[]);
+    let tree = world.supervisor().tree();
+    let real = format!(r#"exec '{PROGRAM}' "$@""#);
+    let in_trial = format!("touch tried; until [ -e go ]; do sleep 0.1; done; {real}");
+    let reload = ask_for(&world, &successor(&world, &in_trial, &real));
+    eventually("the trial has begun", || world.home.join("tried").exists());
+    drop(reload);
+    world.write("go", "");
+    eventually("it is done", || world.stored("events.jsonl").contains("supervisor_reloaded"));
+    assert_eq!(world.supervisor().tree(), tree);
+}
+
+#[test]
+fn the_state_of_every_version_can_be_taken_over() {
+    let samples =
+        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/product/upgrade/handovers")).unwrap();
+    let samples =
+        Vec::from_iter(samples.map(|it| it.unwrap().path()).filter(|it| !it.ends_with("README.md")));
+    assert!(!samples.is_empty());
+    let world = World::new();
+    for sample in samples {
+        let mut trial = world.command(&["supervise", "--take-over", "0", "--trial"]);
+        assert_has(&World::receipt(trial.stdin(File::open(sample).unwrap())).1, json!({"status": "OK"}));
+    }
+}
