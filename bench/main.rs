@@ -1,7 +1,7 @@
 //! Measures the gateway beside the floor: two processes that only copy bytes, in front of the same server.
 //!
 //! The contenders take turns over several rounds on one core, and each figure is the median over the rounds.
-//! `bench PROGRAM [PART…]` runs it; `bench echo` and `bench copy CMD…` are its own children.
+//! `bench PROGRAM [PART…]` runs it; `bench echo`, `bench flooder` and `bench copy CMD…` are its own children.
 
 mod calls;
 mod chart;
@@ -10,9 +10,13 @@ mod client;
 mod contenders;
 mod daily;
 mod dropin;
+#[path = "../tests/flood.rs"]
+mod flood;
+mod floods;
 mod floor;
 mod http;
 mod race;
+mod reload;
 mod report;
 mod scale;
 mod servers;
@@ -26,7 +30,7 @@ use std::process::ExitCode;
 
 type Measure = fn(&Path, &mut report::Report);
 
-const PARTS: [(&str, Measure); 9] = [
+const PARTS: [(&str, Measure); 11] = [
     ("calls", race::measure),
     ("bridge", calls::measure),
     ("terminal", terminal::measure),
@@ -36,12 +40,15 @@ const PARTS: [(&str, Measure); 9] = [
     ("daily", daily::measure),
     ("dropin", dropin::measure),
     ("scale", scale::measure),
+    ("reload", reload::measure),
+    ("flood", floods::measure),
 ];
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["echo", era, tools @ ..] => floor::echo(*era == "stateless", tools.first().copied()),
+        ["flooder"] => floods::serve(),
         ["copy", command @ ..] => floor::copy(command),
         [program, names @ ..] => {
             site::pin_to_one_core();

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use procfs::process::{Process, all_processes};
+use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -25,6 +26,15 @@ pub fn on_all_cores<T>(work: impl FnOnce() -> T) -> T {
     let result = work();
     pin_to_one_core();
     result
+}
+
+/// Takes a process's main thread, or else this thread, off the core that is being measured, if there is another.
+pub fn move_to_other_cores(pid: Option<u64>) {
+    let (mut others, measured) = (*ALL_CORES, sched_getaffinity(None).unwrap());
+    (0..CpuSet::MAX_CPU).filter(|&core| measured.is_set(core)).for_each(|core| others.unset(core));
+    if others.count() > 0 {
+        sched_setaffinity(pid.map(|pid| Pid::from_raw(pid as i32).unwrap()), &others).unwrap();
+    }
 }
 
 pub struct Site {
