@@ -1,7 +1,11 @@
 //! The server of the fault storm: `storm-server FOLDER ID ERA [alone]`.
 //!
 //! It adds the number of each call that it runs to `FOLDER/ran`, before it answers. If it is to be `alone` and finds
-//! another copy of itself, it says so in `FOLDER/twins`. It has one descendant, in a session of its own.
+//! another copy of itself, it says so in `FOLDER/twins`. It has one descendant, in a session of its own. Its tool
+//! `flood` floods beside its other calls, except that it reads nothing while it floods pings.
+
+#[allow(dead_code, reason = "some of it serves the clients")]
+mod flood;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -11,6 +15,11 @@ use std::thread;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use self::flood::{Flood, Kind};
+
+const TOOLS: &str = r#""tools":[{"name":"work","inputSchema":{"type":"object"}},{"name":"flood","inputSchema":{"type":"object"}}]"#;
 
 #[derive(Deserialize)]
 struct Request<'a> {
@@ -23,7 +32,8 @@ struct Request<'a> {
 #[derive(Deserialize)]
 struct Params<'a> {
     #[serde(borrow)]
-    arguments: Option<Call<'a>>,
+    arguments: Option<&'a RawValue>,
+    name: Option<&'a str>,
     #[serde(default, rename = "_meta")]
     meta: Meta,
 }
@@ -89,8 +99,21 @@ fn serve(folder: &Path, server: &str, stateless: bool) {
     for line in BufReader::with_capacity(1 << 16, io::stdin()).lines().map_while(Result::ok) {
         let Ok(Request { id, method, params }) = serde_json::from_str(&line) else { continue };
         let reply = |members: &str| format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{{kind}{members}}}}}"#);
-        match (method, params.arguments, stateless) {
-            ("tools/call", Some(Call { number, padding, millis }), _) => {
+        match (method, params.arguments.map(RawValue::get), stateless) {
+            ("tools/call", Some(arguments), _) if params.name == Some("flood") => {
+                let flood: Flood = serde_json::from_str(arguments).unwrap();
+                let (is_deaf, flag) = (flood.kind == Kind::Pings, flood.flag.clone());
+                let (token, reply) = (params.meta.progress_token.unwrap(), reply(r#""content":[]"#));
+                thread::spawn(move || {
+                    flood.pour(&token.to_string());
+                    send(reply);
+                });
+                while is_deaf && flag.exists() {
+                    thread::sleep(Duration::from_millis(5));
+                }
+            }
+            ("tools/call", Some(arguments), _) => {
+                let Call { number, padding, millis } = serde_json::from_str(arguments).unwrap();
                 ran.write_all(&number.to_le_bytes()).unwrap();
                 if let Some(token) = params.meta.progress_token {
                     let params = format!(r#"{{"progressToken":{token},"progress":1,"message":"{number}"}}"#);
@@ -109,7 +132,7 @@ fn serve(folder: &Path, server: &str, stateless: bool) {
                     });
                 }
             }
-            ("tools/list", ..) => send(reply(r#""tools":[{"name":"work","inputSchema":{"type":"object"}}]"#)),
+            ("tools/list", ..) => send(reply(TOOLS)),
             ("initialize", _, false) => {
                 send(reply(r#""protocolVersion":"2025-11-25","capabilities":{"tools":{}}"#))
             }

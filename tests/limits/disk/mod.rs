@@ -2,14 +2,13 @@
 
 mod hanging;
 mod read_only;
-mod small_disk;
 
 use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use self::small_disk::SmallDisk;
+use crate::harness::disk::SmallDisk;
 use crate::harness::processes::{Known, assert_gone};
 use crate::harness::{Client, Era, PROGRAM, World, assert_has, assert_mentions, eventually, example};
 

@@ -2,6 +2,7 @@
 
 pub mod claude;
 mod client;
+pub mod disk;
 pub mod files;
 pub mod http;
 pub mod outside;

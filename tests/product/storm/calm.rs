@@ -70,6 +70,8 @@ pub fn inspect(ground: &Ground, slots: &[Slot], before: Option<&Holdings>) -> Ho
     // A window that found no supervisor has a private process, until that ends.
     assert_eq!(ground.run(&["stop", "shared"])["status"], "OK");
     serve_everyone(slots);
+    // An HTTP gateway has as many connections as it has had calls open, so only its absence can be compared.
+    slots.iter().for_each(|slot| slot.is_away.store(slot.is_http, Relaxed));
 
     let private = WINDOWS.iter().filter(|server| server.id != "shared").count();
     let supervised = SERVERS.len() - 1 + GATEWAYS + 1;
@@ -100,7 +102,10 @@ pub fn inspect(ground: &Ground, slots: &[Slot], before: Option<&Holdings>) -> Ho
         let output = ground.command(&args).output().unwrap();
         assert!(output.status.success(), "a stored file does not open: {args:?} gave {output:?}");
     }
-    slots.iter().for_each(|slot| slot.is_paused.store(false, Relaxed));
+    for slot in slots {
+        slot.is_away.store(false, Relaxed);
+        slot.is_paused.store(false, Relaxed);
+    }
     held
 }
 
@@ -109,11 +114,14 @@ fn settled(measure: impl Fn() -> Holdings, before: Option<&Holdings>) -> Holding
     eventually(&format!("no descriptor is leaked, from {before:?} to {:?}", measure()), || {
         measure().descriptors.iter().zip(before.descriptors).all(|(&now, before)| now <= before)
     });
-    let now = measure();
-    let is_level =
-        now.memory_kib.iter().zip(before.memory_kib).all(|(&now, before)| now <= before + MEMORY_SLACK_KIB);
-    assert!(is_level, "memory is leaked, from {before:?} to {now:?}");
-    now
+    eventually(&format!("no memory is leaked, from {before:?} to {:?}", measure()), || {
+        measure()
+            .memory_kib
+            .iter()
+            .zip(before.memory_kib)
+            .all(|(&now, before)| now <= before + MEMORY_SLACK_KIB)
+    });
+    measure()
 }
 
 fn drain(slots: &[Slot]) {
@@ -142,13 +150,15 @@ pub fn assert_files_open(ground: &Ground) {
         fs::read_dir(path).into_iter().flatten().flatten().for_each(|item| walk(&item.path()));
         if path.extension().is_some_and(|extension| extension == "json")
             && let Ok(text) = fs::read(path)
+            // These say all by existing, and on a full disk they are empty.
+            && !(text.is_empty() && (path.ends_with("held.json") || path.ends_with("drifted.json")))
         {
             let version =
                 serde_json::from_slice::<serde_json::Value>(&text).map(|file| file["version"].as_u64());
             assert!(matches!(version, Ok(Some(1))), "a stored file does not open: {}", path.display());
         }
     }
-    walk(&ground.world.state);
+    walk(&ground.disk.path(""));
 }
 
 pub fn assert_nothing_outlives_shutdown(ground: &Ground) {

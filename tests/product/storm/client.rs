@@ -2,16 +2,15 @@
 //! gateway or window, another client takes its slot.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{ChildStdin, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use serde_json::Value;
 
 use super::ground::{Ground, SERVERS, Server, WINDOWS};
+use super::link::Link;
 use super::tally::End;
 
 /// Calls that are open at once, to each server.
@@ -20,18 +19,21 @@ const OPEN_CALLS: usize = 4;
 const REST: Duration = Duration::from_millis(50);
 const HANDSHAKE: &str =
     r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}"#;
-const INTRODUCTION: &str = r#""io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"#;
+pub const INTRODUCTION: &str = r#""io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},"#;
 
 /// Numbers the calls of all clients. Their ids, on the other hand, collide on purpose.
 static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
 
-/// The first slots have a gateway, and each further one a window.
+/// The first slots have a gateway on stdio, the next ones a window, and the last ones a gateway on HTTP.
 pub const GATEWAYS: usize = 8;
+pub const HTTP_GATEWAYS: usize = 2;
 
 #[derive(Default)]
 pub struct Slot {
-    servers: &'static [Server],
+    place: usize,
+    pub servers: &'static [Server],
     is_window: bool,
+    pub is_http: bool,
     is_stateless: bool,
     seed: u64,
     /// One call in so many is slow. That sets the pace, and lets a short storm take little CPU.
@@ -42,9 +44,12 @@ pub struct Slot {
     pub is_paused: AtomicBool,
     /// It is paused, and has no call open.
     pub is_idle: AtomicBool,
+    /// It has no gateway for now.
+    pub is_away: AtomicBool,
     pub has_left: AtomicBool,
     /// By server.
     pub answers: Vec<AtomicU64>,
+    pub failures: Vec<AtomicU64>,
 }
 
 /// Sends the clients away when it is dropped, so that a storm which fails also ends.
@@ -58,17 +63,26 @@ impl Drop for Dismissal<'_> {
 
 impl Slot {
     pub fn new(place: usize, seed: u64, calls_a_fault: u64) -> Self {
-        let window = place.checked_sub(GATEWAYS);
+        let window = place.checked_sub(GATEWAYS).filter(|&at| at < WINDOWS.len());
         let servers: &[Server] = window.map_or(&SERVERS, |at| &WINDOWS[at..=at]);
         Self {
+            place,
             servers,
+            is_http: place >= GATEWAYS + WINDOWS.len(),
             is_window: window.is_some(),
             is_stateless: window.map_or(place % 2 == 1, |_| servers[0].era == "stateless"),
             seed,
             slow_one_in: 2 + calls_a_fault / 16,
             answers: servers.iter().map(|_| AtomicU64::new(0)).collect(),
+            failures: servers.iter().map(|_| AtomicU64::new(0)).collect(),
             ..Self::default()
         }
+    }
+
+    /// Whether it has the first gateway of either transport, or the first window that shares a process.
+    pub fn is_first_of_its_kind(&self) -> bool {
+        let shared = WINDOWS.iter().position(|server| server.id == "shared").unwrap();
+        [0, GATEWAYS + shared, GATEWAYS + WINDOWS.len()].contains(&self.place)
     }
 
     pub fn answered(&self) -> u64 {
@@ -80,31 +94,26 @@ impl Slot {
         let _also_on_a_panic = Dismissal(std::slice::from_ref(self));
         let (mut rng, mut ends) = (Rng::with_seed(self.seed), Vec::new());
         while !self.has_left.load(Relaxed) {
-            ends.extend(self.visit(ground, rng.fork()));
+            match self.is_away.load(Relaxed) {
+                true => std::thread::sleep(REST),
+                false => ends.extend(self.visit(ground, rng.fork())),
+            }
         }
         ends
     }
 
     fn visit(&self, ground: &Ground, rng: Rng) -> Vec<(u64, End)> {
-        let mut command =
-            if self.is_window { ground.window(&self.servers[0]) } else { ground.command(&["mcp"]) };
-        let mut gateway = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let pid = gateway.id().cast_signed();
-        self.pid.store(pid, Relaxed);
-        let (mut output, (sender, lines)) = (BufReader::new(gateway.stdout.take().unwrap()), mpsc::channel());
-        std::thread::spawn(move || {
-            let mut line = String::new();
-            while output.read_line(&mut line).is_ok()
-                && line.ends_with('\n')
-                && sender.send(std::mem::take(&mut line)).is_ok()
-            {}
-        });
-        let (input, lanes) = (gateway.stdin.take().unwrap(), vec![(0, Instant::now()); self.servers.len()]);
+        let command = match (self.is_window, self.is_http) {
+            (true, _) => ground.window(&self.servers[0]),
+            (_, true) => ground.command(&["mcp", "--http", "0", "--no-auth"]),
+            _ => ground.command(&["mcp"]),
+        };
+        let (link, lines) = Link::open(command, self.is_http, |pid| self.pid.store(pid, Relaxed));
         let mut client = Client {
             slot: self,
-            input,
+            link,
             rng,
-            lanes,
+            lanes: vec![(0, Instant::now()); self.servers.len()],
             last_id: 0,
             has_result: false,
             open: HashMap::new(),
@@ -112,25 +121,29 @@ impl Slot {
             ends: Vec::new(),
         };
         if !self.is_stateless {
-            client.write(HANDSHAKE.into());
+            client.link.send(HANDSHAKE.into());
         }
-        while !self.has_left.load(Relaxed) {
+        while !self.has_left.load(Relaxed) && !self.is_away.load(Relaxed) {
             client.fill_lanes();
             match lines.recv_timeout(REST) {
-                Ok(line) => client.read(&line),
+                Ok(Some(line)) => client.read(&line),
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
+                Ok(None) | Err(RecvTimeoutError::Disconnected) => {
+                    let pid = client.link.process.id().cast_signed();
                     let is_doomed = ground.doomed.lock().unwrap().remove(&pid);
                     // A window exits with a server that has ended before its first result.
                     let may_exit = is_doomed || self.is_window && !client.has_result;
-                    assert!(may_exit, "a gateway or window ended by itself: {:?}", gateway.wait());
+                    assert!(
+                        may_exit,
+                        "a gateway or window ended by itself: {:?}",
+                        client.link.process.wait()
+                    );
                     break;
                 }
             }
         }
-        let Client { input, open, mut ends, .. } = client;
-        drop(input);
-        gateway.wait().unwrap();
+        let Client { link, open, mut ends, .. } = client;
+        link.close();
         ends.extend(open.into_values().map(|call| (call.number, End::Abandoned)));
         ends
     }
@@ -144,7 +157,7 @@ struct Call {
 
 struct Client<'a> {
     slot: &'a Slot,
-    input: ChildStdin,
+    link: Link,
     rng: Rng,
     /// For each server, how many calls are open and when the next may go.
     lanes: Vec<(usize, Instant)>,
@@ -157,11 +170,6 @@ struct Client<'a> {
 }
 
 impl Client<'_> {
-    /// A gateway that has gone shows at the end of its output.
-    fn write(&mut self, line: String) {
-        let _ = self.input.write_all((line + "\n").as_bytes());
-    }
-
     fn fill_lanes(&mut self) {
         let is_paused = self.slot.is_paused.load(Relaxed);
         self.slot.is_idle.store(is_paused && self.open.is_empty(), Relaxed);
@@ -194,9 +202,9 @@ impl Client<'_> {
         let params = format!(
             r#"{{"name":"{name}","arguments":{arguments},"_meta":{{{introduction}"{token}":{id}}}}}"#
         );
-        self.write(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#));
+        self.link.send(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#));
         if self.rng.u8(..64) == 0 {
-            self.write(format!(
+            self.link.send(format!(
                 r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{{"requestId":{id}}}}}"#
             ));
             self.ends.push((number, End::Cancelled));
@@ -231,6 +239,7 @@ impl Client<'_> {
         if end == End::Answered {
             self.slot.answers[call.server].fetch_add(1, Relaxed);
         } else {
+            self.slot.failures[call.server].fetch_add(1, Relaxed);
             self.lanes[call.server].1 = Instant::now() + REST;
         }
     }
@@ -240,7 +249,7 @@ fn end_of(server: &Server, call: &Call, response: &Value) -> End {
     let text =
         response["result"]["content"][0]["text"].as_str().or(response["error"]["data"]["code"].as_str());
     match text.unwrap_or_default() {
-        "TOOL_UNAVAILABLE" | "UNKNOWN_TOOL" | "INVALID_CONFIG" => End::Refused,
+        "TOOL_UNAVAILABLE" | "UNKNOWN_TOOL" | "INVALID_CONFIG" | "IO_ERROR" => End::Refused,
         "START_FAILED" if response.get("error").is_some() => End::Refused,
         "UNKNOWN_RESULT" => End::Unknown,
         text => {

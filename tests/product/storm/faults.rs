@@ -8,6 +8,8 @@ use fastrand::Rng;
 use rustix::process::Signal;
 
 use super::calm;
+use super::flood::Kind;
+use super::flooder::Flooder;
 use super::ground::{Ground, SERVERS, WINDOWS};
 use super::process_table::{self, Role};
 use crate::harness::processes::{Known, await_gone};
@@ -17,6 +19,11 @@ pub enum Fault {
     Kill(Role),
     Terminate(Role),
     Freeze(Role),
+    /// As when the machine sleeps, except that the clocks go on.
+    FreezeAll,
+    Flood(Kind),
+    FullDisk,
+    Reload,
     KillSupervisorAndKeepers,
     KillPrivateKeeper,
     RestartWindows,
@@ -32,16 +39,23 @@ pub enum Fault {
 #[derive(Clone, Copy)]
 pub enum Reach {
     All,
-    /// The supervisor and the processes with these pids are frozen, but never ended.
+    /// The supervisor and the processes with these pids are frozen, but never ended or reloaded.
     AllBut([i32; 2]),
 }
 
 fn repertoire(reach: Reach) -> Vec<Fault> {
     use Fault::*;
-    let roles = [Role::Server, Role::Keeper, Role::Gateway, Role::Window, Role::Supervisor];
+    let roles =
+        [Role::Server, Role::Keeper, Role::Gateway, Role::HttpGateway, Role::Window, Role::Supervisor];
     let mut faults: Vec<_> =
         roles.into_iter().flat_map(|role| [Kill(role), Terminate(role), Freeze(role)]).collect();
+    faults.extend(Kind::ALL.map(Flood));
     faults.extend([
+        FreezeAll,
+        FullDisk,
+        Reload,
+        Reload,
+        Reload,
         Kill(Role::Server),
         KillSupervisorAndKeepers,
         KillPrivateKeeper,
@@ -57,7 +71,7 @@ fn repertoire(reach: Reach) -> Vec<Fault> {
         BreakEntry,
     ]);
     let ends_supervisor =
-        [Kill(Role::Supervisor), Terminate(Role::Supervisor), KillSupervisorAndKeepers, Shutdown];
+        [Kill(Role::Supervisor), Terminate(Role::Supervisor), KillSupervisorAndKeepers, Shutdown, Reload];
     faults.retain(|fault| matches!(reach, Reach::All) || !ends_supervisor.contains(fault));
     faults
 }
@@ -127,6 +141,25 @@ fn strike<'s>(
                 victim.signal_if_alive(Signal::CONT);
             });
         }
+        Fault::FreezeAll => {
+            let all = process_table::take(&ground.world);
+            all.iter().for_each(|(_, known)| known.signal_if_alive(Signal::STOP));
+            scope.spawn(move || {
+                thread::sleep(lasts);
+                all.iter().for_each(|(_, known)| known.signal_if_alive(Signal::CONT));
+            });
+        }
+        Fault::Flood(kind) => drop(scope.spawn(move || {
+            let _flooder = Flooder::begin(ground, server, kind, rng.bool());
+            thread::sleep(lasts * 2);
+        })),
+        Fault::FullDisk => drop(scope.spawn(move || {
+            let _ballast = ground.ballast.lock().unwrap();
+            ground.disk.fill();
+            thread::sleep(lasts * 2);
+            ground.disk.free();
+        })),
+        Fault::Reload => drop(scope.spawn(move || ground.run(&["reload"]))),
         Fault::KillSupervisorAndKeepers => {
             let mut all = process_table::take(&ground.world);
             all.retain(|(role, _)| matches!(role, Role::Supervisor | Role::Keeper));

@@ -1,12 +1,18 @@
 //! The installation that the storm rages over, and what it takes to get its servers running again.
 
 use std::collections::HashSet;
+use std::fs;
+use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::harness::{PROGRAM, World, example};
+use crate::harness::disk::SmallDisk;
+use crate::harness::{PROGRAM, World, builtins, example};
+
+/// Room for every log at its greatest size.
+const DISK_MIB: u32 = 96;
 
 pub struct Server {
     pub id: &'static str,
@@ -32,6 +38,9 @@ pub const WINDOWS: [Server; 4] = [
 ];
 
 pub struct Ground {
+    pub disk: SmallDisk,
+    /// Held while the disk is full.
+    pub ballast: Mutex<()>,
     pub world: World,
     program: String,
     /// The gateways and windows that the storm has set out to end.
@@ -41,7 +50,12 @@ pub struct Ground {
 impl Ground {
     pub fn new() -> Self {
         let program = std::env::var("STORM_PROGRAM").unwrap_or(PROGRAM.into());
-        let ground = Self { world: World::new(), program, doomed: Mutex::default() };
+        let world = World::with_builtins();
+        let disk = SmallDisk::new(&world, DISK_MIB);
+        let ground = Self { disk, ballast: Mutex::default(), world, program, doomed: Mutex::default() };
+        for (id, _) in builtins("registry") {
+            assert_eq!(ground.run(&["disable", &id])["status"], "OK");
+        }
         for server in &SERVERS {
             ground.write_entry(server, "");
             assert_eq!(ground.run(&["start", server.id])["status"], "OK");
@@ -50,7 +64,7 @@ impl Ground {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.world.program(&self.program);
+        let mut command = self.disk.program(&self.world, &self.program);
         command.args(args);
         command
     }
@@ -67,13 +81,20 @@ impl Ground {
         World::receipt(&mut self.command(args)).1
     }
 
-    /// In place, as an editor does.
+    /// In one step. A full disk leaves the entry as it was.
     pub fn write_entry(&self, server: &Server, more: &str) {
         let (program, folder) = (example("storm-server"), self.world.home.to_str().unwrap());
         let script = if server.id == "stubborn" { r#"trap '' TERM; exec "$@""# } else { r#"exec "$@""# };
         let company = if server.id == "own" { "one-each" } else { "alone" };
         let args = ["-c", script, "sh", &program, folder, server.id, server.era, company];
-        self.world.register_command(server.id, "sh", &args, &format!("{}\n{more}", server.keys));
+        let write = || {
+            let mut draft = tempfile::NamedTempFile::new_in(self.disk.path(""))?;
+            writeln!(draft, "command = 'sh'\nargs = {}\n{}\n{more}", json!(args), server.keys)?;
+            fs::rename(draft.path(), self.disk.path(&format!("registry/{}.toml", server.id)))
+        };
+        if let Err(error) = write() {
+            assert_eq!(error.kind(), io::ErrorKind::StorageFull);
+        }
     }
 
     /// Does what the receipts tell a person to, and says whether the server is then up.
@@ -94,5 +115,11 @@ impl Ground {
             .into_iter()
             .flatten()
             .any(|one| one["state"] == "UNKNOWN")
+    }
+}
+
+impl Drop for Ground {
+    fn drop(&mut self) {
+        let _ = self.command(&["shutdown"]).output();
     }
 }

@@ -9,6 +9,7 @@ use crate::harness::processes::Known;
 pub enum Role {
     Supervisor,
     Gateway,
+    HttpGateway,
     Window,
     Keeper,
     /// The keeper of a window's own process.
@@ -50,6 +51,7 @@ fn role(args: &[String], is_at_home: bool) -> Role {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [_, "supervise", ..] => Role::Supervisor,
         [_, "mcp"] => Role::Gateway,
+        [_, "mcp", "--http", ..] => Role::HttpGateway,
         [_, "run", ..] => Role::Window,
         [_, "keep"] if is_at_home => Role::PrivateKeeper,
         [_, "keep"] => Role::Keeper,

@@ -6,10 +6,10 @@ use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
-use crate::harness::World;
+use super::World;
 
 pub struct SmallDisk {
-    /// Keeps the namespace alive until its input ends.
+    /// Keeps the namespace alive until its input ends. Nothing marks it as one of the world's processes.
     holder: Child,
     state: PathBuf,
 }
@@ -19,8 +19,9 @@ impl SmallDisk {
     pub fn new(world: &World, mib: u32) -> Self {
         fs::create_dir_all(&world.state).unwrap();
         let mut holder = world.program("unshare");
-        let script =
-            format!(r#"mount -t tmpfs -o size={mib}m,mode=700 none "$0" && echo mounted && exec cat"#);
+        let script = format!(
+            r#"mount -t tmpfs -o size={mib}m,mode=700 none "$0" && echo mounted && exec env -i -C / cat"#
+        );
         holder.args(["--map-root-user", "--mount", "sh", "-c", &script]).arg(&world.state);
         let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let said = BufReader::new(holder.stdout.take().unwrap()).lines().next();
