@@ -23,8 +23,8 @@ use crate::receipt::State;
 /// How long calls may still finish after the end of input, as when requests are piped in, and how long their replies
 /// then wait to be read.
 const LINGER: Duration = Duration::from_secs(60);
-/// How long a server with no call open gets to exit by itself, while its client still listens. It may have yet to finish
-/// starting, and a client that will not wait sends a signal.
+/// How long a silent server with no call open gets to exit by itself, while its client still listens. It may have yet to
+/// finish starting, and a client that will not wait sends a signal.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long a client that has sent a signal gets to read what is left.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -36,6 +36,8 @@ enum Client {
     /// Its input has ended, and it may still read replies until then.
     Reading {
         until: Instant,
+        /// When the server last wrote, or had a call open.
+        last_work: Instant,
     },
     Gone,
 }
@@ -129,11 +131,18 @@ impl Driver {
                 Some(chunk) => self.proxy.on_client_input(&mut self.effects, Instant::now(), &chunk),
                 None => {
                     self.proxy.on_client_done(&mut self.effects);
-                    self.client = Client::Reading { until: Instant::now() + LINGER };
+                    let now = Instant::now();
+                    self.client = Client::Reading { until: now + LINGER, last_work: now };
                 }
             },
             chunk = from_server => match chunk {
-                Some(chunk) => self.proxy.on_server_output(&mut self.effects, Instant::now(), &chunk),
+                Some(chunk) => {
+                    let now = Instant::now();
+                    self.proxy.on_server_output(&mut self.effects, now, &chunk);
+                    if let Client::Reading { last_work, .. } = &mut self.client {
+                        *last_work = now;
+                    }
+                }
                 None => self.on_pipe_closed(),
             },
             Some(event) = self.events.recv() => self.on_event(event),
@@ -157,18 +166,18 @@ impl Driver {
             Client::Gone => {}
             _ if self.effects.client.is_broken() => self.end(Stop::Gently),
             Client::Sending(_) => {}
-            Client::Reading { until } if self.proxy.has_queued() && Instant::now() <= until => {}
-            Client::Reading { until } => {
-                let (now, is_waiting) = (Instant::now(), self.proxy.is_client_waiting());
-                let may_exit = self
-                    .effects
-                    .link
-                    .as_mut()
-                    .map_or(self.proxy.state() == State::Starting, Link::close_input);
-                if now > until || !is_waiting && !may_exit {
+            Client::Reading { until, last_work } => {
+                let now = Instant::now();
+                let may_exit = self.proxy.has_queued()
+                    || self
+                        .effects
+                        .link
+                        .as_mut()
+                        .map_or(self.proxy.state() == State::Starting, Link::close_input);
+                if now <= until && self.proxy.is_client_waiting() {
+                    self.client = Client::Reading { until, last_work: now };
+                } else if now > until.min(last_work + EXIT_TIMEOUT) || !may_exit {
                     self.end(Stop::Gently);
-                } else if !is_waiting {
-                    self.client = Client::Reading { until: until.min(now + EXIT_TIMEOUT) };
                 }
             }
         }

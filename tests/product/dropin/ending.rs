@@ -94,6 +94,14 @@ fn a_slow_server_exits_by_itself_while_its_client_still_listens() {
 }
 
 #[test]
+fn a_server_that_still_writes_is_not_stopped_when_a_silent_one_would_be() {
+    let script = "cat; for n in $(seq 12); do sleep 2; echo $n; done";
+    let world = World::new();
+    let output = world.command(&["run", "--", "sh", "-c", script]).output().unwrap();
+    assert!(output.stdout.ends_with(b"\n12\n"));
+}
+
+#[test]
 fn a_server_that_closes_its_output_is_ended_and_its_call_fails() {
     let world = World::new();
     let script = r#"read -r _; echo '{"id":1001,"result":{}}'; read -r _; read -r _; exec sleep 300 >&-"#;
