@@ -365,6 +365,10 @@ impl Lifecycle {
             (Phase::Starting { plan, cause: StartCause::Recovery, .. }, RunResult::NeverReady(fault))
                 if matches!(fault.code, Code::StartFailed | Code::Timeout) =>
             {
+                // The attempts may never end, so a call waits for only one.
+                for waiter in self.waiters.extract_if(.., |waiter| waiter.goal == Goal::Attach) {
+                    self.actions.push(Action::Reply(waiter.id, Err(fault.clone())));
+                }
                 self.on_crash(plan, fault, now);
             }
             (Phase::Starting { plan, .. }, RunResult::NeverReady(fault)) => {

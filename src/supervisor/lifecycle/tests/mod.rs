@@ -316,3 +316,13 @@ fn a_restart_launches_its_own_plan_although_an_earlier_waiter_has_an_older_one()
     assert_eq!(it.lifecycle.status().plan.unwrap().entry.start, Start::OnDemand);
     assert_eq!(it.step(Event::Ready(Readiness::Mcp)), ["1: launched", "0: running"]);
 }
+
+#[test]
+fn a_call_waits_for_one_attempt_of_a_server_that_cannot_come_back() {
+    let mut it = Fixture::new().running(START, Entry { retry: Retry::Forever, ..Entry::default() });
+    it.crash();
+    it.request(1, Goal::Attach, None);
+    assert_eq!(it.time_out(), ["launch Serve"]);
+    assert_eq!(it.step(Event::Ended(RunResult::NeverReady(fault(Code::StartFailed)))), ["1: START_FAILED"]);
+    assert!(it.lifecycle.is_settled() && it.lifecycle.next_deadline().is_some());
+}
