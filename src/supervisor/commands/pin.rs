@@ -59,8 +59,8 @@ async fn inspect(
     }
     let instance = table.instance_for(id, &entry, caller);
     let inspect = || instance.inspect(table.lazy_plan(&instance.id, &entry, caller));
-    let mut offer = inspect().await?;
-    work.check()?;
+    let offer = inspect().await;
+    let mut offer = work.check().and(offer)?;
     let pinned = snapshot::load(&table.state, id)?;
     let changes = offer.changes(pinned.as_ref());
     if mode == Mode::Diff {

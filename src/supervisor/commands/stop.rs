@@ -12,7 +12,6 @@ use crate::fault::Result;
 use crate::receipt::{Evidence, Outcome, State, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir;
-use crate::supervisor::ledger::Subject;
 use crate::supervisor::lifecycle::StopKind;
 use crate::supervisor::observe;
 use crate::supervisor::plan::LaunchPlan;
@@ -47,22 +46,21 @@ pub(super) async fn end(table: &Rc<InstanceTable>, id: &ServerId, kind: StopKind
 /// Stops every server before the servers that it needs. Plain processes, such as tunnels, go first, so that no call
 /// comes in meanwhile.
 pub async fn all(table: &Rc<InstanceTable>) -> Vec<ToolResult> {
-    let servers = table.servers();
-    let _turn = table.ledger.turns.take(servers.iter().cloned().map(Subject::Server)).await;
-    // The commands that came first may have removed some.
-    let remaining = table.servers();
-    let found = servers.intersection(&remaining).map(|id| observe::server(table, id));
+    let found = table.servers().into_iter().map(|id| observe::server(table, &id));
     let mut left = Vec::from_iter(found.filter(|before| before.after != State::Disabled));
+    let needed = needs_of(table, &left);
+    let stop = async |found: ToolResult| {
+        let _turn = table.ledger.turns.take_server(&found.tool_id).await;
+        // Another command or a call may have acted since. But a server that ended with its dependent was stopped by us.
+        let is_released = needed.contains(&found.tool_id) && found.after.is_active();
+        let before = if is_released { found } else { lookup::existing(table, &found.tool_id).ok()? };
+        Some(result_of(table, &before, end(table, &before.tool_id, StopKind::Stop).await))
+    };
     let mut results = Vec::new();
     while !left.is_empty() {
-        let stop = async |before: ToolResult| {
-            let id = &before.tool_id;
-            // A call may have started it during an earlier wave.
-            let has_started = !before.after.is_active() && table.is_active(id);
-            let before = if has_started { observe::server(table, id) } else { before };
-            result_of(table, &before, end(table, &before.tool_id, StopKind::Stop).await)
-        };
-        results.extend(join_all(take_next_wave(table, &mut left).into_iter().map(stop)).await);
+        results.extend(
+            join_all(take_next_wave(table, &mut left).into_iter().map(&stop)).await.into_iter().flatten(),
+        );
     }
     if table.is_closing() {
         table.shared.stop(None).await;
@@ -72,17 +70,23 @@ pub async fn all(table: &Rc<InstanceTable>) -> Vec<ToolResult> {
 
 /// Takes the servers that can be stopped together now.
 fn take_next_wave(table: &Rc<InstanceTable>, left: &mut Vec<ToolResult>) -> Vec<ToolResult> {
-    let plans = |server: &ToolResult| -> Vec<Arc<LaunchPlan>> {
-        table.instances_of(&server.tool_id).iter().filter_map(|instance| instance.status().plan).collect()
-    };
-    let needed = Vec::from_iter(left.iter().flat_map(plans).flat_map(|plan| plan.entry.needs.clone()));
+    let needed = needs_of(table, left);
     let is_free = |server: &ToolResult| !needed.contains(&server.tool_id);
-    let is_plain = |server: &ToolResult| plans(server).iter().any(|plan| plan.entry.is_plain_process());
+    let is_plain =
+        |server: &ToolResult| plans(table, server).iter().any(|plan| plan.entry.is_plain_process());
     let has_plain = left.iter().any(|server| is_free(server) && is_plain(server));
     let wave =
         Vec::from_iter(left.extract_if(.., |server| is_free(server) && (!has_plain || is_plain(server))));
     // Edits between their starts can leave two running servers needing each other.
     if wave.is_empty() { std::mem::take(left) } else { wave }
+}
+
+fn plans(table: &Rc<InstanceTable>, server: &ToolResult) -> Vec<Arc<LaunchPlan>> {
+    table.instances_of(&server.tool_id).iter().filter_map(|instance| instance.status().plan).collect()
+}
+
+fn needs_of(table: &Rc<InstanceTable>, servers: &[ToolResult]) -> Vec<ServerId> {
+    servers.iter().flat_map(|server| plans(table, server)).flat_map(|plan| plan.entry.needs.clone()).collect()
 }
 
 fn result_of(table: &Rc<InstanceTable>, before: &ToolResult, stopped: Result<()>) -> ToolResult {

@@ -67,6 +67,19 @@ fn of_three_stops_one_stops_and_a_start_follows_them() {
 }
 
 #[test]
+fn a_stop_of_all_servers_does_not_make_one_wait_for_the_slow_stop_of_another() {
+    let world = with_lingering_server();
+    world.register("u", &[], "");
+    world.ok(&["start", "u"]);
+    thread::scope(|scope| {
+        begin(scope, &world, &["stop", "t"]);
+        begin(scope, &world, &["stop"]);
+        world.await_state("u", "STOPPED");
+        world.write("release", "");
+    });
+}
+
+#[test]
 fn of_two_stops_of_a_window_one_stops() {
     let world = World::new();
     let (server, home) = (example("test-server"), world.path(""));
@@ -101,6 +114,7 @@ fn a_disable_that_an_edit_undoes_says_so() {
     let world = with_lingering_server();
     let results = thread::scope(|scope| {
         let disable = begin(scope, &world, &["disable", "t"]);
+        world.await_state("t", "STOPPING");
         world.ok(&["set", "t", "enabled", "true"]);
         world.write("release", "");
         disable.join().unwrap()["results"].take()
