@@ -26,7 +26,7 @@ pub struct Connection {
 }
 
 /// A connection as a reload hands it over.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ConnectionState {
     pub reader: ReaderState,
     pub writer: WriterState,

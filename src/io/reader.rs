@@ -34,7 +34,7 @@ pub struct Reader {
 }
 
 /// A reader as a reload hands it over.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ReaderState {
     fd: Descriptor,
     #[serde(with = "crate::encoding")]

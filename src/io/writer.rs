@@ -44,7 +44,7 @@ pub struct Writer {
 }
 
 /// A writer as a reload hands it over.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct WriterState {
     fd: Descriptor,
     #[serde(with = "crate::encoding")]
@@ -94,6 +94,11 @@ impl Writer {
         self.batch.len() + self.sink.behind.load(Relaxed)
     }
 
+    /// Whether the peer has had no room for some of what was flushed.
+    pub fn is_behind(&self) -> bool {
+        self.sink.behind.load(Relaxed) > 0
+    }
+
     /// Whether the sender should hold back what it can.
     pub fn is_full(&self) -> bool {
         self.waiting() >= BUDGET
@@ -122,7 +127,7 @@ impl Writer {
         if self.batch.is_empty() {
             return;
         }
-        let has_no_backlog = self.sink.behind.load(Relaxed) == 0;
+        let has_no_backlog = !self.is_behind();
         let write = || rustix::io::write(&self.sink.fd, &self.batch);
         let written = match has_no_backlog.then(write) {
             Some(Ok(written)) => written,

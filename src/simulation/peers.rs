@@ -28,7 +28,7 @@ impl Output for Effects<'_> {
     fn server_backlog(&self) -> Backlog {
         self.peers
             .stdin
-            .map_or(Backlog::WithinBudget, |stdin| self.machine.pipes.backlog(&self.machine.clock, stdin))
+            .map_or(Backlog::Empty, |stdin| self.machine.pipes.backlog(&self.machine.clock, stdin))
     }
 
     fn close_server_input(&mut self) {

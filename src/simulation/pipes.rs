@@ -100,14 +100,15 @@ impl Pipes {
     pub fn backlog(&self, clock: &Clock, id: PipeId) -> Backlog {
         let pipe = &self.all[id];
         match if pipe.slow_until > clock.time { pipe.bytes.len() } else { 0 } {
-            ..BUDGET => Backlog::WithinBudget,
+            0 => Backlog::Empty,
+            1..BUDGET => Backlog::WithinBudget,
             BUDGET..OVERFLOW => Backlog::Full,
             OVERFLOW.. => Backlog::Overflowed,
         }
     }
 
     pub fn is_full(&self, clock: &Clock, id: PipeId) -> bool {
-        self.backlog(clock, id) != Backlog::WithinBudget
+        self.backlog(clock, id) >= Backlog::Full
     }
 
     /// All that is left, whether or not it ends with a whole message.

@@ -235,7 +235,7 @@ impl Mux {
             self.tasks.on_unanswered(id);
             server::send(out, &compose::cancellation(id, GONE));
         }
-        self.server_requests.refuse_for(out, client, GONE);
+        self.server_requests.refuse_for(out, &mut self.server, client, GONE);
         self.topics.unsubscribe(out, &mut self.server, client, None);
         self.last_work = now;
     }
@@ -297,7 +297,7 @@ impl Mux {
                 }
             }
             // Nothing else limits how many of these a client sends.
-            Kind::Notify | Kind::RootsChanged if out.server_backlog() != Backlog::WithinBudget => {}
+            Kind::Notify | Kind::RootsChanged if out.server_backlog() >= Backlog::Full => {}
             Kind::Notify => {
                 self.last_notified = Some(now);
                 server::forward(out, frame, "");
@@ -323,7 +323,7 @@ impl Mux {
     }
 
     fn reason_to_refuse(&self, out: &impl Output) -> Option<Fault> {
-        if out.server_backlog() == Backlog::WithinBudget {
+        if out.server_backlog() < Backlog::Full {
             return self.refusal.clone();
         }
         let message =
@@ -389,7 +389,7 @@ impl Mux {
     fn on_broken_message(&mut self, out: &mut impl Output, remains: &Remains, flaw: &Flaw) {
         let Some(id) = &remains.id else { return };
         if remains.has_method {
-            return server::refuse(out, id, &format!("the request {flaw}"));
+            return self.server.refuse(out, id, &format!("the request {flaw}"));
         }
         // A JSON log line may have an `id` too, but has no result or error.
         let Some(number) = parse_id(id).filter(|_| remains.has_outcome) else { return };
@@ -506,13 +506,13 @@ impl Mux {
             self.opening.is_some() && (method == "roots/list" || self.last_client_id == 1);
         let sole_client = self.clients.iter().min().copied().filter(|_| is_private || is_for_any_window);
         match (method.as_ref(), &self.root) {
-            ("ping", _) => return server::answer(out, id, Ok("{}")),
+            ("ping", _) => return self.server.answer(out, id, Ok("{}")),
             ("roots/list", Some(root)) if !is_private => {
                 if self.last_client_id == 0 {
                     self.has_asked_for_roots = true;
                     out.signal(Signal::AskedForRoots);
                 }
-                return server::answer(out, id, Ok(&compose::roots(root)));
+                return self.server.answer(out, id, Ok(&compose::roots(root)));
             }
             _ => {}
         }
@@ -526,8 +526,8 @@ impl Mux {
                 "chatloop-tools cannot tell which client's call this {method} belongs to. {fix} solves that."
             );
             out.log(why.as_bytes());
-            return server::refuse(out, id, &why);
+            return self.server.refuse(out, id, &why);
         };
-        self.server_requests.send(out, client, self.server.calls.next_id(), request);
+        self.server_requests.send(out, &mut self.server, client, request);
     }
 }

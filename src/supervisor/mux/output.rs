@@ -4,8 +4,9 @@
 pub type ClientId = u64;
 
 /// How much a peer has left unread.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Backlog {
+    Empty,
     WithinBudget,
     /// The peer gets only what cannot be dropped or refused.
     Full,

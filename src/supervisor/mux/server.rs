@@ -8,6 +8,9 @@ use crate::control::frame::Frame;
 use crate::mcp::compose::{self, INVALID_REQUEST};
 use crate::mcp::revision::{APPS, Era, IMPLEMENTATION, meta};
 
+/// How many bytes of the supervisor's own answers may wait for a server. Nothing else limits them, since the server asks.
+pub const MAX_WAITING_ANSWERS: usize = 256 << 10;
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Server {
     pub calls: Calls,
@@ -15,11 +18,14 @@ pub struct Server {
     pub era: Era,
     has_root: bool,
     tells_of_apps: bool,
+    /// The bytes of the answers since the server was last seen to keep up.
+    #[serde(skip)]
+    waiting_answers: usize,
 }
 
 impl Server {
     pub fn new(has_root: bool, tells_of_apps: bool) -> Self {
-        Self { calls: Calls::default(), era: Era::Handshake, has_root, tells_of_apps }
+        Self { calls: Calls::default(), era: Era::Handshake, has_root, tells_of_apps, waiting_answers: 0 }
     }
 
     /// The client capabilities that the supervisor declares. They are fixed, because what a server lists may depend on
@@ -67,6 +73,22 @@ impl Server {
     ) -> u64 {
         self.request(out, requester, method, &self.params(self.era, members))
     }
+
+    /// Answers the server's request `id`, unless the server asks without reading.
+    pub fn answer(&mut self, out: &mut impl Output, id: &str, outcome: Result<&str, &str>) {
+        if out.server_backlog() == Backlog::Empty {
+            self.waiting_answers = 0;
+        }
+        if self.waiting_answers < MAX_WAITING_ANSWERS {
+            let line = compose::response(id, outcome);
+            self.waiting_answers += line.len();
+            send(out, &line);
+        }
+    }
+
+    pub fn refuse(&mut self, out: &mut impl Output, id: &str, why: &str) {
+        self.answer(out, id, Err(&compose::error(INVALID_REQUEST, why)));
+    }
 }
 
 pub fn send(out: &mut impl Output, line: &str) {
@@ -84,15 +106,4 @@ pub fn forward(out: &mut impl Output, frame: &Frame, id: &str) {
         frame.fill(buffer, [id.as_bytes(); 2]);
         buffer.push(b'\n');
     }
-}
-
-/// Answers the server's request `id`, unless the server is too far behind. Nothing else limits these answers.
-pub fn answer(out: &mut impl Output, id: &str, outcome: Result<&str, &str>) {
-    if out.server_backlog() == Backlog::WithinBudget {
-        send(out, &compose::response(id, outcome));
-    }
-}
-
-pub fn refuse(out: &mut impl Output, id: &str, why: &str) {
-    answer(out, id, Err(&compose::error(INVALID_REQUEST, why)));
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::output::{ClientId, Output};
-use super::server;
+use super::server::{self, Server};
 use crate::control::frame::{Frame, ID, Kind};
 use crate::mcp::message::Request;
 use crate::mcp::splice::Splice;
@@ -29,15 +29,16 @@ impl ServerRequests {
         self.0.is_empty()
     }
 
-    /// Passes a request on to `client` under `number`, or else refuses it.
-    pub fn send(&mut self, out: &mut impl Output, client: ClientId, number: u64, request: &Request) {
+    /// Passes a request on to `client`, or else refuses it.
+    pub fn send(&mut self, out: &mut impl Output, server: &mut Server, client: ClientId, request: &Request) {
         let Request { id, method, line, .. } = request;
+        let number = server.calls.next_id();
         if self.0.len() >= MAX_OPEN {
-            return server::refuse(out, id, "too many questions are open");
+            return server.refuse(out, id, "too many questions are open");
         }
         let is_full = out.is_client_full(client);
         let Some(buffer) = out.client_buffer(client).filter(|_| !is_full) else {
-            return server::refuse(out, id, "the client has gone or is not reading");
+            return server.refuse(out, id, "the client has gone or is not reading");
         };
         Kind::ServerRequest.write_spliced(buffer, number, Splice::new(line).cut(id, ID));
         self.0.insert(
@@ -64,9 +65,9 @@ impl ServerRequests {
         }
     }
 
-    pub fn refuse_for(&mut self, out: &mut impl Output, client: ClientId, why: &str) {
+    pub fn refuse_for(&mut self, out: &mut impl Output, server: &mut Server, client: ClientId, why: &str) {
         for (_, request) in self.0.extract_if(.., |_, request| request.client == client) {
-            server::refuse(out, &request.id, why);
+            server.refuse(out, &request.id, why);
         }
     }
 }

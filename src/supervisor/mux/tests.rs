@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::server::MAX_WAITING_ANSWERS;
 use super::*;
 use crate::mcp::json;
 
@@ -26,7 +27,7 @@ impl Output for Recorder {
     }
 
     fn server_backlog(&self) -> Backlog {
-        if self.is_server_full { Backlog::Full } else { Backlog::WithinBudget }
+        if self.is_server_full { Backlog::Full } else { Backlog::Empty }
     }
 
     fn close_server_input(&mut self) {
@@ -174,6 +175,20 @@ fn a_call_is_refused_undelivered_while_the_server_is_behind_or_has_drifted() {
     it.call(1, 2);
     assert_eq!(it.failure(1), Code::SchemaDrift);
     assert!(it.server_got().is_empty());
+}
+
+#[test]
+fn a_server_that_asks_without_reading_gets_few_answers_until_it_has_caught_up() {
+    for method in ["ping", "sampling/createMessage"] {
+        let mut it = Fixture::new(Share::All, 2);
+        let request = json!({"id": "x".repeat(MAX_WAITING_ANSWERS / 4), "method": method});
+        it.out.is_server_full = true;
+        (0..10).for_each(|_| it.server_sends(&request));
+        assert_eq!(it.server_got().len(), 4);
+        it.out.is_server_full = false;
+        (0..10).for_each(|_| it.server_sends(&request));
+        assert_eq!(it.server_got().len(), 10);
+    }
 }
 
 #[test]

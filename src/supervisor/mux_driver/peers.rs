@@ -97,7 +97,8 @@ impl Output for Peers {
         match &self.stdin {
             Some(stdin) if stdin.is_full() && stdin.should_disconnect() => Backlog::Overflowed,
             Some(stdin) if stdin.is_full() => Backlog::Full,
-            _ => Backlog::WithinBudget,
+            Some(stdin) if stdin.is_behind() => Backlog::WithinBudget,
+            _ => Backlog::Empty,
         }
     }
 
