@@ -11,6 +11,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal};
 
 pub const CAN_ADOPT_ORPHANS: bool = false;
+pub const HAS_MEMORY_FILES: bool = false;
 
 pub fn application_config_dir(home: &Path) -> PathBuf {
     home.join("Library/Application Support")

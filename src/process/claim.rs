@@ -4,6 +4,8 @@
 //! records the tag that the tree has in its environment. So a marker with no lock means that a keeper was killed, and
 //! the tag identifies any processes that the keeper left behind.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -24,6 +26,11 @@ use crate::{lock, state_dir};
 
 pub const TAG_VARIABLE: &str = "CHAT_LOOP_PROCESS_TAG";
 
+thread_local! {
+    /// The folders whose tree has gone, but whose marker the disk has refused to remove.
+    static VACANT: RefCell<BTreeSet<PathBuf>> = RefCell::default();
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Marker {
@@ -35,6 +42,11 @@ struct Marker {
 
 pub fn marker_path(folder: &Path) -> PathBuf {
     folder.join("owner.json")
+}
+
+/// Whether the folder has the marker of a tree that is not known to have gone.
+pub fn is_marked(folder: &Path) -> bool {
+    marker_path(folder).exists() && !VACANT.with_borrow(|vacant| vacant.contains(folder))
 }
 
 pub struct Claim {
@@ -92,6 +104,7 @@ impl Claim {
             started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
         };
         state_dir::write_atomically(&self.marker_path(), &(json::text(&marker) + "\n"))?;
+        VACANT.with_borrow_mut(|vacant| vacant.remove(&self.folder));
         Ok(marker.tag)
     }
 
@@ -122,7 +135,10 @@ impl Claim {
         let id = &self.id;
         let leftovers = self.leftovers().await?;
         if leftovers.is_empty() {
-            return self.unmark();
+            if self.unmark().is_err() {
+                VACANT.with_borrow_mut(|vacant| vacant.insert(self.folder.clone()));
+            }
+            return Ok(());
         }
         let names: Vec<_> =
             leftovers.iter().take(64).map(|left| format!("{} ({})", left.pid, left.name)).collect();

@@ -23,7 +23,21 @@ pub struct Adoption(());
 
 impl Adoption {
     pub fn begin() -> Self {
-        OWN_CHILDREN.with_borrow_mut(|own| own.extend(os::children()));
+        Self::sparing(os::children())
+    }
+
+    /// The children that have not been adopted, as a reload hands them over.
+    pub fn state() -> Vec<i32> {
+        OWN_CHILDREN.with_borrow(|own| own.iter().map(|child| child.as_raw_pid()).collect())
+    }
+
+    /// Unlike [`Self::begin`], this does not spare what a keeper has left while the program was being replaced.
+    pub fn resume(own_children: Vec<i32>) -> Self {
+        Self::sparing(own_children.into_iter().filter_map(Pid::from_raw))
+    }
+
+    fn sparing(own_children: impl IntoIterator<Item = Pid>) -> Self {
+        OWN_CHILDREN.with_borrow_mut(|own| own.extend(own_children));
         os::set_subreaper(true);
         Self(())
     }

@@ -16,6 +16,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::io::awake::timeout;
 use crate::io::connection::Connection;
 use crate::io::pipes;
+use crate::os;
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a client gets to read a reply that its socket has no room for.
@@ -33,7 +34,7 @@ pub async fn serve(
         protocol: PROTOCOL,
         version: VERSION.into(),
         pid: std::process::id(),
-        can_reload: true,
+        can_reload: os::HAS_MEMORY_FILES,
     });
     let hello = timeout(HELLO_TIMEOUT, connection.receive::<Hello>()).await??;
     let hello =
@@ -98,7 +99,7 @@ pub async fn serve(
 fn admit(table: &InstanceTable, request: Request) -> Result<Request> {
     match request {
         Request::Share(_) if table.is_closing() => Err(Fault::shutting_down()),
-        Request::Attach { .. } | Request::Share(_) => {
+        Request::Attach { .. } | Request::Share(_) | Request::Look { .. } => {
             headroom::check(Code::ToolUnavailable).map(|()| request)
         }
         _ => Ok(request),

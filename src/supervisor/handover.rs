@@ -39,6 +39,7 @@ pub struct Handover {
     pub command: ConnectionState,
     /// The limit on open files that servers get.
     pub file_limit: Option<u64>,
+    pub own_children: Vec<i32>,
     pub table: TableState,
 }
 

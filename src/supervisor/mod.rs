@@ -55,7 +55,7 @@ use crate::fault::Result;
 use crate::io::Descriptor;
 use crate::io::connection::Connection;
 use crate::os::posix;
-use crate::process::orphans;
+use crate::process::orphans::Adoption;
 use crate::process::signals::Signals;
 use crate::receipt::Answer;
 use crate::state_dir::{self, StateDir};
@@ -76,13 +76,14 @@ pub struct Supervisor {
     lock: SupervisorLock,
     listener: Listener,
     signals: Signals,
+    adoption: Adoption,
 }
 
 impl Supervisor {
     pub fn listen(state: StateDir, lock: SupervisorLock) -> Result<Self> {
         let signals = Signals::listen();
         let listener = lock.listen(&state)?;
-        Ok(Self::new(state, lock, listener, signals, "supervisor_started"))
+        Ok(Self::new(state, lock, listener, signals, Adoption::begin(), "supervisor_started"))
     }
 
     /// Checks that this program could take over the state in the inherited file `fd`.
@@ -93,12 +94,19 @@ impl Supervisor {
     /// Goes on from where the program before this one, in this process, has left the state in the file `fd`.
     pub fn take_over(state: StateDir, fd: RawFd) -> Result<Self> {
         let signals = Signals::listen();
-        let Handover { lock, listener, command, file_limit, table } = Handover::read(fd)?;
+        let Handover { lock, listener, command, file_limit, own_children, table } = Handover::read(fd)?;
         posix::set_inherited_file_limit(file_limit);
+        let adoption = Adoption::resume(own_children);
         let resume = || {
             let lock = SupervisorLock { lock: lock.take()?.into() };
-            let supervisor =
-                Self::new(state, lock, listener.take()?.try_into()?, signals, "supervisor_reloaded");
+            let supervisor = Self::new(
+                state,
+                lock,
+                listener.take()?.try_into()?,
+                signals,
+                adoption,
+                "supervisor_reloaded",
+            );
             supervisor.table.resume(table)?;
             Connection::resume(command)?.send(&Reply::Done(reload::done(&supervisor.table)));
             std::io::Result::Ok(supervisor)
@@ -106,18 +114,24 @@ impl Supervisor {
         resume().map_err(handover::unreadable)
     }
 
-    fn new(state: StateDir, lock: SupervisorLock, listener: Listener, signals: Signals, event: &str) -> Self {
+    fn new(
+        state: StateDir,
+        lock: SupervisorLock,
+        listener: Listener,
+        signals: Signals,
+        adoption: Adoption,
+        event: &str,
+    ) -> Self {
         posix::raise_file_limit();
         events::record_to(&state);
         tracing::info!(pid = std::process::id(), release = VERSION, "{event}");
-        Self { table: InstanceTable::new(state, Some(std::process::id())), lock, listener, signals }
+        Self { table: InstanceTable::new(state, Some(std::process::id())), lock, listener, signals, adoption }
     }
 
     /// Serves until `shutdown` or a signal, and returns with every server stopped and the lock free.
     pub async fn serve(self) {
-        let Self { table, lock, mut listener, mut signals } = self;
+        let Self { table, lock, mut listener, mut signals, adoption: _adoption } = self;
         let state = table.state.clone();
-        let _adoption = orphans::Adoption::begin();
         let reloader = Reloader::new(Descriptor::of(&lock.lock), Descriptor::of(&listener));
         let mut connections = JoinSet::new();
         // Whoever has asked for the shutdown waits for its connection to close, so that is closed last.

@@ -23,6 +23,7 @@ use crate::io::connection::ConnectionState;
 use crate::io::{Descriptor, awake};
 use crate::mcp::json::Object;
 use crate::os::posix;
+use crate::process::orphans::Adoption;
 use crate::process::trial;
 use crate::receipt::{Answer, Outcome, Receipt, State, ToolResult};
 use crate::state_dir;
@@ -72,20 +73,23 @@ impl Reloader {
                 .env(state_dir::VARIABLE, table.state.path());
             successor
         };
-        let state = steady_state(table).await?;
-        let (lock, listener, file_limit) = (self.lock, self.listener.get(), posix::inherited_file_limit());
-        let mut handover = Handover { lock, listener, command, file_limit, table: state };
+        let handover = |table| Handover {
+            lock: self.lock,
+            listener: self.listener.get(),
+            command: command.clone(),
+            file_limit: posix::inherited_file_limit(),
+            own_children: Adoption::state(),
+            table,
+        };
 
         // There is no way back from an `exec`. So a copy of the program reads the state first, while calls go on.
         let mut copy = successor(0);
-        copy.arg("--trial").stdin(handover.write().map_err(unusable)?.0);
+        copy.arg("--trial").stdin(handover(steady_state(table).await?).write().map_err(unusable)?.0);
         let report = trial::first_line(copy, TRIAL_TIMEOUT).await.map_err(unusable)?;
         verdict(&String::from_utf8_lossy(&report)).map_err(|why| failed(Code::IncompatibleVersion, why))?;
 
-        // Nothing is awaited once this has returned, so no byte is read or written after the state is taken.
-        handover.table = steady_state(table).await?;
-        handover.listener = self.listener.get();
-        let (file, mut descriptors) = handover.write().map_err(unusable)?;
+        // Nothing is awaited after the state is taken, so no byte is read or written that it does not know of.
+        let (file, mut descriptors) = handover(steady_state(table).await?).write().map_err(unusable)?;
         descriptors.push(file.as_raw_fd());
         Err(unusable(posix::exec_keeping(&mut successor(file.as_raw_fd()), &descriptors)))
     }

@@ -1,7 +1,7 @@
 //! The table of instances: which instance serves whom, and who may start one.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::{fs, io};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::instance::{self, FindNeed, InstanceHandle, InstanceState, PlanSource};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Unwritten};
 use super::lifecycle::{Purpose, StopKind};
 use super::mux_driver::MuxHandle;
 use super::plan::LaunchPlan;
@@ -25,7 +25,7 @@ use crate::config::instance_id::{InstanceId, Scope};
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::process::blocking;
-use crate::process::claim::marker_path;
+use crate::process::claim::is_marked;
 use crate::receipt::State;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
@@ -51,6 +51,7 @@ pub struct TableState {
     instances: Vec<InstanceState>,
     armed: BTreeSet<ServerId>,
     shared: Vec<SharedState>,
+    unwritten_requests: VecDeque<Unwritten>,
 }
 
 impl InstanceTable {
@@ -74,12 +75,14 @@ impl InstanceTable {
             instances: all.iter().map(|instance| instance.state()).collect(),
             armed: self.armed.borrow().clone(),
             shared: self.shared.states(),
+            unwritten_requests: self.ledger.unwritten.borrow().clone(),
         })
     }
 
     /// Fills a new table with what a reload has handed over.
     pub fn resume(self: &Rc<Self>, state: TableState) -> io::Result<()> {
         self.armed.replace(state.armed);
+        self.ledger.unwritten.replace(state.unwritten_requests);
         for instance in state.instances {
             let instance = instance::resume(&self.state, instance, self.find_need())?;
             self.instances.borrow_mut().insert(instance.id.clone(), instance.into());
@@ -137,7 +140,7 @@ impl InstanceTable {
         let keyed =
             state_dir::names_in(&self.state.instances(server)).map(|key| InstanceId::from_key(server, key));
         for id in keyed.chain([InstanceId::shared(server)]) {
-            if marker_path(&self.state.instance(server, id.key())).exists() {
+            if is_marked(&self.state.instance(server, id.key())) {
                 self.instance(id);
             }
         }

@@ -1,6 +1,7 @@
 //! Lists a stopped server that may have been updated, at the wish of a gateway. The outcome is that of any start.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::ledger::Subject;
 use super::reconcile::reconcile;
@@ -11,8 +12,12 @@ use crate::config::caller::Caller;
 use crate::config::entry::Drift;
 use crate::config::store;
 use crate::fault::Result;
+use crate::io::awake;
 use crate::process::blocking;
 use crate::server_id::ServerId;
+
+/// A server whose files cannot be looked at in this time counts as unchanged.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Does nothing if the server runs, or if another gateway has just asked.
 pub async fn look(table: &Rc<InstanceTable>, id: &ServerId, caller: &Caller) -> Result<()> {
@@ -42,7 +47,8 @@ async fn claim_if_outdated(table: &Rc<InstanceTable>, id: &ServerId, caller: &Ca
     // The server's files may be on a network disk that does not answer.
     let check =
         move || Ok(Sources::if_outdated(&state, &server, &store::load_enabled(&state, &server)?, &caller));
-    let Some(sources) = blocking::run(check).await?.filter(|_| !table.is_active(id)) else {
+    let checked = awake::timeout(CHECK_TIMEOUT, blocking::run(check)).await.transpose()?;
+    let Some(sources) = checked.flatten().filter(|_| !table.is_active(id)) else {
         return Ok(false);
     };
     work.check()?;

@@ -83,7 +83,6 @@ fn agent(program: &str, state: &str) -> String {
   <key>Label</key><string>chatloop-tools</string>
   <key>ProgramArguments</key><array><string>{program}</string><string>supervise</string></array>
   <key>EnvironmentVariables</key><dict><key>{VARIABLE}</key><string>{state}</string></dict>
-  <!-- launchd has no reload of its own. `chatloop-tools reload` keeps the process that launchd has started. -->
   <key>RunAtLoad</key><true/>
   <!-- After a crash, but not after `shutdown`, nor where another supervisor runs. -->
   <key>KeepAlive</key><dict><key>Crashed</key><true/></dict>

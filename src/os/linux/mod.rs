@@ -23,6 +23,9 @@ use crate::state_dir::names_in;
 /// Whether [`set_subreaper`] works. Without it, only a process group can be ended, not a whole tree.
 pub const CAN_ADOPT_ORPHANS: bool = true;
 
+/// Whether [`memory_file`] works.
+pub const HAS_MEMORY_FILES: bool = true;
+
 /// Where desktop applications keep their settings.
 pub fn application_config_dir(home: &Path) -> PathBuf {
     let chosen = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());

@@ -123,7 +123,7 @@ impl InstanceHandle {
     pub async fn survey(&self) {
         let _one_at_a_time = self.surveying.lock().await;
         if !self.status().state.is_active()
-            && claim::marker_path(&self.folder).exists()
+            && claim::is_marked(&self.folder)
             && let Ok(Some(claim)) = Claim::try_take(&self.id.server, &self.folder)
         {
             self.leftovers.replace(claim.check_vacant().await.err());
@@ -133,7 +133,7 @@ impl InstanceHandle {
     /// As [`Self::status`], with what an earlier supervisor has left as of the latest [`Self::survey`].
     pub fn observe(&self) -> Status {
         let status = self.status();
-        if status.state.is_active() || !claim::marker_path(&self.folder).exists() {
+        if status.state.is_active() || !claim::is_marked(&self.folder) {
             self.leftovers.take();
             return status;
         }

@@ -275,7 +275,7 @@ async fn start_needs(id: InstanceId, plan: Arc<LaunchPlan>, find_need: FindNeed)
 
 /// Ends what an earlier supervisor has left of an instance.
 async fn sweep(state: &StateDir, server: &ServerId, folder: &Path, kind: StopKind) -> Result<()> {
-    if !claim::marker_path(folder).exists() {
+    if !claim::is_marked(folder) {
         return Ok(());
     }
     let stop_timeout = store::load(state, server).unwrap_or_default().stop_timeout.0;

@@ -32,8 +32,10 @@ struct Record {
     answer: Option<Answer>,
 }
 
-/// A record that the disk has refused. It lasts as long as this supervisor.
-struct Unwritten {
+/// A record that the disk has refused. It lasts as long as this supervisor, reloads included.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unwritten {
+    #[serde(with = "crate::encoding")]
     path: PathBuf,
     time: SystemTime,
     record: Record,
@@ -43,7 +45,7 @@ struct Unwritten {
 pub struct Ledger {
     pub turns: Turns,
     /// Oldest first.
-    unwritten: RefCell<VecDeque<Unwritten>>,
+    pub unwritten: RefCell<VecDeque<Unwritten>>,
 }
 
 impl Ledger {

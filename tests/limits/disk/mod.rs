@@ -124,6 +124,7 @@ fn on_a_full_disk_a_stop_with_a_request_id_acts_once_and_holds_an_on_demand_serv
     assert_has(&stopped, json!({"results": [{"outcome": "STOPPED", "startsOnCall": false}]}));
     assert_gone(&tree);
 
+    it.exits(0, &["reload"]);
     it.disk.free();
     assert_eq!(it.client().text("t__echo", json!({})), "TOOL_UNAVAILABLE");
     it.exits(0, &["start", "t"]);

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Installation;
+use crate::harness::processes::assert_gone;
 use crate::harness::{assert_has, assert_mentions};
 
 /// A disk with files open for writing cannot be remounted, so a read-only view is mounted over it.
@@ -26,6 +27,21 @@ fn status_works_and_a_command_that_must_write_changes_nothing() {
             json!({"results": [{"after": "RUNNING", "enabled": true}]}),
         );
         it.client().assert_echoes("t");
+    }
+}
+
+#[test]
+#[ignore = "needs unshare, nsenter and user namespaces"]
+fn a_running_tool_is_stopped_although_its_marker_cannot_be_removed() {
+    for (script, _) in WAYS {
+        for command in [&["stop", "t"][..], &["shutdown"]] {
+            let it = Installation::running();
+            let server = [it.server("t")];
+            it.shell(script);
+            assert_mentions(it.exits(0, command), &["PROCESS_TREE_GONE"]);
+            assert_gone(&server);
+            assert_has(&it.exits(0, &["status", "t"]), json!({"results": [{"after": "STOPPED"}]}));
+        }
     }
 }
 

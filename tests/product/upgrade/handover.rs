@@ -110,3 +110,23 @@ fn the_state_of_every_version_can_be_taken_over() {
         assert_has(&World::receipt(trial.stdin(File::open(sample).unwrap())).1, json!({"status": "OK"}));
     }
 }
+
+#[test]
+fn what_a_keeper_leaves_when_it_is_killed_between_the_two_programs_is_ended() {
+    let world = World::running(&["stubborn=yes"]);
+    let keeper = world.keeper("t");
+    eventually("it has its descendants", || keeper.tree().len() == 4);
+    let tree = keeper.tree();
+    let real = format!(r#"exec '{PROGRAM}' "$@""#);
+    // A shell would reap the keeper.
+    let pause = "import os, sys, time\nopen('between', 'w')\nwhile not os.path.exists('go'): time.sleep(0.1)";
+    let for_real =
+        format!("exec python3 -c \"{pause}\nos.execv(sys.argv[1], sys.argv[1:])\" '{PROGRAM}' \"$@\"");
+    let reload = ask_for(&world, &successor(&world, &real, &for_real));
+    eventually("the old program has gone", || world.home.join("between").exists());
+    keeper.kill();
+    world.write("go", "");
+    assert!(receipt_on(reload).is_some());
+    await_gone(&tree);
+    world.await_successor("t", tree[1].pid);
+}
