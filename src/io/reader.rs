@@ -4,6 +4,8 @@
 //! all other tasks run before it goes on with input that was waiting already.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::pin::Pin;
+use std::time::Duration;
 use std::{io, mem};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
@@ -11,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::task::yield_now;
+use tokio::time::{Sleep, sleep};
 
 use super::descriptor::Descriptor;
 use crate::mcp::salvage::END_LEN;
@@ -19,6 +22,10 @@ use crate::stream::{Chunk, MAX_IDLE_BUFFER};
 const READ_SIZE: usize = 16 << 10;
 /// A line that is no message costs time however short it is.
 const LINES_PER_TURN: usize = 64;
+/// A flood pauses after this many turns. A thread that never sleeps uses up the scheduler's favour, and then each call
+/// that passes through it waits for a whole time slice.
+const TURNS_PER_PAUSE: u8 = 8;
+const PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Reader {
     /// Registered for reading only, also when it is a socket. Interest in writing would wake this
@@ -31,6 +38,9 @@ pub struct Reader {
     /// The head of the overlong line that is being skipped.
     skipping: Option<Bytes>,
     has_used_turn: bool,
+    /// How many turns in a row have left input waiting.
+    full_turns: u8,
+    pause: Option<Pin<Box<Sleep>>>,
 }
 
 /// A reader as a reload hands it over.
@@ -55,6 +65,8 @@ impl Reader {
             scanned: 0,
             skipping: None,
             has_used_turn: false,
+            full_turns: 0,
+            pause: None,
         })
     }
 
@@ -83,9 +95,14 @@ impl Reader {
 
     /// As [`Self::lines`], but only a few, for a thread that has other peers to serve.
     pub async fn some_lines(&mut self) -> Option<Chunk> {
+        if self.full_turns == TURNS_PER_PAUSE {
+            self.pause.get_or_insert_with(|| Box::pin(sleep(PAUSE))).await;
+            (self.full_turns, self.pause) = (0, None);
+        }
         self.give_way().await;
         let lines = self.up_to(|end, text| memchr::memchr_iter(end, text).take(LINES_PER_TURN).last()).await;
         self.has_used_turn |= !self.buffer.is_empty();
+        self.full_turns = if self.has_used_turn { self.full_turns + 1 } else { 0 };
         lines
     }
 
@@ -215,5 +232,20 @@ mod tests {
             assert!(turns.load(Relaxed) >= 9);
         };
         tokio::spawn(read).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn only_a_flood_pauses() {
+        let (source, mut peer) = io::pipe().unwrap();
+        let mut reader = Reader::new(source.into(), 1 << 20).unwrap();
+        for (turns, pauses) in [(TURNS_PER_PAUSE, 0), (TURNS_PER_PAUSE, 0), (3 * TURNS_PER_PAUSE, 2)] {
+            peer.write_all(&b"x\n".repeat(usize::from(turns) * LINES_PER_TURN)).unwrap();
+            let mut seen = 0;
+            for _ in 0..turns {
+                seen += usize::from(reader.full_turns == TURNS_PER_PAUSE);
+                reader.some_lines().await.unwrap();
+            }
+            assert_eq!(seen, pauses);
+        }
     }
 }
