@@ -57,13 +57,13 @@ async fn send(
     on_progress: impl FnMut(String),
 ) -> Result<(Answer, Option<Greeting>)> {
     let found = match operation.may_start() {
-        true => Found::Supervisor(client::connect_or_start(state).await?),
+        true => Found::Supervisor(client::connect_or_start(state).await?.into()),
         false => client::find(state).await?,
     };
     let is_shutdown = matches!(operation, Operation::Shutdown);
     let command = Command { caller: operation.may_start().then_some(caller), operation, request_id };
     let mut supervisor = match found {
-        Found::Supervisor(supervisor) => supervisor,
+        Found::Supervisor(supervisor) => *supervisor,
         Found::Vacant(lock) => {
             return Ok((supervisor::run_without_supervisor(state, lock, command).await, None));
         }

@@ -24,7 +24,7 @@ const RETRY: Duration = Duration::from_millis(5);
 const FOREIGN_LISTENER_TRIES: u32 = 40;
 
 pub enum Found {
-    Supervisor(Client),
+    Supervisor(Box<Client>),
     /// No supervisor runs, and none can start while this lock is held.
     Vacant(SupervisorLock),
 }
@@ -54,7 +54,7 @@ async fn search(state: &StateDir) -> Result<Found> {
             (Some(_), Ok(_)) if sightings == FOREIGN_LISTENER_TRIES => return Err(foreign_listener(state)),
             (Some(_), Ok(_)) => sightings += 1,
             (None, Ok(mut connection)) => match connection.receive().await {
-                Some(Ok(greeting)) => return Ok(Found::Supervisor(Client { greeting, connection })),
+                Some(Ok(greeting)) => return Ok(Found::Supervisor(Client { greeting, connection }.into())),
                 Some(Err(_)) => return Err(foreign_listener(state)),
                 None => {}
             },
@@ -69,7 +69,7 @@ pub async fn connect_or_start(state: &StateDir) -> Result<Client> {
     let attempts = async {
         loop {
             match search(state).await? {
-                Found::Supervisor(client) => return Ok(client),
+                Found::Supervisor(client) => return Ok(*client),
                 Found::Vacant(lock) => start_supervisor(state, lock).await?,
             }
         }

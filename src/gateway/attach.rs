@@ -57,7 +57,7 @@ impl Attachment {
             return client::connect_or_start(&self.state_dir).await;
         }
         match client::find(&self.state_dir).await? {
-            Found::Supervisor(supervisor) => Ok(supervisor),
+            Found::Supervisor(supervisor) => Ok(*supervisor),
             Found::Vacant(_) => Err(Fault::not_running(&self.server)),
         }
     }

@@ -54,9 +54,10 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
 }
 
 async fn check_supervisor(state: &StateDir) -> Result<Check> {
-    let Found::Supervisor(Client { greeting, .. }) = client::find(state).await? else {
+    let Found::Supervisor(supervisor) = client::find(state).await? else {
         return Ok(Check::new("supervisor", Ok("none runs; one starts when it is needed".into())));
     };
+    let Client { greeting, .. } = *supervisor;
     upgrade::check_protocol(&greeting)?;
     Ok(Check::new("supervisor", Ok(format!("runs as pid {}", greeting.pid)))
         .advising(upgrade::advice(&greeting)))
