@@ -157,7 +157,7 @@ fn doctor_explains_a_drifted_server_an_overlong_name_and_a_replaced_program() {
     std::fs::remove_file(copy).unwrap();
     assert_mentions(
         world.ok(&["doctor"]),
-        &["has been replaced", "chatloop-tools shutdown", "over 64 characters", "`prefix`"],
+        &["has been replaced", "chatloop-tools reload", "over 64 characters", "`prefix`"],
     );
     world.write("t.tools", "");
     world.exits(5, &["restart", "t"]);
