@@ -366,9 +366,7 @@ impl Lifecycle {
                 if matches!(fault.code, Code::StartFailed | Code::Timeout) =>
             {
                 // The attempts may never end, so a call waits for only one.
-                for waiter in self.waiters.extract_if(.., |waiter| waiter.goal == Goal::Attach) {
-                    self.actions.push(Action::Reply(waiter.id, Err(fault.clone())));
-                }
+                self.refuse_waiters(&fault, |waiter| waiter.goal == Goal::Attach);
                 self.on_crash(plan, fault, now);
             }
             (Phase::Starting { plan, .. }, RunResult::NeverReady(fault)) => {
@@ -412,10 +410,14 @@ impl Lifecycle {
     /// that has failed the start.
     fn fail(&mut self, fault: Fault) {
         self.actions.push(Action::Log(LogEvent::Failed(fault.clone())));
-        for waiter in self.waiters.extract_if(.., |waiter| waiter.goal != Goal::Inspect) {
+        self.refuse_waiters(&fault, |waiter| waiter.goal != Goal::Inspect);
+        self.phase = Phase::Failed(fault);
+    }
+
+    fn refuse_waiters(&mut self, fault: &Fault, is_refused: fn(&Waiter) -> bool) {
+        for waiter in self.waiters.extract_if(.., |waiter| is_refused(waiter)) {
             self.actions.push(Action::Reply(waiter.id, Err(fault.clone())));
         }
-        self.phase = Phase::Failed(fault);
     }
 
     fn is_at_rest(&self) -> bool {
