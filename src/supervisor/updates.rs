@@ -41,7 +41,7 @@ pub async fn look(table: &Rc<InstanceTable>, id: &ServerId, caller: &Caller) -> 
 
 /// Whether the server is to be listed. If so, that is noted, and the next gateway to ask is told no.
 async fn claim_if_outdated(table: &Rc<InstanceTable>, id: &ServerId, caller: &Caller) -> Result<bool> {
-    let _turn = table.ledger.turns.take([Subject::Update(id.clone())]).await;
+    let _turn = table.ledger.turns.take(Subject::Update(id.clone())).await;
     let work = table.ledger.turns.begin(id).await;
     let (state, server, caller) = (table.state.clone(), id.clone(), caller.clone());
     // The server's files may be on a network disk that does not answer.

@@ -25,12 +25,11 @@ pub async fn execute(table: &Rc<InstanceTable>, operation: &Operation) -> Option
         return None;
     }
     // A stop has a queue apart from the starts, so that it never waits for a slow one.
-    let subject = match orders {
+    let _turn = match orders {
         [] => None,
-        [Order::Stop] => Some(Subject::Server(id.clone())),
-        _ => Some(Subject::Windows(id.clone())),
+        [Order::Stop] => Some(table.ledger.turns.take_server(id).await),
+        _ => Some(table.ledger.turns.take(Subject::Windows(id.clone())).await),
     };
-    let _turn = table.ledger.turns.take(subject).await;
     let mut windows = window::order_all(&table.state, id, Order::Report).await;
     if windows.is_empty() && store::ids(&table.state).contains(id) {
         return None;

@@ -56,7 +56,7 @@ impl Ledger {
         operation: &Operation,
         act: impl Future<Output = Answer>,
     ) -> Result<Answer> {
-        let _turn = self.turns.take([Subject::Request(id.to_owned())]).await;
+        let _turn = self.turns.take(Subject::Request(id.to_owned())).await;
         // A user must be able to stop a server whatever has happened to the disk.
         let needs_disk = !matches!(operation, Operation::Stop { .. } | Operation::Shutdown);
         let hash = |text: &str| hex::encode(Sha256::digest(text));

@@ -26,15 +26,15 @@ pub enum Subject {
 
 #[derive(Default)]
 pub struct Turns {
-    /// The subjects of each command that has its turn or waits for it, oldest first.
-    queue: watch::Sender<Vec<Rc<[Subject]>>>,
+    /// The subject of each command that has its turn or waits for it, oldest first.
+    queue: watch::Sender<Vec<Rc<Subject>>>,
     interruptible: RefCell<Vec<Weak<Interruptible>>>,
 }
 
 /// The turn ends when this is dropped.
 pub struct Turn<'a> {
     turns: &'a Turns,
-    subjects: Rc<[Subject]>,
+    subject: Rc<Subject>,
 }
 
 /// Work on a server that a later command may stop, disable or remove.
@@ -44,13 +44,13 @@ pub struct Interruptible {
 }
 
 impl Turns {
-    /// Waits for every earlier command that has one of these subjects.
-    pub async fn take(&self, subjects: impl IntoIterator<Item = Subject>) -> Turn<'_> {
-        let turn = Turn { turns: self, subjects: subjects.into_iter().collect() };
-        self.queue.send_modify(|queue| queue.push(turn.subjects.clone()));
-        let is_due = |queue: &Vec<Rc<[Subject]>>| {
-            let earlier = queue.iter().take_while(|other| !Rc::ptr_eq(other, &turn.subjects));
-            !earlier.flat_map(|other| other.iter()).any(|subject| turn.subjects.contains(subject))
+    /// Waits for every earlier command that has this subject.
+    pub async fn take(&self, subject: Subject) -> Turn<'_> {
+        let turn = Turn { turns: self, subject: Rc::new(subject) };
+        self.queue.send_modify(|queue| queue.push(turn.subject.clone()));
+        let is_due = |queue: &Vec<Rc<Subject>>| {
+            let oldest = queue.iter().find(|other| **other == turn.subject);
+            oldest.is_some_and(|oldest| Rc::ptr_eq(oldest, &turn.subject))
         };
         if !is_due(&self.queue.borrow()) {
             let _ = self.queue.subscribe().wait_for(is_due).await;
@@ -59,7 +59,7 @@ impl Turns {
     }
 
     pub async fn take_server(&self, server: &ServerId) -> Turn<'_> {
-        self.take([Subject::Server(server.clone())]).await
+        self.take(Subject::Server(server.clone())).await
     }
 
     /// Waits for the server's turn and passes it on. No later command acts before the caller next waits.
@@ -82,7 +82,7 @@ impl Turns {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.turns.queue.send_modify(|queue| queue.retain(|other| !Rc::ptr_eq(other, &self.subjects)));
+        self.turns.queue.send_modify(|queue| queue.retain(|other| !Rc::ptr_eq(other, &self.subject)));
     }
 }
 
@@ -105,29 +105,29 @@ mod tests {
 
     use super::*;
 
-    fn servers<const N: usize>(names: [&str; N]) -> [Subject; N] {
-        names.map(|name| Subject::Server(name.parse().unwrap()))
+    fn server(name: &str) -> Subject {
+        Subject::Server(name.parse().unwrap())
     }
 
     #[test]
-    fn a_command_waits_only_for_earlier_ones_with_one_of_its_subjects() {
+    fn a_command_waits_only_for_earlier_ones_with_its_subject() {
         let turns = Turns::default();
-        let first = turns.take(servers(["a"])).now_or_never().unwrap();
-        let mut both = pin!(turns.take(servers(["a", "b"])));
-        let mut last = pin!(turns.take(servers(["b"])));
-        assert!(both.as_mut().now_or_never().is_none() && last.as_mut().now_or_never().is_none());
-        assert!(turns.take(servers(["c"])).now_or_never().is_some());
+        let first = turns.take(server("a")).now_or_never().unwrap();
+        let mut second = pin!(turns.take(server("a")));
+        let mut last = pin!(turns.take(server("a")));
+        assert!(second.as_mut().now_or_never().is_none() && last.as_mut().now_or_never().is_none());
+        assert!(turns.take(server("b")).now_or_never().is_some());
         drop(first);
         assert!(last.as_mut().now_or_never().is_none());
-        assert!(both.now_or_never().is_some());
+        assert!(second.now_or_never().is_some());
         assert!(last.now_or_never().is_some());
     }
 
     #[test]
     fn a_command_that_gives_up_its_wait_holds_nobody_up() {
         let turns = Turns::default();
-        let first = turns.take(servers(["a"])).now_or_never().unwrap();
-        assert!(turns.take(servers(["a"])).now_or_never().is_none());
+        let first = turns.take(server("a")).now_or_never().unwrap();
+        assert!(turns.take(server("a")).now_or_never().is_none());
         drop(first);
         assert!(turns.queue.borrow().is_empty());
     }
