@@ -48,6 +48,8 @@ pub fn command(launch: &Launch) -> Command {
     let cwd = candidates.find(|candidate| Path::new(candidate).is_dir()).unwrap_or("/");
     let mut command = Command::new(&launch.argv[0]);
     command.args(&launch.argv[1..]).current_dir(cwd).envs([("PWD", cwd), ("TERM", TERM), ("HISTFILE", "")]);
+    // Apple's bash would begin with a notice about zsh.
+    command.env("BASH_SILENCE_DEPRECATION_WARNING", "1");
     for name in TMUX_VARIABLES {
         command.env_remove(name);
     }

@@ -23,6 +23,8 @@ pub const SIGNATURE: &str = "__cl_";
 pub enum Dialect {
     /// For bash, which prints neither `exit` nor job numbers for what it sources.
     Source,
+    /// For Apple's bash 3.2, which goes on with a script after Ctrl-C unless it is in a loop.
+    SourceInLoop,
     /// For zsh.
     Eval,
     #[default]
@@ -67,6 +69,7 @@ pub fn command(command: &str, number: u64, dialect: Dialect) -> Framed {
     }
     let run = match dialect {
         Dialect::Source => ". /dev/fd/19 19<<<\"$__cl_c\"",
+        Dialect::SourceInLoop => "for _ in 1;do . /dev/fd/19 19<<<\"$__cl_c\";done",
         Dialect::Eval => "eval \"$__cl_c\"",
         Dialect::CommandEval => "command eval \"$__cl_c\"",
     };
@@ -113,7 +116,7 @@ mod tests {
     proptest! {
         #[test]
         fn any_command_is_safe_to_type(text in "(?s).{0,600}") {
-            let Framed { line, rest } = command(&text, u64::MAX, Dialect::Source);
+            let Framed { line, rest } = command(&text, u64::MAX, Dialect::SourceInLoop);
             prop_assert!(is_safe_to_type(&line) && is_safe_to_type(&rest));
         }
     }

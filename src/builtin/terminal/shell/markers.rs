@@ -100,6 +100,7 @@ fn parse(body: &[u8]) -> Option<Piece> {
     let cwd = fields.next().map(String::from);
     let marker = match (kind, data) {
         ("H", "source") => Marker::SetupDone { dialect: Dialect::Source, cwd: cwd? },
+        ("H", "source3") => Marker::SetupDone { dialect: Dialect::SourceInLoop, cwd: cwd? },
         ("H", "eval") => Marker::SetupDone { dialect: Dialect::Eval, cwd: cwd? },
         ("H", _) => Marker::SetupDone { dialect: Dialect::CommandEval, cwd: cwd? },
         ("R", _) => Marker::Ready,

@@ -266,7 +266,11 @@ impl Shell {
                 self.launch.cwd = Some(cwd);
             }
             (Marker::PromptBegins { code }, Phase::Typing { .. } | Phase::Running) => match self.job.kind {
-                Kind::Launch | Kind::Command => self.sync(self.job.result_with(Some(code)), Setup::SameShell),
+                Kind::Launch | Kind::Command => {
+                    // bash 3.2 says 1 for a line that Ctrl-C has cut short.
+                    let code = if code == 1 && self.job.after_ctrl_c { 130 } else { code };
+                    self.sync(self.job.result_with(Some(code)), Setup::SameShell);
+                }
                 // Only a second prompt ends the job. The first is the one at which the line was typed.
                 Kind::Typed if self.shows_prompt => self.finish(JobResult::Exited(code)),
                 Kind::Typed => {}

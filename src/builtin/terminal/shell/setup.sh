@@ -8,6 +8,7 @@ set +euxv; case $- in *a*) set +a; __cl_a=-a;; esac; __cl_d=command __cl_w='' __
 [ -z "${ZSH_VERSION-}" ] || { __cl_d=eval __cl_o='%{' __cl_z='%}'; setopt prompt_subst interactive_comments hist_ignore_space rm_star_silent no_bang_hist no_prompt_sp no_prompt_cr no_check_jobs no_correct no_correct_all; }
 [ -z "${BASH_VERSION-}${BB_ASH_VERSION-}" ] || __cl_o='\[' __cl_z='\]'
 [ -z "${BASH_VERSION-}" ] || eval 'set +H; . /dev/fd/19 19<<<__cl_d=source' 2>/dev/null
+case $__cl_d${BASH_VERSION-} in source3.*) __cl_d=source3;; esac
 
 # Prints a marker.
 __cl_m() { \printf '\033]7770;TOKEN;%s;%s;%s\007' "$__cl_n" "$1" "${2-}" >|/dev/tty; }
@@ -22,7 +23,7 @@ __cl_k() { __cl_u; __cl_s=$1; }
 # follows in lines. A full terminal holds back the echo of those lines, and a marker would overtake that echo,
 # so the function asks for one more line.
 # `jobs` keeps bash from announcing, amid the output, a background job that ended earlier.
-__cl_b() { __cl_u; __cl_n=$1 __cl_c=${2-}; if [ "$#" = 1 ]; then __cl_m R; while IFS='' read -r __cl_l && [ "$__cl_l" != '#' ]; do __cl_c=$__cl_c${__cl_l#?}; done </dev/tty; { [ "$__cl_l" = '#' ] && __cl_m R && read -r __cl_l </dev/tty; } || __cl_c=''; fi; case $__cl_c in *\\*) __cl_c=$(\printf %b. "$__cl_c"); __cl_c=${__cl_c%.};; esac; [ "$__cl_d" != source ] || \jobs >/dev/null; set "${__cl_a-+a}"; unset __cl_a; __cl_m B; return "$__cl_s"; }
+__cl_b() { __cl_u; __cl_n=$1 __cl_c=${2-}; if [ "$#" = 1 ]; then __cl_m R; while IFS='' read -r __cl_l && [ "$__cl_l" != '#' ]; do __cl_c=$__cl_c${__cl_l#?}; done </dev/tty; { [ "$__cl_l" = '#' ] && __cl_m R && read -r __cl_l </dev/tty; } || __cl_c=''; fi; case $__cl_c in *\\*) __cl_c=$(\printf %b. "$__cl_c"); __cl_c=${__cl_c%.};; esac; [ "${__cl_d%3}" != source ] || \jobs >/dev/null; set "${__cl_a-+a}"; unset __cl_a; __cl_m B; return "$__cl_s"; }
 
 # Ends a command, and restores the prompt in case the command changed it. If the command redirected the shell's
 # output, a filter such as `tee` has only now seen the end of its input, and gets a moment to pass on the rest.
