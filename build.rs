@@ -1,9 +1,11 @@
 //! Gives the build an id: a hash of all that is compiled in. `src/os/exe.rs` uses the id to refuse a
 //! `chatloop-relay` that was built from other sources.
+//!
+//! Also sets `cfg(portable)`, for a build that does without what only Linux has; see `src/os/mod.rs`.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
-use std::{fs, io};
+use std::{env, fs, io};
 
 const INPUTS: [&str; 5] = ["src", "registry", "snapshots", "profiles", "Cargo.lock"];
 
@@ -14,6 +16,12 @@ fn main() -> io::Result<()> {
         hash_tree(Path::new(input), &mut hasher)?;
     }
     println!("cargo::rustc-env=CHAT_LOOP_BUILD_ID={:016x}", hasher.finish());
+
+    println!("cargo::rustc-check-cfg=cfg(portable)");
+    let is_linux = env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux");
+    if !is_linux || env::var_os("CARGO_FEATURE_PORTABLE").is_some() {
+        println!("cargo::rustc-cfg=portable");
+    }
     Ok(())
 }
 

@@ -71,6 +71,7 @@ pub fn window() -> std::io::Result<ExitCode> {
 }
 
 fn run(main: impl Future<Output = ExitCode>) -> std::io::Result<ExitCode> {
+    os::exe::note_own_file();
     // One thread: handing a message to another thread would cost more than forwarding it.
     let runtime = Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
     // Each running server has a keeper, so a keeper skips the argument parser to save memory.

@@ -90,6 +90,11 @@ impl StateDir {
         self.0.join("adopted.json")
     }
 
+    /// Copies of programs that an upgrade has replaced while they ran, in a folder for each build.
+    pub fn programs(&self) -> PathBuf {
+        self.0.join("programs")
+    }
+
     pub fn requests(&self) -> PathBuf {
         self.0.join("requests")
     }

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 fn main() -> std::io::Result<ExitCode> {
-    let program = env::current_exe()?.with_file_name("chatloop-tools");
+    let program = env::current_exe()?.canonicalize()?.with_file_name("chatloop-tools");
     let error = Command::new(&program).arg0("chat-loop-local").args(env::args_os().skip(1)).exec();
     eprintln!("error: cannot run {}: {error}. Install both programs in one directory.", program.display());
     Ok(ExitCode::from(3))

@@ -8,7 +8,7 @@ use crate::audit::traffic::Traffic;
 use crate::control::window;
 use crate::control::window_summary;
 use crate::fault::Result;
-use crate::os::ProcessTable;
+use crate::process::usage::ProcessTable;
 use crate::state_dir::StateDir;
 
 const COLUMNS: usize = 10;

@@ -11,9 +11,9 @@ pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or("/".into())
 }
 
-/// A path that may begin with `~`, `${VARIABLE}`, `${VARIABLE:-default}` or `${applications}`, which is the
-/// system's folder for the settings of desktop programs. `*` stands for any part of one name. A relative path
-/// starts from a project.
+/// A path that may begin with `~`, `${VARIABLE}`, `${VARIABLE:-default}`, `${applications}`, which is the system's
+/// folder for the settings of desktop programs, or `${config}`, which is `~/.config` unless `XDG_CONFIG_HOME` moves it
+/// on Linux. `*` stands for any part of one name. A relative path starts from a project.
 #[derive(Deserialize)]
 pub struct Location(String);
 
@@ -57,6 +57,7 @@ impl Location {
         };
         let start = match variable.split_once(":-").unwrap_or((variable, "")) {
             ("applications", _) => os::application_config_dir(&home()),
+            ("config", _) => os::dot_config_dir(&home()),
             (name, default) => {
                 let chosen = std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
                 chosen.or_else(|| in_home(default))?

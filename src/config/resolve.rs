@@ -14,11 +14,11 @@ use super::remote::{self, Remote};
 use super::variables::{is_base, is_per_window};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
+use crate::os;
 use crate::secrets::{is_named_as_secret, parts};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// The `command` that means this program, wherever it is installed.
 const THIS_PROGRAM: &str = "chatloop-tools";
 
@@ -114,7 +114,7 @@ pub fn verify(id: &ServerId, command: &Path, sha256: &str) -> Result<()> {
 
 /// The entry's `path`, followed by the other folders of the caller's PATH.
 fn search_path(entry: &Entry, caller: &Caller) -> String {
-    let callers = caller.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+    let callers = os::search_path(caller.env.get("PATH").map(String::as_str));
     let recorded: Vec<_> = entry.path.iter().flat_map(|path| path.split(':')).collect();
     let further = callers.split(':').filter(|folder| !recorded.contains(folder));
     recorded.iter().copied().chain(further).collect::<Vec<_>>().join(":")

@@ -11,7 +11,7 @@ use crate::control::window::DIRECTORY;
 use crate::fault::{Code, Fault, Result};
 use crate::hasher::{self, Hasher};
 use crate::mcp::json;
-use crate::os;
+use crate::os::exe;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
@@ -44,7 +44,7 @@ impl Setup {
                 .fault(format!("the program or the directory is missing: {error}"), "Check the command.")
         })?;
         // A keeper is this program's own file, which a sandbox may hide.
-        os::own_executable()
+        exe::own_file()
             .and_then(std::fs::metadata)
             .map_err(|error| Fault::io("find", "this program".as_ref(), error))?;
         let id = ServerId::like(&options.name.clone().unwrap_or_else(|| name::of(&launch.words())), "");

@@ -1,6 +1,6 @@
 //! Writes without waiting. Bytes that the peer has no room for go to a backlog, which a background task writes.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -16,7 +16,7 @@ use tokio::task::{JoinHandle, yield_now};
 use super::awake;
 use super::backlog::{BLOCK, Backlog};
 use super::descriptor::Descriptor;
-use crate::os::posix;
+use crate::os::{self, posix};
 use crate::stream::{BUDGET, MAX_IDLE_BUFFER};
 
 /// A peer that is over its budget and reads nothing for this long has stalled.
@@ -118,9 +118,9 @@ impl Writer {
         self.sink.on_stall.clone().notified_owned()
     }
 
-    /// Whether the peer has read all that was sent. Only Linux can tell; other systems assume that it has.
+    /// Whether the peer has read all that was sent through a pipe.
     pub fn is_consumed(&self) -> bool {
-        self.waiting() == 0 && rustix::io::ioctl_fionread(&self.sink.fd).unwrap_or(0) == 0
+        self.waiting() == 0 && os::unread_bytes(self.sink.fd.as_fd()).unwrap_or(0) == 0
     }
 
     pub fn flush(&mut self) {

@@ -4,13 +4,13 @@
 //! `chatloop-relay`, which has no TLS, built-in servers or other commands, and `run` in `chatloop-window`, which has
 //! nothing else. The full program, `chatloop-tools`, plays a role itself if the smaller one is not installed beside it.
 
-use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, io};
 
+use super::program_file::ProgramFile;
 use crate::fault::{Code, Result};
 use crate::state_dir::{self, StateDir};
 
@@ -21,12 +21,25 @@ const BUILD_VARIABLE: &str = "CHAT_LOOP_RELAY_FOR";
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("CHAT_LOOP_BUILD_ID"));
 
 /// Set only in a smaller program.
-static FULL_PROGRAM: OnceLock<FullProgram> = OnceLock::new();
+static FULL_PROGRAM: OnceLock<ProgramFile> = OnceLock::new();
+/// Set only where the system has no path for it.
+static OWN_FILE: OnceLock<ProgramFile> = OnceLock::new();
 
-struct FullProgram {
-    path: PathBuf,
-    /// Held open, so that this build can still be run after an upgrade has replaced the file.
-    file: Option<File>,
+/// The first thing that every program does, while its file is still the one that it runs.
+pub fn note_own_file() {
+    if super::OWN_EXECUTABLE.is_none()
+        && let Ok(path) = super::own_path()
+    {
+        OWN_FILE.get_or_init(|| ProgramFile::open(path));
+    }
+}
+
+/// A path by which this process and its children run its file, even after an upgrade has replaced it.
+pub fn own_file() -> io::Result<PathBuf> {
+    match OWN_FILE.get() {
+        Some(file) => file.runnable(BUILD),
+        None => super::OWN_EXECUTABLE.map_or_else(super::own_path, |path| Ok(path.into())),
+    }
 }
 
 /// Replaces this process with the relay. Returns only if no relay can be run.
@@ -49,8 +62,8 @@ pub fn exec_window() {
 
 /// Runs a smaller program, which learns the full program's path from its own name.
 fn beside(name: &str) -> Option<Command> {
-    // After an upgrade this program's file is gone, and the programs beside it belong to the new build.
-    let program = env::current_exe().ok().filter(|program| program.exists())?;
+    // After an upgrade, the programs beside this one belong to the new build.
+    let program = super::own_path().ok().filter(|_| !super::runs_replaced_file(std::process::id()))?;
     let mut command = Command::new(Some(program.with_file_name(name)).filter(|file| file.exists())?);
     command.arg0(program);
     Some(command)
@@ -59,7 +72,7 @@ fn beside(name: &str) -> Option<Command> {
 /// The first thing that a smaller program does. Returns the full program's path.
 pub fn note_full_program() -> &'static Path {
     let path = PathBuf::from(env::args_os().next().unwrap_or_default());
-    &FULL_PROGRAM.get_or_init(|| FullProgram { file: File::open(&path).ok(), path }).path
+    &FULL_PROGRAM.get_or_init(|| ProgramFile::open(path)).path
 }
 
 /// The relay's side of [`exec_relay`]. Fails if the two programs were built from different sources.
@@ -76,12 +89,12 @@ pub fn enter_relay() -> Result<()> {
 
 /// Runs the file that this process runs, which may be a smaller program.
 pub fn same_file() -> io::Result<Command> {
-    command(super::own_executable()?)
+    command(own_file()?)
 }
 
 /// Runs the full program of this build, even after an upgrade has replaced its file.
 pub fn this_build() -> io::Result<Command> {
-    command(this_build_path()?)
+    command(FULL_PROGRAM.get().map_or_else(own_file, |program| program.runnable(BUILD))?)
 }
 
 /// Runs the full program as it is installed now, or this build if none is installed.
@@ -92,8 +105,11 @@ pub fn installed() -> io::Result<Command> {
 
 /// A path by which a process that is not our child can run the file that this process runs.
 pub fn path_for_others() -> io::Result<PathBuf> {
-    let path = env::current_exe()?;
-    Ok(if path.exists() { path } else { super::executable_of(std::process::id()).unwrap_or(path) })
+    match super::executable_of(std::process::id()) {
+        Some(running) if super::runs_replaced_file(std::process::id()) => Ok(running),
+        Some(_) => super::own_path(),
+        None => own_file(),
+    }
 }
 
 /// Every process of ours has the installed path as its name, whatever file it runs.
@@ -105,15 +121,5 @@ fn command(file: PathBuf) -> io::Result<Command> {
 
 /// Where the full program is or was installed.
 pub fn installed_path() -> io::Result<PathBuf> {
-    let path = FULL_PROGRAM.get().map_or_else(env::current_exe, |program| Ok(program.path.clone()))?;
-    Ok(super::original_path(path))
-}
-
-fn this_build_path() -> io::Result<PathBuf> {
-    match FULL_PROGRAM.get() {
-        Some(FullProgram { path, file }) => {
-            Ok(file.as_ref().and_then(super::path_of_open).unwrap_or(path.clone()))
-        }
-        None => super::own_executable(),
-    }
+    FULL_PROGRAM.get().map_or_else(super::own_path, |program| Ok(program.path.clone()))
 }

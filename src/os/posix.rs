@@ -28,7 +28,9 @@ pub fn set_inherited_file_limit(limit: Option<u64>) {
 pub fn raise_file_limit() {
     inherited_file_limit();
     let limit = process::getrlimit(Resource::Nofile);
-    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    // macOS may refuse "unlimited", which is its usual maximum. Its manual says to ask for OPEN_MAX instead.
+    let most = limit.maximum.or(limit.current.map(|current| current.max(10_240)));
+    let _ = process::setrlimit(Resource::Nofile, Rlimit { current: most, ..limit });
 }
 
 /// Replaces this process with `command`, which inherits `fds`. If that fails, the process is as it was.

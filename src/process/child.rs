@@ -3,17 +3,25 @@
 use std::io;
 use std::process::Command;
 
-use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{self, SignalKind};
 
 use super::orphans;
+use super::protocol::Exit;
 
-/// A child that is dropped goes on, and is reaped in the background.
+const PEEK: WaitIdOptions = WaitIdOptions::EXITED.union(WaitIdOptions::NOHANG).union(WaitIdOptions::NOWAIT);
+
+/// How a child has ended, without reaping it. `None` while it runs.
+pub(super) fn exit_of(child: Pid) -> Option<Exit> {
+    let status = process::waitid(WaitId::Pid(child), PEEK).ok()??;
+    // macOS also reports a child that has only been stopped.
+    status.terminating_signal().map(Exit::Signal).or(status.exit_status().map(Exit::Status))
+}
+
+/// A child that is dropped goes on, and is reaped in the background. Until then, its pid, group and session are its own.
 pub struct Child {
     pid: Pid,
-    /// Set once the child has been reaped.
-    has_succeeded: Option<bool>,
 }
 
 impl Child {
@@ -25,10 +33,7 @@ impl Child {
     pub fn resume(pid: u32) -> io::Result<Self> {
         let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidData)?;
         // This fails for any process but a child that is yet to be reaped.
-        process::waitid(
-            WaitId::Pid(pid),
-            WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
-        )?;
+        process::waitid(WaitId::Pid(pid), PEEK)?;
         Self::of(|| Ok(pid))
     }
 
@@ -37,51 +42,48 @@ impl Child {
         drop(unix::signal(SignalKind::child())?);
         let pid = pid()?;
         orphans::add_own_child(pid);
-        Ok(Self { pid, has_succeeded: None })
+        Ok(Self { pid })
     }
 
-    pub fn pid(&self) -> u32 {
-        self.pid.as_raw_pid().unsigned_abs()
+    pub fn pid(&self) -> Pid {
+        self.pid
     }
 
     /// Kills a child that leads a process group, and the rest of that group.
     pub fn kill_group(&self) {
-        if self.has_succeeded.is_none() {
-            let _ = process::kill_process_group(self.pid, Signal::KILL);
-        }
+        let _ = process::kill_process_group(self.pid, Signal::KILL);
     }
 
     pub fn signal(&self, signal: Signal) {
-        if self.has_succeeded.is_none() {
-            let _ = process::kill_process(self.pid, signal);
-        }
+        let _ = process::kill_process(self.pid, signal);
     }
 
-    /// Waits for the child's end, and returns whether it has exited successfully. Cancel safe.
-    pub async fn wait(&mut self) -> bool {
-        match self.has_succeeded {
-            Some(has_succeeded) => has_succeeded,
-            None => *self.has_succeeded.insert(reap(self.pid).await),
-        }
+    /// Waits for the child's end. Cancel safe.
+    pub async fn wait(&self) -> Exit {
+        wait(self.pid).await
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if let (None, Ok(runtime)) = (self.has_succeeded, Handle::try_current()) {
-            runtime.spawn(reap(self.pid));
+        let pid = self.pid;
+        if orphans::reap(pid) {
+            orphans::remove_own_child(pid);
+        } else if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(async move {
+                wait(pid).await;
+                drop(Self { pid });
+            });
         }
     }
 }
 
-async fn reap(child: Pid) -> bool {
+async fn wait(child: Pid) -> Exit {
     let mut any_ended = unix::signal(SignalKind::child()).expect("it was caught when the child started");
     loop {
-        let Some(ended) = process::waitpid(Some(child), WaitOptions::NOHANG).transpose() else {
-            any_ended.recv().await;
-            continue;
-        };
-        orphans::remove_own_child(child);
-        return ended.is_ok_and(|(_, status)| status.exit_status() == Some(0));
+        if let Some(exit) = exit_of(child) {
+            return exit;
+        }
+        any_ended.recv().await;
     }
 }

@@ -17,10 +17,11 @@ use tokio::time::{Instant, sleep};
 
 use super::blocking;
 use super::timeouts::{self, KILL_TIMEOUT, POLL_INTERVAL};
+use super::tracker::Tracker;
 use crate::fault::{Code, Fault, Result};
 use crate::io::{Descriptor, awake};
 use crate::mcp::json;
-use crate::os::{self, TaggedProcess};
+use crate::os::Process;
 use crate::server_id::ServerId;
 use crate::{lock, state_dir};
 
@@ -112,28 +113,41 @@ impl Claim {
         state_dir::remove(&self.marker_path())
     }
 
-    async fn leftovers(&self) -> Result<Vec<TaggedProcess>> {
+    /// What is left of an earlier tree; `None` if there is no marker.
+    async fn leftovers(&self) -> Result<Option<Tracker>> {
         let text = match fs::read(self.marker_path()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             text => text.map_err(|error| Fault::io("read", &self.marker_path(), error))?,
         };
         let marker = serde_json::from_slice(&text).ok().filter(|marker: &Marker| marker.version == 1);
-        // A scan waits for each process that is in the middle of an `exec`.
-        let scan = move || Ok(marker.and_then(|marker| os::find_tagged(TAG_VARIABLE, &marker.tag)));
-        blocking::run(scan).await?.ok_or_else(|| {
-            let id = &self.id;
-            let path = self.marker_path();
-            Code::IdentityUncertain.fault(
-                format!("{} says that {id} may still run, and that cannot be checked", path.display()),
-                format!("Make sure that it does not, then run `chatloop-tools stop {id} --forget`."),
-            )
-        })
+        let tag = format!("{TAG_VARIABLE}={}", marker.ok_or_else(|| self.uncheckable())?.tag);
+        self.look_again(Tracker::new(Some(tag))).await.map(Some)
+    }
+
+    async fn look_again(&self, mut tracker: Tracker) -> Result<Tracker> {
+        // A search waits for each process that is in the middle of an `exec`.
+        let search = move || Ok(tracker.remaining().is_ok().then_some(tracker));
+        blocking::run(search).await?.ok_or_else(|| self.uncheckable())
+    }
+
+    fn uncheckable(&self) -> Fault {
+        let id = &self.id;
+        Code::IdentityUncertain.fault(
+            format!(
+                "{} says that {id} may still run, and that cannot be checked",
+                self.marker_path().display()
+            ),
+            format!("Make sure that it does not, then run `chatloop-tools stop {id} --forget`."),
+        )
     }
 
     /// Checks that no process of an earlier tree is left, and then removes the marker.
     pub async fn check_vacant(&self) -> Result<()> {
+        self.unmark_unless(self.leftovers().await?.unwrap_or_default().tree.members())
+    }
+
+    fn unmark_unless(&self, leftovers: &[Process]) -> Result<()> {
         let id = &self.id;
-        let leftovers = self.leftovers().await?;
         if leftovers.is_empty() {
             if self.unmark().is_err() {
                 VACANT.with_borrow_mut(|vacant| vacant.insert(self.folder.clone()));
@@ -141,7 +155,7 @@ impl Claim {
             return Ok(());
         }
         let names: Vec<_> =
-            leftovers.iter().take(64).map(|left| format!("{} ({})", left.pid, left.name)).collect();
+            leftovers.iter().take(64).map(|left| format!("{} ({})", left.id.pid, left.name)).collect();
         Err(Code::IdentityUncertain.fault(
             format!("{} processes of {id} outlived their keeper: {}", leftovers.len(), names.join(", ")),
             format!("Run `chatloop-tools stop {id}` to end them."),
@@ -150,27 +164,17 @@ impl Claim {
 
     /// Ends the processes that are left of an earlier tree.
     pub async fn vacate(&self, stop_timeout: Duration) -> Result<()> {
-        // The first list is remembered, because an untagged descendant can be traced only while its parent lives.
-        let first_seen = self.leftovers().await?;
-        let signal_all = |processes: &[TaggedProcess], signal| {
-            for process in processes {
-                process.signal(signal);
-            }
-        };
-        signal_all(&first_seen, Signal::TERM);
-        signal_all(&first_seen, Signal::CONT);
+        let mut left = self.leftovers().await?.unwrap_or_default();
+        left.signal(Signal::TERM);
+        left.signal(Signal::CONT);
         let kill_at = Instant::now() + stop_timeout;
-        while !self.leftovers().await?.is_empty() && Instant::now() < kill_at {
+        while !left.tree.members().is_empty() && kill_at.elapsed() < KILL_TIMEOUT {
+            if Instant::now() >= kill_at {
+                left.signal(Signal::KILL);
+            }
             sleep(POLL_INTERVAL).await;
+            left = self.look_again(left).await?;
         }
-        let deadline = Instant::now() + KILL_TIMEOUT;
-        let mut left = first_seen;
-        left.extend(self.leftovers().await?);
-        while !left.is_empty() && Instant::now() < deadline {
-            signal_all(&left, Signal::KILL);
-            sleep(POLL_INTERVAL).await;
-            left = self.leftovers().await?;
-        }
-        self.check_vacant().await
+        self.unmark_unless(left.tree.members())
     }
 }

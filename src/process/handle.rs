@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use command_fds::{CommandFdExt, FdMapping};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
@@ -20,11 +20,12 @@ use super::protocol::{Exit, LINK_FD, LOCK_FD, Launch, Report};
 use super::resources::out_of_resources;
 use super::spec::LaunchSpec;
 use super::timeouts::{self, KILL_TIMEOUT};
+use super::tracker::Tracker;
 use super::{keeper, orphans};
 use crate::fault::Result;
 use crate::io::Descriptor;
 use crate::mcp::json;
-use crate::os::{self, exe, posix};
+use crate::os::{self, ProcessId, exe, posix};
 
 /// Not the variable of a server's tag: an agent's tree may be part of a server's, and must keep both tags.
 const AGENT_TAG_VARIABLE: &str = "CHAT_LOOP_AGENT_TAG";
@@ -64,7 +65,7 @@ impl Fate {
     pub fn exit(self) -> Exit {
         match self {
             Self::Exited(exit) => exit,
-            // The kernel sends the program this signal when its keeper dies.
+            // The kernel or the handle sends the program this signal when its keeper dies.
             Self::KeeperDied => Exit::Signal(Signal::KILL.as_raw()),
         }
     }
@@ -86,15 +87,27 @@ enum Role {
     /// leaves.
     Private { _adoption: orphans::Adoption },
     /// The program joins our process group, where a host that kills an engine expects it. The keeper stays outside,
-    /// so that it survives to clean up. What a dead keeper leaves is found by this tag.
-    Agent { tag: String },
+    /// so that it survives to clean up. Nobody adopts what a dead keeper leaves.
+    Agent,
+}
+
+impl Role {
+    /// What finds the processes that a dead keeper leaves; `None` if they are adopted.
+    fn tracker(&self, keeper: Pid, tag: Option<String>) -> Option<Box<Tracker>> {
+        (matches!(self, Self::Agent) || !os::CAN_ADOPT_ORPHANS).then(|| {
+            let mut tracker = Box::new(Tracker::new(tag));
+            tracker.tree.add_root(keeper);
+            tracker
+        })
+    }
 }
 
 /// Dropping the handle ends the tree, without waiting for that.
 pub struct KeeperHandle {
     child: Child,
     link: Lines<BufReader<UnixStream>>,
-    role: Role,
+    _role: Role,
+    tracker: Option<Box<Tracker>>,
     /// What the keeper has yet to be told.
     launch: Option<Launch>,
     stop_timeout: Duration,
@@ -107,14 +120,17 @@ pub struct KeeperState {
     pid: u32,
     link: Descriptor,
     stop_timeout: Duration,
+    /// Only where orphans are not adopted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tag: Option<String>,
 }
 
 impl KeeperHandle {
     /// Starts a keeper for a server of the supervisor. The keeper waits for [`Self::launch`].
     pub fn for_server(claim: &Claim, mut spec: LaunchSpec) -> Result<(Self, Pipes)> {
-        spec.env.push((claim::TAG_VARIABLE.into(), claim.mark()?.into()));
+        let tag = spec.tag(claim::TAG_VARIABLE, &claim.mark()?);
         let lock = SharedLock { file: claim.lock(), marker: &claim.marker_path() };
-        Self::spawn(Role::Server, spec, Some(lock)).map_err(|error| {
+        Self::spawn(Role::Server, spec, Some(tag), Some(lock)).map_err(|error| {
             let _ = claim.unmark();
             out_of_resources(error)
         })
@@ -124,7 +140,7 @@ impl KeeperHandle {
     /// [`Self::launch`].
     pub fn for_private(spec: LaunchSpec) -> io::Result<(Self, Pipes)> {
         let role = Role::Private { _adoption: orphans::Adoption::begin() };
-        Self::spawn(role, LaunchSpec { cwd: ".".into(), ..spec }, None)
+        Self::spawn(role, LaunchSpec { cwd: ".".into(), ..spec }, None, None)
     }
 
     /// Starts a keeper and its program for a built-in server, and returns the program's pid too.
@@ -134,9 +150,8 @@ impl KeeperHandle {
         mut spec: LaunchSpec,
         lock: Option<SharedLock<'_>>,
     ) -> io::Result<(Self, u32, Pipes)> {
-        let tag = uuid::Uuid::new_v4().simple().to_string();
-        spec.env.push((AGENT_TAG_VARIABLE.into(), tag.clone().into()));
-        let (mut keeper, pipes) = Self::spawn(Role::Agent { tag }, spec, lock)?;
+        let tag = spec.tag(AGENT_TAG_VARIABLE, &uuid::Uuid::new_v4().simple().to_string());
+        let (mut keeper, pipes) = Self::spawn(Role::Agent, spec, Some(tag), lock)?;
         let pid = keeper
             .launch()
             .await
@@ -148,22 +163,28 @@ impl KeeperHandle {
     /// Holds until [`Self::wait_for_exit`] returns: until then, the keeper has said nothing that is yet to be acted on.
     pub fn state(&mut self) -> KeeperState {
         let link = Descriptor::of(self.link.get_ref().get_ref());
-        KeeperState { pid: self.child.pid(), link, stop_timeout: self.stop_timeout }
-    }
-
-    pub fn resume(KeeperState { pid, link, stop_timeout }: KeeperState) -> io::Result<Self> {
-        let link = BufReader::new(UnixStream::from_std(link.take()?.into())?).lines();
-        Ok(Self {
-            child: Child::resume(pid)?,
+        let tag = self.tracker.as_ref().and_then(|tracker| tracker.tag.clone());
+        KeeperState {
+            pid: self.child.pid().as_raw_pid().unsigned_abs(),
             link,
-            role: Role::Server,
-            launch: None,
-            stop_timeout,
-            fate: None,
-        })
+            stop_timeout: self.stop_timeout,
+            tag,
+        }
     }
 
-    fn spawn(role: Role, spec: LaunchSpec, lock: Option<SharedLock>) -> io::Result<(Self, Pipes)> {
+    pub fn resume(KeeperState { pid, link, stop_timeout, tag }: KeeperState) -> io::Result<Self> {
+        let link = BufReader::new(UnixStream::from_std(link.take()?.into())?).lines();
+        let child = Child::resume(pid)?;
+        let tracker = Role::Server.tracker(child.pid(), tag);
+        Ok(Self { child, link, _role: Role::Server, tracker, launch: None, stop_timeout, fate: None })
+    }
+
+    fn spawn(
+        role: Role,
+        spec: LaunchSpec,
+        tag: Option<String>,
+        lock: Option<SharedLock>,
+    ) -> io::Result<(Self, Pipes)> {
         let (link, keepers_link) = UnixStream::pair()?;
         let (programs_stdin, stdin) = io::pipe()?;
         let (stdout, programs_stdout) = io::pipe()?;
@@ -184,25 +205,28 @@ impl KeeperHandle {
             }
             Role::Private { .. } => {
                 command.process_group(0);
-                // Where orphans cannot be adopted, only a group of its own lets the tree be ended.
+                // With neither adoption nor a tag, only its group gives away an orphan that was not seen in time.
                 if os::CAN_ADOPT_ORPHANS { posix::own_group() } else { 0 }
             }
-            Role::Agent { .. } => {
+            Role::Agent => {
                 command.process_group(0).current_dir("/");
                 posix::own_group()
             }
         };
         let child = Child::spawn(command)?;
         let stop_timeout = spec.stop_timeout;
+        let tracker = role.tracker(child.pid(), tag.clone());
         let launch = Launch {
             spec,
+            tag,
             resets_signals: !matches!(role, Role::Private { .. }),
             marker: lock.map(|lock| lock.marker.into()),
             group,
             max_files: posix::inherited_file_limit(),
         };
         let link = BufReader::new(link).lines();
-        let keeper = Self { child, link, role, launch: Some(launch), stop_timeout, fate: None };
+        let keeper =
+            Self { child, link, _role: role, tracker, launch: Some(launch), stop_timeout, fate: None };
         Ok((keeper, Pipes { stdin: stdin.into(), stdout: stdout.into(), stderr: stderr.into() }))
     }
 
@@ -212,7 +236,15 @@ impl KeeperHandle {
         // A keeper that cannot be written to sends no report either.
         let _ = self.link.get_mut().write_all((json::text(&self.launch.take()) + "\n").as_bytes()).await;
         match self.next_report().await {
-            Some(Report::Spawned(pid)) => Ok(Some(pid)),
+            Some(Report::Spawned { pid, birth }) => {
+                // The program may outlive its keeper, and have no tag that can be read.
+                let id =
+                    Pid::from_raw(pid.cast_signed()).zip(birth).map(|(pid, birth)| ProcessId { pid, birth });
+                if let Some((tracker, id)) = self.tracker.as_mut().zip(id) {
+                    tracker.tree.introduce(id);
+                }
+                Ok(Some(pid))
+            }
             Some(Report::Unspawnable(why)) => Err(why),
             Some(Report::Exited(_)) | None => Ok(None),
         }
@@ -230,8 +262,12 @@ impl KeeperHandle {
             }
             self.fate = match self.next_report().await {
                 Some(Report::Exited(exit)) => Some(Fate::Exited(exit)),
-                Some(Report::Spawned(_) | Report::Unspawnable(_)) => None,
-                None => Some(Fate::KeeperDied),
+                Some(Report::Spawned { .. } | Report::Unspawnable(_)) => None,
+                None => {
+                    // The program's descendants are noted before it sees its input closed, and exits.
+                    let _ = self.tracker.as_mut().map(|tracker| tracker.scan());
+                    Some(Fate::KeeperDied)
+                }
             };
         }
     }
@@ -251,13 +287,13 @@ impl KeeperHandle {
     /// Waits until the keeper has ended its tree. If the keeper dies or misses `deadline`, kills the tree directly.
     pub async fn finish(mut self, deadline: Instant) -> Fate {
         // A keeper exits successfully only after its last descendant has gone.
-        let is_done = timeout_at(deadline, self.child.wait()).await.unwrap_or(false);
+        let is_done = timeout_at(deadline, self.child.wait()).await == Ok(Exit::Status(0));
         self.child.signal(Signal::KILL);
         let _ = timeout(KILL_TIMEOUT, self.child.wait()).await;
-        match &self.role {
+        match &mut self.tracker {
             _ if is_done => {}
-            Role::Server | Role::Private { .. } => orphans::kill_adopted().await,
-            Role::Agent { tag } => orphans::kill_tagged(AGENT_TAG_VARIABLE, tag).await,
+            Some(tracker) => tracker.kill().await,
+            None => orphans::kill_adopted().await,
         }
         // A keeper that KILL has not ended still holds the socket open.
         timeout(KILL_TIMEOUT, self.wait_for_exit()).await.unwrap_or(Fate::KeeperDied)

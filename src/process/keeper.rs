@@ -11,13 +11,14 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::orphans::reap;
+use super::child::exit_of;
+use super::descendants::{Descendant, Descendants};
 use super::protocol::{Exit, LINK_FD, LOCK_FD, Launch, Report};
 use super::signals::Signals;
 use super::timeouts::{EOF_GRACE, KILL_TIMEOUT, POLL_INTERVAL};
@@ -32,7 +33,6 @@ pub async fn keep() -> io::Result<()> {
     link.set_nonblocking(true)?;
     let mut link = BufReader::new(UnixStream::from_std(link)?);
     os::set_name(c"chatloop-keeper");
-    os::set_subreaper(true);
     // A keeper that someone has frozen must still notice that its parent has gone.
     os::on_parent_death(Signal::CONT);
     let mut child_ended = signal(SignalKind::child())?;
@@ -43,7 +43,7 @@ pub async fn keep() -> io::Result<()> {
     let launch: Launch = serde_json::from_str(&line)?;
     let _lock = launch.marker.as_ref().map(|_| inherit(LOCK_FD)).transpose()?;
     let remove_marker = || launch.marker.as_ref().map_or(Ok(()), std::fs::remove_file);
-    let program = match Program::spawn(&launch) {
+    let mut program = match Program::spawn(&launch) {
         Ok(program) => program,
         Err(error) => {
             report(&mut link, Report::Unspawnable(error.to_string())).await;
@@ -51,7 +51,8 @@ pub async fn keep() -> io::Result<()> {
         }
     };
     let _ = super::detach::release_stdio();
-    report(&mut link, Report::Spawned(program.pid.as_raw_pid().unsigned_abs())).await;
+    report(&mut link, Report::Spawned { pid: program.pid.as_raw_pid().unsigned_abs(), birth: program.birth })
+        .await;
 
     let grace = if launch.spec.reads_stdin { EOF_GRACE } else { Duration::ZERO };
     let mut exit = tokio::select! {
@@ -68,15 +69,15 @@ pub async fn keep() -> io::Result<()> {
     if let Some(exit) = exit {
         report(&mut link, Report::Exited(exit)).await;
     }
-    let mut termination = Termination::begin(&program, launch.spec.stop_timeout);
+    let mut termination = Termination::begin(&mut program, launch.spec.stop_timeout);
     loop {
         if exit.is_none()
-            && let Some(how) = program.exit()
+            && let Some(how) = exit_of(program.pid)
         {
             report(&mut link, Report::Exited(*exit.insert(how))).await;
         }
         // The exit is read first: only then have all of the program's children come to us.
-        if !termination.signal_remaining() && exit.is_some() {
+        if !termination.signal_remaining(&mut program) && exit.is_some() {
             break;
         }
         sleep(termination.pause()).await;
@@ -98,6 +99,8 @@ async fn report(link: &mut BufReader<UnixStream>, report: Report) {
 /// The program's own process. It is reaped last, so until then no stranger can have its pid or its group.
 struct Program {
     pid: Pid,
+    birth: Option<u64>,
+    descendants: Descendants,
 }
 
 impl Program {
@@ -111,72 +114,65 @@ impl Program {
             posix::with_default_signals(&mut command);
         }
         posix::as_supervised(&mut command, launch.max_files);
-        Ok(Self { pid: Pid::from_child(&command.spawn()?) })
+        let mut descendants = Descendants::claim(launch.tag.clone());
+        let pid = Pid::from_child(&command.spawn()?);
+        let birth = descendants.set_child(pid).map(|id| id.birth);
+        Ok(Self { pid, birth, descendants })
     }
 
-    fn exit(&self) -> Option<Exit> {
-        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let status = process::waitid(WaitId::Pid(self.pid), peek).ok()??;
-        Some(match status.terminating_signal() {
-            Some(number) => Exit::Signal(number),
-            None => Exit::Status(status.exit_status().unwrap_or_default()),
-        })
-    }
-
-    async fn wait(&self, child_ended: &mut tokio::signal::unix::Signal) -> Exit {
+    async fn wait(&mut self, child_ended: &mut tokio::signal::unix::Signal) -> Exit {
         loop {
-            if let Some(exit) = self.exit() {
+            if let Some(exit) = exit_of(self.pid) {
                 return exit;
             }
-            child_ended.recv().await;
-            for orphan in self.adopted() {
-                reap(orphan);
+            tokio::select! {
+                _ = child_ended.recv() => drop(self.descendants.reap_adopted()),
+                never = self.descendants.follow() => match never {},
             }
         }
     }
 
-    fn adopted(&self) -> impl Iterator<Item = Pid> {
-        os::children().into_iter().filter(|&child| child != self.pid)
-    }
-
     fn signal_group(&self, signal: Signal) {
         let _ = process::kill_process_group(self.pid, signal);
-        if process::getpgid(Some(self.pid)) != Ok(self.pid) {
+        if !posix::is_in_group(self.pid, self.pid) {
             let _ = process::kill_process(self.pid, signal);
         }
     }
 }
 
 /// Ends a tree: TERM once to each process, and KILL to whatever remains after the stop timeout.
-struct Termination<'a> {
-    program: &'a Program,
+struct Termination {
     kill_at: Instant,
-    warned: HashSet<Pid>,
+    warned: HashSet<Descendant>,
 }
 
-impl<'a> Termination<'a> {
-    fn begin(program: &'a Program, stop_timeout: Duration) -> Self {
+impl Termination {
+    fn begin(program: &mut Program, stop_timeout: Duration) -> Self {
+        // What is tracked is seen for the last time while its parents live.
+        program.descendants.look();
         program.signal_group(Signal::TERM);
         program.signal_group(Signal::CONT);
-        Self { program, kill_at: Instant::now() + stop_timeout, warned: HashSet::new() }
+        Self { kill_at: Instant::now() + stop_timeout, warned: HashSet::new() }
     }
 
-    /// Signals the adopted children, and says whether there were any.
-    fn signal_remaining(&mut self) -> bool {
+    /// Signals the orphans, and says whether any descendant may be left.
+    fn signal_remaining(&mut self, program: &mut Program) -> bool {
         let is_late = Instant::now() >= self.kill_at;
+        let orphans = program.descendants.orphans();
         if is_late {
-            self.program.signal_group(Signal::KILL);
+            program.signal_group(Signal::KILL);
         }
-        let adopted: Vec<_> = self.program.adopted().collect();
-        for &child in adopted.iter().filter(|&&child| !reap(child)) {
+        // If processes cannot be listed, as in a sandbox, the program's group is all that can be ended.
+        let Ok(orphans) = orphans else { return !is_late };
+        for &orphan in orphans.iter().flatten() {
             if is_late {
-                let _ = process::kill_process(child, Signal::KILL);
-            } else if self.warned.insert(child) && process::getpgid(Some(child)) != Ok(self.program.pid) {
-                let _ = process::kill_process(child, Signal::TERM);
-                let _ = process::kill_process(child, Signal::CONT);
+                orphan.signal(Signal::KILL);
+            } else if self.warned.insert(orphan) && !posix::is_in_group(orphan.pid(), program.pid) {
+                orphan.signal(Signal::TERM);
+                orphan.signal(Signal::CONT);
             }
         }
-        !adopted.is_empty()
+        orphans.is_some()
     }
 
     /// The time until the next check. A process that KILL does not end may stay for good, so checks then slow down.

@@ -1,13 +1,14 @@
 //! Spawning, signalling and reaping. Every signal that this program sends is sent from here.
 //!
 //! A pid proves nothing, because pids are reused. So a signal goes only to a child that has not been reaped, to the
-//! group that such a child leads, or through a pidfd to a process that has our tag in its environment.
+//! group that such a child leads, or to a member of a [`tree`], by an id that no other process can have.
 //!
 //! A program is never our direct child. A [`KeeperHandle`] starts a [`keeper`], and the keeper starts the program.
 
 pub mod blocking;
 mod child;
 pub mod claim;
+mod descendants;
 pub mod detach;
 mod handle;
 pub mod keeper;
@@ -18,7 +19,10 @@ mod resources;
 pub mod signals;
 mod spec;
 mod timeouts;
+mod tracker;
+mod tree;
 pub mod trial;
+pub mod usage;
 
 pub use self::handle::{Fate, KeeperHandle, KeeperState, Pipes, SharedLock, Stop};
 pub use self::protocol::Exit;

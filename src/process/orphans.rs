@@ -1,7 +1,7 @@
 //! Ends what is left of a tree whose keeper was killed.
 //!
 //! The supervisor and windows adopt such processes, and so find them among their children. Any other parent of a
-//! keeper finds them by their tag.
+//! keeper, and any parent on a system without adoption, uses a [`Tracker`](super::tracker::Tracker).
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -74,18 +74,6 @@ pub(super) async fn kill_adopted() {
             if !reap(child) {
                 let _ = process::kill_process(child, Signal::KILL);
             }
-        }
-        sleep(POLL_INTERVAL).await;
-    }
-}
-
-pub(super) async fn kill_tagged(variable: &str, tag: &str) {
-    let deadline = Instant::now() + KILL_TIMEOUT;
-    while let Some(left) = os::find_tagged(variable, tag).filter(|left| !left.is_empty())
-        && Instant::now() < deadline
-    {
-        for process in left {
-            process.signal(Signal::KILL);
         }
         sleep(POLL_INTERVAL).await;
     }

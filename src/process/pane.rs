@@ -3,17 +3,22 @@
 //! The process that holds a [`Pane`] has no other children, so the pane may reap and end every child.
 
 use std::collections::HashSet;
+use std::convert::Infallible;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{Pid, Signal};
 use tokio::io::unix::AsyncFd;
 use tokio::time::{Instant, sleep};
 
+use super::child::exit_of;
+use super::descendants::{Descendant, Descendants};
 use super::timeouts::{KILL_TIMEOUT, POLL_INTERVAL};
 use crate::os::{self, posix};
+
+const TAG_VARIABLE: &str = "CHAT_LOOP_SESSION_TAG";
 
 pub struct Pty {
     pub master: AsyncFd<OwnedFd>,
@@ -30,62 +35,78 @@ impl Pty {
     pub fn has_unread_input(&self) -> bool {
         posix::is_readable(self.slave.as_fd())
     }
+
+    /// Drops as much as a terminal holds.
+    fn discard_output(&self) {
+        let mut piece = [0; 4096];
+        for _ in 0..32 {
+            if !matches!(rustix::io::read(&self.master, &mut piece), Ok(1..)) {
+                break;
+            }
+        }
+    }
 }
 
 pub struct Pane {
-    /// `None` once the shell has been reaped.
-    shell: Option<Pid>,
+    /// Their root is the shell.
+    descendants: Descendants,
+    /// The value of [`TAG_VARIABLE`], where orphans are not adopted.
+    tag: Option<String>,
 }
 
 impl Pane {
-    /// Makes this process the one that inherits whatever its shells leave behind.
-    pub fn adopt_orphans() -> Self {
+    /// Makes this process the one that answers for whatever its shells leave behind.
+    pub fn claim_orphans() -> Self {
         os::set_name(c"chatloop-shell");
-        os::set_subreaper(true);
-        Self { shell: None }
+        let tag = (!os::CAN_ADOPT_ORPHANS).then(|| uuid::Uuid::new_v4().simple().to_string());
+        Self { descendants: Descendants::claim(tag.as_ref().map(|tag| format!("{TAG_VARIABLE}={tag}"))), tag }
     }
 
     /// Starts `command` in a POSIX session of its own, with `pty` as its terminal.
     pub fn launch(&mut self, mut command: Command, pty: &Pty) -> io::Result<()> {
         command.stdin(pty.slave.try_clone()?).stdout(pty.slave.try_clone()?).stderr(pty.slave.try_clone()?);
+        command.envs(self.tag.iter().map(|tag| (TAG_VARIABLE, tag)));
         posix::on_own_terminal(&mut command);
-        self.shell = Some(Pid::from_child(&command.spawn()?));
+        self.descendants.set_child(Pid::from_child(&command.spawn()?));
         Ok(())
+    }
+
+    /// Keeps track of the shell's descendants for as long as it is polled. Cancel safe.
+    pub async fn follow(&mut self) -> Infallible {
+        self.descendants.follow().await
     }
 
     /// Reaps the children that have exited. If the shell is one, returns its exit code as another shell would report
     /// it.
     pub fn reap(&mut self) -> Option<i32> {
-        let mut code = None;
-        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            if self.shell.take_if(|shell| *shell == pid).is_some() {
-                code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-            }
-        }
-        code
+        self.descendants.reap_adopted();
+        let exit = exit_of(self.descendants.child()?)?;
+        self.descendants.reap_child();
+        Some(exit.code().into())
     }
 
     /// Sends HUP and TERM to every process, and kills those that remain after `grace`. Returns whether all have exited.
-    pub async fn end(&mut self, grace: Duration) -> bool {
+    ///
+    /// What they print to `pty` meanwhile is dropped. On macOS, a shell does not finish its exit until that is read.
+    pub async fn end(&mut self, grace: Duration, pty: Option<&Pty>) -> bool {
         let kill_at = Instant::now() + grace;
         let mut warned = HashSet::new();
         while kill_at.elapsed() < KILL_TIMEOUT {
+            pty.into_iter().for_each(Pty::discard_output);
             self.reap();
-            let children: HashSet<_> = os::children().into_iter().chain(self.shell).collect();
-            if children.is_empty() {
-                return true;
+            let shell = self.descendants.child().map(Descendant::Child);
+            let orphans = self.descendants.orphans();
+            if shell.is_none() && !matches!(orphans, Ok(Some(_))) {
+                return orphans.is_ok();
             }
-            for child in children {
+            for process in orphans.into_iter().flatten().flatten().chain(shell) {
                 let signals: &[_] = match Instant::now() >= kill_at {
                     true => &[Signal::KILL],
-                    false if warned.insert(child) => &[Signal::HUP, Signal::TERM, Signal::CONT],
+                    false if warned.insert(process) => &[Signal::HUP, Signal::TERM, Signal::CONT],
                     false => &[],
                 };
                 for &signal in signals {
-                    let _ = match posix::is_in_group(child, child) {
-                        true => process::kill_process_group(child, signal),
-                        false => process::kill_process(child, signal),
-                    };
+                    self.descendants.signal_with_group(process, signal);
                 }
             }
             sleep(POLL_INTERVAL).await;

@@ -22,6 +22,8 @@ pub struct Launch {
     pub resets_signals: bool,
     /// The file that the keeper deletes once the tree has gone. A keeper without one inherits no lock.
     pub marker: Option<OsString>,
+    /// `NAME=value` from the program's environment, by which its descendants can be found.
+    pub tag: Option<String>,
     /// The process group that the program joins; 0 for a group of its own.
     pub group: i32,
     /// The program's limit on open files. The supervisor raises its own, and old programs break above 1024.
@@ -30,7 +32,11 @@ pub struct Launch {
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    Spawned(u32),
+    /// `birth` completes the program's id, where orphans are not adopted.
+    Spawned {
+        pid: u32,
+        birth: Option<u64>,
+    },
     Unspawnable(String),
     Exited(Exit),
 }

@@ -42,4 +42,10 @@ impl LaunchSpec {
             stop_timeout: SHORT_STOP_TIMEOUT,
         }
     }
+
+    /// Adds a variable by which the program's descendants can be found, and returns it as `NAME=value`.
+    pub(super) fn tag(&mut self, name: &str, value: &str) -> String {
+        self.env.push((name.into(), value.into()));
+        format!("{name}={value}")
+    }
 }

@@ -20,7 +20,7 @@ pub async fn first_line(mut command: Command, limit: Duration) -> io::Result<Byt
     let mut output = Reader::new(output.into(), MAX_LINE)?;
     command.stdout(programs_output).stderr(Stdio::null()).process_group(0);
     posix::as_supervised(&mut command, posix::inherited_file_limit());
-    let mut child = Child::spawn(command)?;
+    let child = Child::spawn(command)?;
     let line = awake::timeout(limit, output.line()).await;
     child.kill_group();
     awake::timeout(KILL_TIMEOUT, child.wait()).await;

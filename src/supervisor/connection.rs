@@ -16,7 +16,6 @@ use crate::fault::{Code, Fault, Result};
 use crate::io::awake::timeout;
 use crate::io::connection::Connection;
 use crate::io::pipes;
-use crate::os;
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a client gets to read a reply that its socket has no room for.
@@ -34,7 +33,7 @@ pub async fn serve(
         protocol: PROTOCOL,
         version: VERSION.into(),
         pid: std::process::id(),
-        can_reload: os::HAS_MEMORY_FILES,
+        can_reload: true,
     });
     let hello = timeout(HELLO_TIMEOUT, connection.receive::<Hello>()).await??;
     let hello =

@@ -4,9 +4,8 @@
 //! released one writes: a new field has a default, and any other change needs a new [`VERSION`] and a migration.
 //! `tests/product/upgrade/handovers` keeps a sample of each version.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
-use std::os::fd::RawFd;
+use std::io;
+use std::os::fd::{OwnedFd, RawFd};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
@@ -45,22 +44,18 @@ pub struct Handover {
 
 impl Handover {
     /// Returns the file, and the descriptors that the state names.
-    pub fn write(&self) -> io::Result<(File, Vec<RawFd>)> {
-        let mut file = BufWriter::new(os::memory_file()?);
-        writeln!(file, "{}", json::text(&Header { version: VERSION, protocol: PROTOCOL }))?;
-        let serialize = || encoding::at(Instant::now(), || serde_json::to_writer(&mut file, self));
+    pub fn write(&self) -> io::Result<(OwnedFd, Vec<RawFd>)> {
+        let mut text = (json::text(&Header { version: VERSION, protocol: PROTOCOL }) + "\n").into_bytes();
+        let serialize = || encoding::at(Instant::now(), || serde_json::to_writer(&mut text, self));
         let (serialized, descriptors) = Descriptor::collect(serialize);
         serialized?;
-        let mut file = file.into_inner()?;
-        file.rewind()?;
-        Ok((file, descriptors))
+        Ok((os::memory_file(&text)?, descriptors))
     }
 
     /// Reads and closes the inherited file `fd`. Takes none of the other descriptors.
     pub fn read(fd: RawFd) -> Result<Self> {
-        let mut text = Vec::new();
-        let mut file = File::from(posix::inherit(fd).ok_or_else(|| unreadable("it is missing"))?);
-        file.read_to_end(&mut text).map_err(unreadable)?;
+        let file = posix::inherit(fd).ok_or_else(|| unreadable("it is missing"))?;
+        let text = os::read_memory_file(file).map_err(unreadable)?;
         let mut lines = serde_json::Deserializer::from_slice(&text);
         // An error of serde's may quote a value, and so a secret.
         let misread = |error: serde_json::Error| {

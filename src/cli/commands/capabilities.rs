@@ -31,7 +31,7 @@ pub struct Capabilities {
     containment: Containment,
 }
 
-/// How much of a tool is ended when it stops.
+/// How much of a tool is certain to be ended when it stops.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 enum Containment {

@@ -1,61 +1,51 @@
-//! What Linux offers beyond POSIX: adopting orphans, and looking at other processes through `/proc`.
+//! The platform functions for Linux.
 
-mod process_table;
-mod tagged;
-mod terminal;
+#[cfg(not(portable))]
+mod extras;
+mod forks;
+mod processes;
 
 use std::ffi::CStr;
-use std::fs::{self, File};
-use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
-use procfs::process::Process;
-use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
+#[cfg(not(portable))]
+pub use self::extras::*;
+pub use self::forks::Forks;
+pub use self::processes::{age, environment, memory, process, processes, signal};
 
-pub use self::process_table::ProcessTable;
-pub use self::tagged::{TaggedProcess, find_tagged};
-pub use self::terminal::{can_see_system_calls, reads_terminal};
-use crate::state_dir::names_in;
+/// What the kernel adds to the path of a program whose file has lost that name. A count of links would miss this:
+/// uv and pnpm install hard links into their caches.
+const DELETED: &str = " (deleted)";
 
-/// Whether [`set_subreaper`] works. Without it, only a process group can be ended, not a whole tree.
-pub const CAN_ADOPT_ORPHANS: bool = true;
-
-/// Whether [`memory_file`] works.
-pub const HAS_MEMORY_FILES: bool = true;
+/// Where the programs of registered servers are sought, given the caller's PATH.
+pub fn search_path(callers: Option<&str>) -> &str {
+    callers.unwrap_or("/usr/local/bin:/usr/bin:/bin")
+}
 
 /// Where desktop applications keep their settings.
 pub fn application_config_dir(home: &Path) -> PathBuf {
+    dot_config_dir(home)
+}
+
+/// `~/.config`, for a program that lets `XDG_CONFIG_HOME` move it on Linux alone.
+pub fn dot_config_dir(home: &Path) -> PathBuf {
     let chosen = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     chosen.unwrap_or_else(|| home.join(".config"))
 }
 
-/// A path by which this process and its children run this program, even after an upgrade has replaced the file.
-pub fn own_executable() -> io::Result<PathBuf> {
-    Ok("/proc/self/exe".into())
-}
-
-/// As [`own_executable`], for any process to use.
-pub fn executable_of(pid: u32) -> Option<PathBuf> {
-    Some(format!("/proc/{pid}/exe").into())
-}
-
-/// The path of an executable, without the suffix that Linux adds once the file has been replaced.
-pub fn original_path(executable: PathBuf) -> PathBuf {
-    let original = executable.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(PathBuf::from);
-    original.unwrap_or(executable)
+/// The path of this program's file, with no link in it. The file may have been replaced or deleted since.
+pub fn own_path() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(path.to_str().and_then(|path| path.strip_suffix(DELETED)).map_or(path.clone(), PathBuf::from))
 }
 
 /// Whether the file that a process was started from has since been replaced or deleted.
 pub fn runs_replaced_file(pid: u32) -> bool {
-    executable_of(pid).and_then(|path| fs::metadata(path).ok()).is_some_and(|file| file.nlink() == 0)
-}
-
-/// A path by which our children reach a file that we have open, whatever has become of its name.
-pub fn path_of_open(file: &File) -> Option<PathBuf> {
-    Some(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into())
+    fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|path| path.to_string_lossy().ends_with(DELETED))
 }
 
 /// What a child of this process would inherit besides its environment and directory: namespaces, root, security
@@ -76,30 +66,9 @@ pub fn set_name(name: &CStr) {
     let _ = rustix::thread::set_name(name);
 }
 
-/// While this is on, descendants that lose their parent become our children instead of init's.
-pub fn set_subreaper(is_on: bool) {
-    let _ = process::set_child_subreaper(is_on.then(process::getpid));
-}
-
-/// The kernel sends this process `signal` when its parent *thread* ends. Async-signal-safe.
-pub fn on_parent_death(signal: Signal) {
-    let _ = process::set_parent_process_death_signal(Some(signal));
-}
-
-pub fn all_pids() -> impl Iterator<Item = Pid> {
-    names_in("/proc".as_ref()).filter_map(|name| Pid::from_raw(name.parse().ok()?))
-}
-
-/// Our children, zombies included. Only a child can be waited for, and trying that is far cheaper than reading a
-/// process's `stat`.
-pub fn children() -> Vec<Pid> {
-    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    all_pids().filter(|&pid| process::waitid(WaitId::Pid(pid), peek).is_ok()).collect()
-}
-
-/// An empty file that has no name and lies on no disk.
-pub fn memory_file() -> io::Result<File> {
-    Ok(rustix::fs::memfd_create(c"handover", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+/// How many of the bytes that were written to a pipe are still in it.
+pub fn unread_bytes(write_end: BorrowedFd) -> io::Result<u64> {
+    Ok(rustix::io::ioctl_fionread(write_end)?)
 }
 
 /// Returns to the system the memory that has been freed. glibc keeps all that lies below a block which is in use.
@@ -112,16 +81,4 @@ pub fn release_free_memory() {
 /// Drops a TCP connection whose peer has accepted no data for `limit`.
 pub fn set_send_timeout(socket: BorrowedFd, limit: Duration) -> io::Result<()> {
     Ok(rustix::net::sockopt::set_tcp_user_timeout(socket, limit.as_millis().try_into().unwrap_or(u32::MAX))?)
-}
-
-/// Where a process's stack begins. The address changes with each `exec`.
-pub fn stack_address(pid: Pid) -> Option<u64> {
-    Some(Process::new(pid.as_raw_pid()).and_then(|process| process.stat()).ok()?.startstack)
-}
-
-/// A process's name, and its arguments after the first.
-pub fn name_and_arguments(pid: Pid) -> Option<(String, Vec<String>)> {
-    let process = Process::new(pid.as_raw_pid()).ok()?;
-    let arguments = process.cmdline().unwrap_or_default().into_iter().skip(1).collect();
-    Some((process.stat().ok()?.comm, arguments))
 }

@@ -51,7 +51,7 @@ pub async fn host(paths: &Paths, name: Name) -> Result<()> {
         Code::IoError.fault(format!("the pane cannot be used: {error}"), "Only the terminal starts a host.")
     };
     let pane = tty::pane().map_err(unusable)?;
-    let processes = Pane::adopt_orphans();
+    let processes = Pane::claim_orphans();
     // Send stderr to the log: the pane closes with this process, and a panic's message would be lost with it.
     if let Ok(log) = File::options().append(true).create(true).mode(0o600).open(paths.host_log()) {
         let _ = rustix::stdio::dup2_stderr(log);
@@ -66,7 +66,7 @@ pub async fn host(paths: &Paths, name: Name) -> Result<()> {
     let close_call =
         host.serve(&mut listener).await.inspect_err(|error| eprintln!("{}: {error}", host.session.name));
     listener.close();
-    let have_all_ended = host.processes.end(KILL_GRACE).await;
+    let have_all_ended = host.processes.end(KILL_GRACE, host.pty.as_ref()).await;
     host.session.shell.action = None;
     host.session.close();
     if let Ok(Some(call)) = close_call {
@@ -115,7 +115,7 @@ impl Host {
             if self.session.is_over() {
                 return Ok(None);
             }
-            let Self { session: Session { shell, .. }, pane, pty, .. } = &*self;
+            let (shell, pane, pty) = (&self.session.shell, &self.pane, &self.pty);
             let display_due = shell.display.due();
             let is_typing = !shell.keyboard.pending().is_empty();
             let is_showing = display_due.is_some_and(|due| due <= Instant::now());
@@ -169,6 +169,7 @@ impl Host {
                     Incoming::Cancel(id) => self.session.cancel(id),
                 },
                 _ = child_ended.recv() => self.reap(),
+                never = self.processes.follow() => match never {},
                 _ = resized.recv() => {
                     if let Some(pty) = pty {
                         tty::copy_size(pane.get_ref(), pty)?;
@@ -215,7 +216,7 @@ impl Host {
                 Some(Action::Launch) => self.launch(),
                 Some(Action::Identify) => self.shell = self.pty.as_ref().and_then(Identity::foreground),
                 Some(Action::Destroy) => {
-                    self.processes.end(Duration::ZERO).await;
+                    self.processes.end(Duration::ZERO, self.pty.as_ref()).await;
                     self.pty = None;
                 }
                 None => {

@@ -43,12 +43,9 @@ pub fn activity(pty: &Pty, shell: Option<&Identity>) -> Activity {
     // A relay such as ssh turns output processing off. A relay that shares a connection leaves the reading to
     // another process, so in raw mode the absence of a reader proves nothing.
     let is_raw = !settings.output_modes.contains(OutputModes::OPOST);
-    let mut activity = if is_raw || foreground.stack.is_none() && !os::can_see_system_calls() {
-        Activity::Unknown
-    } else {
-        Activity::Working
-    };
-    for pid in os::all_pids().filter(|&pid| posix::is_in_group(pid, foreground.pid)) {
+    let Some(processes) = os::inspectable() else { return Activity::Unknown };
+    let mut activity = if is_raw { Activity::Unknown } else { Activity::Working };
+    for pid in processes.into_iter().filter(|&pid| posix::is_in_group(pid, foreground.pid)) {
         match os::reads_terminal(pid, pty.slave.as_fd()) {
             Some(false) => {}
             None => activity = Activity::Unknown,

@@ -17,10 +17,6 @@ const OWN_TERMINAL: u64 = 5 << 8;
 const PTY_MASTER: u64 = 5 << 8 | 2;
 const MAX_WATCHED: u64 = 1024;
 
-pub fn can_see_system_calls() -> bool {
-    fs::exists("/proc/self/syscall").unwrap_or(false)
-}
-
 /// `None` if there is no telling: the process cannot be inspected, or it may only be passing keys on.
 pub fn reads_terminal(pid: Pid, terminal: BorrowedFd) -> Option<bool> {
     let device = rustix::fs::fstat(terminal).ok()?.st_rdev;

@@ -1,0 +1,36 @@
+//! What the process functions of every system must do.
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command};
+
+use rustix::process::{Pid, Signal, getpid, getsid};
+
+use crate::os::{self, Process, ProcessId};
+
+fn sleeper() -> (Child, Process) {
+    let child = Command::new("sleep").arg("60").process_group(0).spawn().unwrap();
+    let process = os::process(Pid::from_child(&child)).unwrap().unwrap();
+    (child, process)
+}
+
+#[test]
+fn a_child_is_listed_with_its_relatives_until_it_has_exited() {
+    let (mut child, Process { id, parent, group, session, .. }) = sleeper();
+    assert_eq!((parent, group, session), (Some(getpid()), Some(id.pid), getsid(None).ok()));
+    assert!(os::process(getpid()).unwrap().unwrap().id.birth <= id.birth);
+    assert!(os::age(id.pid).unwrap().as_secs() < 60);
+    assert!(os::memory(getpid()).unwrap() > 1 << 20);
+    let is_listed = || os::processes().unwrap().iter().any(|process| process.id == id);
+    assert!(is_listed());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(!is_listed());
+}
+
+#[test]
+fn a_signal_does_not_reach_another_process_with_the_same_pid() {
+    let (mut child, Process { id, .. }) = sleeper();
+    os::signal(ProcessId { birth: id.birth - 1, ..id }, Signal::KILL);
+    os::signal(id, Signal::TERM);
+    assert_eq!(child.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
+}
