@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::client::Client;
-use crate::report::Report;
-use crate::report::Target::AtMost;
-use crate::site::{self, Site};
+use super::client::Client;
+use super::report::Report;
+use super::report::Target::AtMost;
+use super::site::{self, Site};
 
 pub const ROUNDS: usize = 15;
 

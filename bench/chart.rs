@@ -1,6 +1,6 @@
 //! Bar charts side by side, as SVG.
 
-use crate::report::figure;
+use super::report::figure;
 
 const LABELS: usize = 120;
 const PANEL: usize = 250;

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::report::Target::AtMost;
-use crate::report::{Report, median};
-use crate::site::{self, Site};
+use super::report::Target::AtMost;
+use super::report::{Report, median};
+use super::site::{self, Site};
 
 const COLD_ROUNDS: usize = 61;
 const WARM_ROUNDS: usize = 101;

@@ -73,7 +73,7 @@ impl Client {
             assert!(check(&result), "wrong result: {:.300}", result.to_string());
             (arrived - sent).as_secs_f64()
         };
-        crate::report::median((0..count).map(time))
+        super::report::median((0..count).map(time))
     }
 
     /// Calls a second, with `in_flight` open at any time.

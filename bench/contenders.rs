@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::client::Client;
-use crate::site::{self, Site};
+use super::client::Client;
+use super::site::{self, Site};
 
 pub struct Contender {
     pub name: &'static str,

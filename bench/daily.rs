@@ -7,11 +7,11 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::client::Client;
-use crate::report::Report;
-use crate::report::Target::AtMost;
-use crate::servers::{Server, servers};
-use crate::site::{self, Site};
+use super::client::Client;
+use super::report::Report;
+use super::report::Target::AtMost;
+use super::servers::{Server, servers};
+use super::site::{self, Site};
 
 const CLIENTS: usize = 5;
 const ROUNDS: usize = 3;

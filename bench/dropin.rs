@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use crate::calls::rounds;
-use crate::contenders::Contender;
-use crate::race::DISCIPLINES;
-use crate::report::Report;
-use crate::report::Target::{AtLeast, AtMost, Reported};
-use crate::windows;
+use super::calls::rounds;
+use super::contenders::Contender;
+use super::race::DISCIPLINES;
+use super::report::Report;
+use super::report::Target::{AtLeast, AtMost, Reported};
+use super::windows;
 
 pub fn measure(program: &Path, report: &mut Report) {
     echo(program, report);

@@ -8,12 +8,12 @@ use std::{fs, thread};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::calls::latency;
-use crate::client::Client;
-use crate::flood::{Flood, Kind};
-use crate::report::Target::{AtMost, Reported};
-use crate::report::{Report, median};
-use crate::site::{self, Site};
+use super::calls::latency;
+use super::client::Client;
+use super::flood::{Flood, Kind};
+use super::report::Target::{AtMost, Reported};
+use super::report::{Report, median};
+use super::site::{self, Site};
 
 const ROUNDS: usize = 5;
 const CALLS: usize = 1000;

@@ -9,11 +9,11 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::calls::{latency, rounds};
-use crate::client::{self, Client};
-use crate::report::Target::AtMost;
-use crate::report::{Report, median};
-use crate::site::{self, Site};
+use super::calls::{latency, rounds};
+use super::client::{self, Client};
+use super::report::Target::AtMost;
+use super::report::{Report, median};
+use super::site::{self, Site};
 
 const CLIENTS: usize = 500;
 const CALLS_EACH: usize = 20;

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use crate::calls::{ROUNDS, latency, throughput};
-use crate::chart;
-use crate::client::Client;
-use crate::contenders::Contender;
-use crate::report::Target::{self, AtLeast, AtMost};
-use crate::report::{Report, figure, median};
-use crate::site;
+use super::calls::{ROUNDS, latency, throughput};
+use super::chart;
+use super::client::Client;
+use super::contenders::Contender;
+use super::report::Target::{self, AtLeast, AtMost};
+use super::report::{Report, figure, median};
+use super::site;
 
 pub struct Discipline {
     pub name: &'static str,

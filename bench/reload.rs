@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::calls::{ROUNDS, latency};
-use crate::client::Client;
-use crate::report::Target::{AtMost, Reported};
-use crate::report::{Report, median};
-use crate::site::Site;
+use super::calls::{ROUNDS, latency};
+use super::client::Client;
+use super::report::Target::{AtMost, Reported};
+use super::report::{Report, median};
+use super::site::Site;
 
 const TOOLS: usize = 20;
 const CLIENTS: usize = 10;

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::client::Client;
-use crate::report::Target::{AtMost, Reported};
-use crate::report::{Report, median};
-use crate::site::Site;
+use super::client::Client;
+use super::report::Target::{AtMost, Reported};
+use super::report::{Report, median};
+use super::site::Site;
 
 const TOOLS_EACH: usize = 25;
 

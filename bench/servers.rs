@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::client::Client;
+use super::client::Client;
 
 pub struct Server {
     pub id: &'static str,

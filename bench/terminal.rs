@@ -8,11 +8,11 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::calls::rounds;
-use crate::client::Client;
-use crate::report::Target::{AtLeast, AtMost};
-use crate::report::{Report, median};
-use crate::site::{self, Site};
+use super::calls::rounds;
+use super::client::Client;
+use super::report::Target::{AtLeast, AtMost};
+use super::report::{Report, median};
+use super::site::{self, Site};
 
 const SESSIONS: usize = 50;
 /// Five floods of this size make a gigabyte.

@@ -11,11 +11,11 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use self::service::{ID, KEY, Service, call};
-use crate::calls::rounds;
-use crate::client::Client;
-use crate::report::Target::AtMost;
-use crate::report::{Report, median};
-use crate::site::{self, Site};
+use super::calls::rounds;
+use super::client::Client;
+use super::report::Target::AtMost;
+use super::report::{Report, median};
+use super::site::{self, Site};
 
 const CALLS: usize = 400;
 /// In place of the extension's command.

@@ -5,11 +5,11 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use crate::client::Client;
-use crate::report::Report;
-use crate::report::Target::AtMost;
-use crate::servers::{Server, servers};
-use crate::site::{self, Site};
+use super::client::Client;
+use super::report::Report;
+use super::report::Target::AtMost;
+use super::servers::{Server, servers};
+use super::site::{self, Site};
 
 const ROUNDS: usize = 3;
 
