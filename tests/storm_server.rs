@@ -56,9 +56,13 @@ fn main() {
     let args: Vec<_> = std::env::args().collect();
     let (folder, id) = (Path::new(&args[1]), &args[2]);
     if id == "linger" {
-        rustix::process::setsid().unwrap();
+        // A private server has no tag, and may be killed at once. Without adoption, Linux would lose its daemon.
+        if !(cfg!(portable) && ["private", "eager", "shared"].contains(&args[3].as_str())) {
+            rustix::process::setsid().unwrap();
+        }
         return outlast(folder);
     }
+    #[cfg(target_os = "linux")]
     if args.iter().any(|arg| arg == "alone") {
         report_twins(folder, &args[..3]);
     }
@@ -81,7 +85,8 @@ fn append_to(folder: &Path, name: &str) -> File {
     File::options().append(true).create(true).open(folder.join(name)).unwrap()
 }
 
-/// A process that has exited has no arguments any more.
+/// A process that has exited has no arguments any more. The storm runs only on Linux.
+#[cfg(target_os = "linux")]
 fn report_twins(folder: &Path, ours: &[String]) {
     for other in procfs::process::all_processes().unwrap().flatten() {
         if other.pid.cast_unsigned() != std::process::id()

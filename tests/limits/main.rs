@@ -1,12 +1,14 @@
 //! What happens at the end of memory, disk space and descriptors.
 //!
 //! These tests are a program of their own, so that no other runs beside them: 500 gateways use up the file
-//! watches and pipe buffers that the system grants a user.
+//! watches and pipe buffers that the system grants a user. They need namespaces and `prlimit`, so macOS skips them.
+
+#![cfg(target_os = "linux")]
 
 mod descriptors;
 mod disk;
 mod floods;
-#[allow(dead_code, unused_imports, reason = "most of it serves the other tests")]
+#[allow(dead_code, unused_imports, unused_macros, reason = "most of it serves the other tests")]
 #[path = "../product/harness/mod.rs"]
 mod harness;
 mod memory;

@@ -83,7 +83,7 @@ fn a_built_in_still_starts_after_an_upgrade_has_replaced_the_programs() {
     world.install_programs();
     world.register("t", &[], "");
     assert_eq!(World::receipt(world.program(world.path("bin/chatloop-tools")).args(["start", "t"])).0, 0);
-    let running = fs::read_link(format!("/proc/{}/exe", world.supervisor().pid)).unwrap();
+    let running = world.supervisor().program().file;
     assert!(running.ends_with("bin/chatloop-relay"));
     fs::remove_dir_all(world.path("bin")).unwrap();
     world.ok(&["enable", "claude"]);

@@ -27,8 +27,10 @@ fn serve(revision: &str, fixture_era: &str) -> String {
 
 fn consume(revision: &str) {
     // The suite starts all its scenarios at once, which would starve them and every other test. So they take turns.
-    let user = format!("flock turn node '{}' '{PROGRAM}'", installed("remote_user.js"));
-    assert_conforms(&World::new(), revision, &["client", "--command", &user, "--timeout", "1200000"]);
+    let world = World::new();
+    world.write("in-turn", "open my $turn, '>', 'turn' or die; flock $turn, 2; exit system(@ARGV) >> 8;");
+    let user = format!("perl in-turn node '{}' '{PROGRAM}'", installed("remote_user.js"));
+    assert_conforms(&world, revision, &["client", "--command", &user, "--timeout", "1200000"]);
 }
 
 #[test]

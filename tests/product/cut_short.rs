@@ -1,7 +1,6 @@
 //! Work of the built-in servers and the remote leg that is cut short or cannot be read: what is said of it is
 //! true, and nothing of it goes on. A shell script stands in for the Claude CLI.
 
-use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 use std::sync::{Arc, Barrier};
@@ -11,7 +10,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::harness::stand_in::{StandIn, json_response, plain_server, response};
-use crate::harness::{Client, World, assert_has, assert_mentions, eventually, text_of};
+use crate::harness::{
+    Client, World, assert_has, assert_mentions, eventually, example, processes::Known, text_of,
+};
 use crate::tunnel::Rig;
 use crate::tunnel::service::Failure;
 
@@ -34,12 +35,11 @@ fn ask(engine: &mut Client, line: impl Into<String>) -> Value {
 #[test]
 fn asking_the_cli_for_its_version_leaves_nothing_that_it_has_started() {
     let world = World::new();
-    let mut engine = engine(&world, "setsid sleep 60 & echo $! >~/pid; echo '1.2.3 (Claude Code)'");
+    let script = format!("{} linger=0 & echo $! >~/pid; echo '1.2.3 (Claude Code)'", example("test-server"));
+    let mut engine = engine(&world, &script);
     let reply = ask(&mut engine, r#"{"id":1,"method":"initialize","params":{"protocolVersion":1}}"#);
     assert_eq!(reply["result"]["engineVersion"], "1.2.3");
-    let pid = fs::read_to_string(world.path("pid")).unwrap();
-    let environment = fs::read(format!("/proc/{}/environ", pid.trim())).unwrap_or_default();
-    assert!(!String::from_utf8_lossy(&environment).contains(&world.path("state")));
+    assert!(Known::of(world.read("pid").trim().parse().unwrap()).is_none_or(|left| !world.owns(left)));
 }
 
 #[test]

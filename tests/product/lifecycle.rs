@@ -1,14 +1,15 @@
 use std::collections::HashSet;
+use std::io::{BufRead, BufReader};
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 use std::time::Duration;
 
-use procfs::process::Process;
 use rustix::process::Signal;
 use serde_json::json;
 use tempfile::TempPath;
 
 use crate::harness::processes::{Known, assert_gone, await_gone};
-use crate::harness::{PROGRAM, World, assert_has, assert_mentions, eventually, example, text_of};
+use crate::harness::{PROGRAM, World, assert_has, assert_mentions, eventually, example, system, text_of};
 
 #[test]
 fn racing_starts_give_one_supervisor_and_one_process() {
@@ -210,12 +211,36 @@ fn a_start_goes_on_after_the_machine_has_slept_for_longer_than_its_timeout() {
 fn a_supervisor_reaps_its_keepers_itself_although_its_starter_ignores_sigchld() {
     let world = World::new();
     world.register("t", &[], "");
-    World::receipt(world.program("env").args(["--ignore-signal=CHLD", PROGRAM, "start", "t"]));
-    let ignored = Process::new(world.supervisor().pid).unwrap().status().unwrap().sigign;
-    assert_eq!(ignored >> (Signal::CHILD.as_raw() - 1) & 1, 0);
+    World::receipt(world.program("perl").args([
+        "-e",
+        "$SIG{CHLD} = 'IGNORE'; exec @ARGV",
+        PROGRAM,
+        "start",
+        "t",
+    ]));
+    #[cfg(target_os = "linux")]
+    {
+        let supervisor = procfs::process::Process::new(world.supervisor().pid).unwrap();
+        assert_eq!(supervisor.status().unwrap().sigign >> (Signal::CHILD.as_raw() - 1) & 1, 0);
+    }
     let crashed = world.server("t");
     crashed.kill();
     world.await_successor("t", crashed.pid);
+}
+
+/// macOS gives a program 256 open files.
+#[test]
+fn a_supervisor_takes_more_connections_than_its_starter_may_have_open_files() {
+    let world = World::new();
+    world.register("t", &[], "");
+    World::receipt(world.program("sh").args(["-c", r#"ulimit -Sn 128; exec "$0" start t"#, PROGRAM]));
+    let greeted = |_| {
+        let mut connection = BufReader::new(UnixStream::connect(world.state.join("control.sock")).unwrap());
+        assert_ne!(connection.read_line(&mut String::new()).unwrap(), 0);
+        connection
+    };
+    let _held = Vec::from_iter((0..140).map(greeted));
+    assert!(system::descriptors(world.supervisor().pid) > 128);
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Drives the real binary. A test that needs a program from outside is `#[ignore]`d, and `bin/test`,
 //! which installs those, runs it.
 
+#[macro_use]
+mod harness;
+
 mod apps;
 mod bad_input;
 mod builtins;
@@ -14,7 +17,6 @@ mod dropin;
 mod entries;
 mod eras;
 mod forwarding;
-mod harness;
 mod http;
 mod idle_sessions;
 mod instructions;
@@ -45,10 +47,13 @@ mod server_requests;
 mod setup;
 mod sharing;
 mod shipping;
+// It needs a mount namespace.
+#[cfg(target_os = "linux")]
 mod storm;
 mod switching;
 mod tasks;
 mod terminal;
+mod tracking;
 mod tunnel;
 mod upgrade;
 mod watching;

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::harness::claude::MessagesApi;
 use crate::harness::outside::json_from;
 use crate::harness::processes::Known;
-use crate::harness::{Client, Era, World, eventually};
+use crate::harness::{Client, Era, SETSID, World, eventually};
 
 /// A world in which Claude works. Its user lets Claude run `linger`, and nothing else that would ask.
 pub struct Lab {
@@ -27,17 +27,18 @@ pub struct Lab {
     api: MessagesApi,
 }
 
-/// A command that ignores TERM, and has a grandchild in a session of its own.
-const LINGER: &str = "trap '' TERM\n\
-    setsid sh -c 'echo $$ > ~/daemon.pid; exec sleep 600' </dev/null >/dev/null 2>&1 &\n\
-    echo $$ > ~/shell.pid\nexec sleep 600\n";
+/// Runs the script `linger`, which ignores TERM, and has a child in a session of its own.
 pub const RUN_LINGER: &str = "bash sh linger";
 
 impl Lab {
     pub fn new() -> Self {
         let world = World::new();
         let lab = Self { api: MessagesApi::start(&world), world };
-        lab.write("linger", LINGER);
+        let daemon = "sh -c 'echo $$ > ~/daemon.pid; exec sleep 600' </dev/null >/dev/null 2>&1";
+        lab.write(
+            "linger",
+            format!("trap '' TERM\n{SETSID} {daemon} &\necho $$ > ~/shell.pid\nexec sleep 600\n"),
+        );
         lab.write(
             ".claude/settings.json",
             json!({"permissions": {"allow": ["Bash(sh linger)"]}}).to_string(),

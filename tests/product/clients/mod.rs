@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use crate::harness::{Client, Era, PROGRAM, World, example};
 
 const CURSOR: &str = ".cursor/mcp.json";
-const VSCODE: &str = ".config/Code/User/mcp.json";
+const VSCODE: &str = applications!("Code/User/mcp.json");
 const CODEX: &str = ".codex/config.toml";
 const GEMINI: &str = ".gemini/settings.json";
 const CLAUDE: &str = ".claude.json";
@@ -32,7 +32,7 @@ const SAMPLES: [(&str, &str, &str); 8] = [
     ("claude-code", CLAUDE, include_str!("samples/claude-code.json")),
     (
         "claude-desktop",
-        ".config/Claude/claude_desktop_config.json",
+        applications!("Claude/claude_desktop_config.json"),
         include_str!("samples/claude-desktop.json"),
     ),
     ("cursor", CURSOR, include_str!("samples/cursor.json")),

@@ -83,7 +83,7 @@ fn a_changed_server_names_the_entry_that_it_outdates() {
 
 #[test]
 fn the_servers_among_vs_codes_settings_are_found_unnamed() {
-    let (user, settings) = (User::new(), ".config/Code/User/settings.json");
+    let (user, settings) = (User::new(), applications!("Code/User/settings.json"));
     user.save(settings, json!({"editor.tabSize": 2, "mcp": {"servers": {"old": server(&[])}}}));
     assert_has(&user.results(0, &["import"]), json!([{"client": "vscode", "outcome": "IMPORTED"}]));
     assert_has(&user.results(0, &["import", "vscode"]), json!([{"outcome": "ALREADY_IMPORTED"}]));

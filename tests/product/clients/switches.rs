@@ -19,7 +19,7 @@ fn assert_off(user: &User, file: &str) {
 /// Stores `value` as an editor does: for the user, or for the open folder `workspace`.
 fn store_state(user: &User, editor: &str, workspace: Option<&str>, key: &str, value: Value) {
     let storage = workspace.map_or("globalStorage".into(), |name| format!("workspaceStorage/{name}"));
-    let storage = format!(".config/{editor}/User/{storage}");
+    let storage = format!("{}{editor}/User/{storage}", applications!(""));
     if let Some(name) = workspace {
         let folder = url::Url::from_file_path(user.folder(name)).unwrap();
         user.save(&format!("{storage}/workspace.json"), json!({"folder": folder}));
@@ -73,7 +73,7 @@ fn a_denied_command_is_off_behind_a_variable_and_behind_a_prefix() {
 
 #[test]
 fn another_edition_of_vscode_has_switches_of_its_own() {
-    let (user, file) = (User::new(), ".config/Code - Insiders/User/mcp.json");
+    let (user, file) = (User::new(), applications!("Code - Insiders/User/mcp.json"));
     user.save(file, json!({"servers": servers()}));
     let off = |name: &str| json!([[format!("mcp.config.usrlocal.{name}"), false]]);
     store_state(&user, "Code - Insiders", None, "mcp.enablement", off("off"));
@@ -118,7 +118,7 @@ fn a_server_is_skipped_if_its_switch_cannot_be_read() {
     let user = User::new();
     user.save(VSCODE, json!({"servers": {"a": server(&["journal=ran"])}}));
     user.save(
-        ".config/Code/User/globalStorage/state.vscdb",
+        applications!("Code/User/globalStorage/state.vscdb"),
         "no database, and longer than a header".repeat(9),
     );
     let results = user.results(0, &["import"]);

@@ -2,6 +2,7 @@
 
 pub mod claude;
 mod client;
+#[cfg(target_os = "linux")]
 pub mod disk;
 pub mod files;
 pub mod http;
@@ -10,6 +11,7 @@ pub mod processes;
 pub mod schema;
 pub mod sshd;
 pub mod stand_in;
+pub mod system;
 mod world;
 
 use std::time::{Duration, Instant};
@@ -17,6 +19,20 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Era, text_of};
 use serde_json::Value;
 pub use world::{PROGRAM, World, builtins, example};
+
+/// Runs the words that follow it in a session of their own. macOS has no `setsid` command.
+pub const SETSID: &str = "perl -MPOSIX -e 'setsid; exec @ARGV'";
+
+/// A path in HOME, from one in the folder where desktop programs keep their settings.
+macro_rules! applications {
+    ($path:literal) => {
+        if cfg!(target_os = "macos") {
+            concat!("Library/Application Support/", $path)
+        } else {
+            concat!(".config/", $path)
+        }
+    };
+}
 
 /// Only a test that fails waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -52,16 +52,19 @@ impl World {
     /// Runs a line of shell on a terminal of its own, where `$PROGRAM` is ours.
     pub fn on_terminal(&self, line: &str) -> Command {
         let mut script = self.program("script");
-        script.args(["-qec", line, "/dev/null"]).env("PROGRAM", PROGRAM);
-        script.stdin(Stdio::piped()).stdout(Stdio::piped());
+        match cfg!(target_os = "macos") {
+            true => script.args(["-q", "/dev/null", "sh", "-c", line]),
+            false => script.args(["-qec", line, "/dev/null"]),
+        };
+        script.env("PROGRAM", PROGRAM).stdin(Stdio::piped()).stdout(Stdio::piped());
         script
     }
 
     /// Runs a client script against the gateway, and returns the JSON that it prints.
     pub fn run_client(&self, name: &str, args: &[&str]) -> Value {
         // Not every SDK gives up on a call by itself.
-        let limit = ["--verbose", "--foreground", "5m"];
-        json_from(self.program("timeout").args(limit).args(script(name)).arg(PROGRAM).args(args))
+        let limit = ["-e", "alarm 300; exec @ARGV"];
+        json_from(self.program("perl").args(limit).args(script(name)).arg(PROGRAM).args(args))
     }
 }
 
@@ -76,6 +79,6 @@ pub fn shown_after(mut terminal: Child, typed: &str) -> String {
 pub fn json_from(command: &mut Command) -> Value {
     let output = command.output().unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success(), "{stdout}\n{stderr}");
+    assert!(output.status.success(), "{}: {stdout}\n{stderr}", output.status);
     serde_json::from_str(&stdout).unwrap()
 }

@@ -2,11 +2,11 @@
 
 use std::process::Child;
 
-use procfs::process::{Process, Stat, StatFlags, all_processes};
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::process::{Pid, Signal};
 use serde_json::Value;
 
 use super::World;
+use super::system::{self, Program, Stat};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Known {
@@ -15,13 +15,16 @@ pub struct Known {
     started: u64,
 }
 
-fn living(pid: i32) -> Option<Stat> {
-    Process::new(pid).and_then(|process| process.stat()).ok().filter(|stat| !matches!(stat.state, 'Z' | 'X'))
-}
-
 impl Known {
     pub fn of(pid: i32) -> Option<Self> {
-        living(pid).map(|stat| Self { pid, parent: stat.ppid, started: stat.starttime })
+        system::stat(pid).map(|stat| Self { pid, parent: stat.parent, started: stat.started })
+    }
+
+    /// By age.
+    pub fn all() -> Vec<Self> {
+        let mut all = Vec::from_iter(system::pids().into_iter().filter_map(Self::of));
+        all.sort_by_key(|process| process.started);
+        all
     }
 
     /// It must not have ended.
@@ -30,7 +33,7 @@ impl Known {
     }
 
     fn stat(self) -> Option<Stat> {
-        living(self.pid).filter(|stat| stat.starttime == self.started)
+        system::stat(self.pid).filter(|stat| stat.started == self.started)
     }
 
     pub fn is_alive(self) -> bool {
@@ -38,21 +41,23 @@ impl Known {
     }
 
     pub fn runs(self, program: &str) -> bool {
-        self.stat().is_some_and(|stat| stat.comm == program)
+        self.stat().is_some_and(|stat| stat.name == program)
+    }
+
+    pub fn program(self) -> Program {
+        system::program(self.pid)
+    }
+
+    fn try_signal(self, signal: Signal) -> bool {
+        system::signal(Pid::from_raw(self.pid).unwrap(), signal, || self.is_alive())
     }
 
     pub fn signal(self, signal: Signal) {
-        let pidfd = pidfd_open(Pid::from_raw(self.pid).unwrap(), PidfdFlags::empty()).unwrap();
-        assert!(self.is_alive());
-        pidfd_send_signal(pidfd, signal).unwrap();
+        assert!(self.try_signal(signal), "{self:?} has ended");
     }
 
     pub fn signal_if_alive(self, signal: Signal) {
-        if let Ok(pidfd) = pidfd_open(Pid::from_raw(self.pid).unwrap(), PidfdFlags::empty())
-            && self.is_alive()
-        {
-            let _ = pidfd_send_signal(pidfd, signal);
-        }
+        self.try_signal(signal);
     }
 
     pub fn kill(self) {
@@ -62,9 +67,7 @@ impl Known {
 
     /// It and its descendants, by generation and then by age. Pids wrap around, so they give no order.
     pub fn tree(self) -> Vec<Self> {
-        let mut everyone: Vec<_> =
-            all_processes().unwrap().flatten().filter_map(|process| Self::of(process.pid)).collect();
-        everyone.sort_by_key(|process| process.started);
+        let everyone = Self::all();
         let mut tree = vec![self];
         for at in 0.. {
             let Some(&Self { pid, .. }) = tree.get(at) else { break };
@@ -74,26 +77,28 @@ impl Known {
     }
 
     pub fn peak_mib(self) -> u64 {
-        Process::new(self.pid).unwrap().status().unwrap().vmhwm.unwrap() >> 10
+        system::peak_bytes(self.pid) >> 20
     }
 
     /// How often it has gone to sleep, which it does after each thing that it does.
     pub fn naps(self) -> u64 {
-        let threads = Process::new(self.pid).unwrap().tasks().unwrap();
-        threads.flatten().filter_map(|thread| thread.status().ok()?.voluntary_ctxt_switches).sum()
+        system::naps(self.pid)
     }
 }
 
 impl World {
-    /// A process whose environment shows that it belongs to this world.
+    /// A process whose environment or directory shows that it belongs to this world.
     #[track_caller]
     pub fn process(&self, pid: i32) -> Known {
-        let (known, process) = (Known::of(pid).expect("it has ended"), Process::new(pid).unwrap());
+        let known = Known::of(pid).expect("it has ended");
         // In the middle of an `exec`, a process shows no environment.
-        super::eventually(&format!("{pid} is ours"), || {
-            process.environ().is_ok_and(|env| env.values().any(|it| *it == self.home || *it == self.state))
-        });
+        super::eventually(&format!("{pid} is ours"), || self.owns(known));
         known
+    }
+
+    pub fn owns(&self, process: Known) -> bool {
+        let program = process.program();
+        program.cwd.starts_with(&self.home) || program.has_value(&self.home) || program.has_value(&self.state)
     }
 
     /// A process by the pid that a receipt or a result has given.
@@ -122,9 +127,9 @@ impl World {
 /// One that the kernel is taking apart has gone: it runs no more code, and only its parent could wait for it.
 #[track_caller]
 pub fn assert_gone(tree: &[Known]) {
-    let can_run = |stat: &Stat| stat.flags & StatFlags::PF_EXITING.bits() == 0;
-    let living = tree.iter().filter_map(|process| process.stat()).filter(can_run);
-    let left: Vec<_> = living.map(|stat| (stat.pid, stat.comm, stat.state)).collect();
+    let living = tree.iter().filter_map(|process| Some((process.pid, process.stat()?)));
+    let left: Vec<_> =
+        living.filter(|(_, stat)| !stat.is_exiting).map(|(pid, stat)| (pid, stat.name)).collect();
     assert!(left.is_empty(), "left behind: {left:?}");
 }
 

@@ -178,7 +178,8 @@ impl World {
     /// Has another process copy a program into HOME, and returns its path. A child that another thread is just
     /// starting would share our descriptor, and a file that is open for writing cannot be run.
     pub fn install(&self, source: impl AsRef<Path>, name: &str) -> String {
-        assert!(self.program("install").arg("-D").arg(source.as_ref()).arg(name).status().unwrap().success());
+        fs::create_dir_all(self.home.join(name).parent().unwrap()).unwrap();
+        assert!(self.program("install").arg(source.as_ref()).arg(name).status().unwrap().success());
         self.path(name)
     }
 

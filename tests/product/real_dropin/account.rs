@@ -4,7 +4,6 @@ use std::ops::Deref;
 use std::path::Path;
 use std::process::Command;
 
-use procfs::process::{Process, all_processes};
 use rustix::process::Signal;
 
 use crate::harness::processes::{Known, await_gone};
@@ -42,11 +41,7 @@ impl Account {
 
     /// Every process with this HOME, or with its working directory there.
     pub fn processes(&self) -> Vec<Known> {
-        let belongs = |process: &Process| {
-            process.cwd().is_ok_and(|cwd| cwd.starts_with(&self.home))
-                || process.environ().is_ok_and(|env| env.values().any(|it| *it == self.home))
-        };
-        all_processes().unwrap().flatten().filter(belongs).filter_map(|it| Known::of(it.pid)).collect()
+        Known::all().into_iter().filter(|&process| self.owns(process)).collect()
     }
 
     /// The command lines of the processes that are not the product's own.
@@ -85,10 +80,10 @@ impl Drop for Account {
 
 /// Whether it is `run`, a keeper or the supervisor.
 pub fn is_ours(process: Known) -> bool {
-    let program = Process::new(process.pid).and_then(|process| process.exe());
-    program.is_ok_and(|program| program.parent() == Path::new(PROGRAM).parent())
+    process.program().file.parent() == Path::new(PROGRAM).parent()
 }
 
 fn command_line(process: Known) -> Option<String> {
-    Some(format!("{:.200}", Process::new(process.pid).ok()?.cmdline().ok()?.join(" ")))
+    let line = format!("{:.200}", process.program().args.join(" "));
+    process.is_alive().then_some(line)
 }

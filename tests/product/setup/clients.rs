@@ -13,14 +13,14 @@ const LIST_COMMAND: &str = include_str!("samples/list-command.jsonc");
 pub fn samples() -> Vec<(&'static str, &'static str, String, &'static str)> {
     let usual = || USUAL.to_owned();
     let under = |key| USUAL.replace("mcpServers", key);
-    let roo = ".config/Code/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json";
+    let roo = applications!("Code/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json");
     let cline = ".cline/data/settings/cline_mcp_settings.json";
     vec![
         ("claude-code", ".claude.json", usual(), ".mcp.json"),
-        ("claude-desktop", ".config/Claude/claude_desktop_config.json", usual(), ""),
+        ("claude-desktop", applications!("Claude/claude_desktop_config.json"), usual(), ""),
         ("cursor", ".cursor/mcp.json", usual(), ".cursor/mcp.json"),
-        ("vscode", ".config/Code/User/profiles/7a/mcp.json", under("servers"), ".vscode/mcp.json"),
-        ("vscode-insiders", ".config/Code - Insiders/User/mcp.json", under("servers"), ""),
+        ("vscode", applications!("Code/User/profiles/7a/mcp.json"), under("servers"), ".vscode/mcp.json"),
+        ("vscode-insiders", applications!("Code - Insiders/User/mcp.json"), under("servers"), ""),
         ("codex", ".codex/config.toml", include_str!("samples/tables.toml").into(), ".codex/config.toml"),
         ("gemini", ".gemini/settings.json", usual(), ".gemini/settings.json"),
         ("windsurf", ".codeium/windsurf/mcp_config.json", usual(), ""),

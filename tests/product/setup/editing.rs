@@ -234,7 +234,7 @@ fn undo_names_the_prefixes_that_install_has_put_away_and_removes_them_later() {
 
 #[test]
 fn a_gateway_in_another_clients_file_is_found_and_what_differs_is_named() {
-    let (world, file) = (World::new(), ".config/Code - Insiders/User/mcp.json");
+    let (world, file) = (World::new(), applications!("Code - Insiders/User/mcp.json"));
     let path = world.write(file, json!({"servers": {"a": {"command": example("test-server")}}}).to_string());
     world.ok(&["import", file]);
     world.ok(&["install", "vscode", "--file", file]);

@@ -59,6 +59,7 @@ fn the_units_command_is_the_supervisor_reloads_and_ends_its_servers_on_term() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 #[ignore = "needs systemd-analyze"]
 fn systemd_reads_the_unit_as_it_was_meant() {
     for name in [ODD, ODDER] {

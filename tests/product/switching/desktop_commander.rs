@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::harness::outside::installed;
 use crate::harness::processes::assert_gone;
-use crate::harness::{World, assert_has, assert_mentions, eventually, example, text_of};
+use crate::harness::{SETSID, World, assert_has, assert_mentions, eventually, example, text_of};
 use crate::tunnel::Rig;
 use crate::tunnel::service::call;
 
@@ -40,8 +40,10 @@ fn it_starts_lists_works_on_files_survives_a_crash_and_stops() {
     let written = client.call("desktop_commander__write_file", json!({"path": path, "content": "grüß\n"}));
     assert_eq!(fs::read_to_string(&path).unwrap(), "grüß\n", "{written}");
 
-    client
-        .call("desktop_commander__start_process", json!({"command": "setsid sleep 300", "timeout_ms": 100}));
+    client.call(
+        "desktop_commander__start_process",
+        json!({"command": format!("{SETSID} sleep 300"), "timeout_ms": 100}),
+    );
     let (crashed, keeper) = (rig.server(ID), rig.keeper(ID));
     eventually("its command runs", || keeper.tree().iter().any(|process| process.runs("sleep")));
     let tree = keeper.tree();

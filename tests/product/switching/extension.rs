@@ -5,15 +5,17 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::processes::{Known, assert_gone, await_gone};
-use crate::harness::{Client, World, assert_has, assert_mentions, eventually, text_of};
+use crate::harness::{Client, SETSID, World, assert_has, assert_mentions, eventually, text_of};
 
 const ID: &str = "chat-loop-extension";
 pub const TOKEN: &str = "01234567-89ab-cdef-0123-456789abcdef";
 pub const INTENT: &str = "0123456789abcdef0123456789abcdef";
 /// It notes each run in `runs`, then does what the file `behaviour` says.
 const STAND_IN: &str = r#"echo "$PWD: $* <$(cat)" >>"$HOME/runs"; cd; . ./behaviour"#;
-const LINGER: &str =
-    "trap '' TERM; setsid sleep 300 & echo $! >>pids; sleep 300 & echo $! >>pids; echo $$ >>pids";
+
+fn linger() -> String {
+    format!("trap '' TERM; {SETSID} sleep 300 & echo $! >>pids; sleep 300 & echo $! >>pids; echo $$ >>pids")
+}
 
 pub struct Stage {
     pub client: Client,
@@ -61,11 +63,12 @@ impl Stage {
         self.world.read(file).lines().map(String::from).collect()
     }
 
-    /// Begins an action that starts `LINGER`, and goes on with `script` once its processes are known.
+    /// Begins an action that starts [`linger`], and goes on with `script` once its processes are known.
     fn begin_lingering(&mut self, script: &str) -> (u64, Vec<Known>) {
         self.world.write("pids", "");
         let _ = fs::remove_file(self.world.path("go"));
-        self.world.write("behaviour", format!("{LINGER}; until [ -e go ]; do sleep 0.01; done; {script}"));
+        self.world
+            .write("behaviour", format!("{}; until [ -e go ]; do sleep 0.01; done; {script}", linger()));
         let call = self.client.begin("chat_loop_extension__reload", json!({}));
         eventually("it has its descendants", || self.lines("pids").len() == 3);
         let tree = self.lines("pids").iter().map(|pid| self.world.process(pid.parse().unwrap())).collect();

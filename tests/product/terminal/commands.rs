@@ -87,7 +87,7 @@ fn list_is_a_table_for_a_person_and_a_receipt_for_a_program() {
     assert_has(&world.ok(&["terminal", "list"]), json!({"status": "OK", "sessions": []}));
     assert_mentions(world.exits(2, &["terminal", "attach", "build"]), &["no session", "terminal list"]);
     let mut terminal = Terminal::start_in(world);
-    terminal.call("run", json!({"session": "build", "command": "cat"}));
+    terminal.call("run", json!({"session": "build", "command": "printf 'Name? '; cat"}));
     let listed = json!({"sessions": [{"session": "build", "status": "waiting_for_input"}]});
     assert_has(&terminal.world.ok(&["terminal", "list"]), listed);
     Person::runs(&terminal.world, "list").sees("build    local  waiting for input");

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
+use rustix::process::{Pid, test_kill_process};
 use serde_json::{Value, json};
 
 use super::{HELD, Terminal};
@@ -243,6 +244,6 @@ fn a_background_job_that_ended_earlier_is_not_announced_and_can_be_waited_for() 
     let mut terminal = Terminal::start();
     let job = terminal.process(&format!("({HELD}; exit 6) & echo $!"));
     terminal.release();
-    eventually("the shell has reaped it", || !std::fs::exists(format!("/proc/{}", job.pid)).unwrap());
+    eventually("the shell has reaped it", || test_kill_process(Pid::from_raw(job.pid).unwrap()).is_err());
     terminal.assert_prints("env echo alone; wait $!; echo $?", "alone\n6\n");
 }

@@ -9,8 +9,11 @@ use crate::harness::{assert_has, assert_mentions, eventually};
 #[ignore = "needs tmux"]
 fn a_secret_is_asked_for_sent_and_stored_nowhere() {
     let mut terminal = Terminal::start();
-    let asked = terminal.run("read -rs x </dev/tty; echo ${#x}");
-    assert!(asked["status"] == "waiting_for_input" && asked.get("guess").is_none(), "{asked}");
+    // Only Linux knows of a wait that has no prompt.
+    let prompt = if cfg!(portable) { "-p 'Password: '" } else { "" };
+    let asked = terminal.run(&format!("read -rs {prompt} x </dev/tty; echo ${{#x}}"));
+    let is_guess = asked.get("guess").is_some();
+    assert!(asked["status"] == "waiting_for_input" && is_guess == cfg!(portable), "{asked}");
     let answered = terminal.call("send", json!({"text": "made-up-secret", "keys": ["Enter"]}));
     assert_has(&answered, json!({"status": "exited", "exitCode": 0, "output": "14\n"}));
     assert!(!terminal.call("screen", json!({})).to_string().contains("made-up-secret"));
@@ -21,6 +24,8 @@ fn a_secret_is_asked_for_sent_and_stored_nowhere() {
     assert_eq!(found.status.code(), Some(1), "{found:?}");
 }
 
+/// Only Linux says who reads a terminal.
+#[cfg(not(portable))]
 #[test]
 #[ignore = "needs tmux, python3 and node"]
 fn the_kernel_tells_who_waits_for_input_and_who_only_looks_so() {

@@ -62,6 +62,8 @@ fn an_interruption_at_any_moment_leaves_the_shell_usable() {
     });
 }
 
+/// Only Linux says who reads a terminal.
+#[cfg(not(portable))]
 #[test]
 #[ignore = "needs tmux, zsh, dash and busybox"]
 fn a_shell_whose_prompt_was_replaced_still_proves_that_it_is_back() {
@@ -112,6 +114,8 @@ fn a_shell_that_does_not_come_back_is_destroyed_and_replaced() {
     assert_mentions(&next["note"], &["new shell", "lost"]);
 }
 
+/// Only Linux says who reads a terminal.
+#[cfg(not(portable))]
 #[test]
 #[ignore = "needs tmux"]
 fn a_shell_that_has_lost_our_functions_is_set_up_again() {

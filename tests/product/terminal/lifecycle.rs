@@ -7,15 +7,22 @@ use serde_json::json;
 
 use super::{HELD, Terminal};
 use crate::harness::processes::{Known, assert_gone, await_gone};
-use crate::harness::{World, assert_has, assert_mentions, eventually};
+use crate::harness::{World, assert_has, assert_mentions, eventually, example};
 
 /// The session's host, with a daemon below it that ignores every signal that it can.
 fn stubborn(terminal: &mut Terminal) -> Vec<Known> {
-    let daemon = "(setsid sh -c 'trap \"\" HUP TERM; touch began; sleep 999; :' >/dev/null 2>&1 &)";
+    let daemon =
+        format!("(trap '' HUP TERM; {} linger=1 >/dev/null 2>&1 & echo $! >daemon)", example("test-server"));
     let host = terminal.process(&format!("{daemon}; sleep 999 & echo $PPID"));
-    terminal.await_file("began");
-    eventually("the tree has grown", || host.tree().len() == 5);
-    host.tree()
+    let daemon = terminal.world.process(terminal.world.read("daemon").trim().parse().unwrap());
+    // Only on Linux does the daemon stay below the host.
+    let tree = || {
+        let mut tree = host.tree();
+        tree.retain(|process| !daemon.tree().contains(process));
+        [tree, daemon.tree()].concat()
+    };
+    eventually("the tree has grown", || tree().len() == 5);
+    tree()
 }
 
 #[test]
@@ -65,8 +72,7 @@ fn close_reports_only_when_all_that_the_session_started_has_gone() {
 #[ignore = "needs tmux"]
 fn stop_ends_tmux_the_shells_and_all_that_they_started() {
     let mut terminal = Terminal::start();
-    stubborn(&mut terminal);
-    let tree = terminal.world.keeper("terminal-tmux").tree();
+    let tree = [stubborn(&mut terminal), terminal.world.keeper("terminal-tmux").tree()].concat();
     terminal.world.ok(&["stop", "terminal"]);
     assert_gone(&tree);
     terminal.world.ok(&["start", "terminal"]);

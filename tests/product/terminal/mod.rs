@@ -17,7 +17,12 @@ use serde_json::{Value, json};
 use crate::harness::processes::Known;
 use crate::harness::{Client, World, assert_has, eventually};
 
-const SHELLS: [&str; 4] = ["bash", "zsh", "dash", "busybox ash"];
+/// macOS has no busybox.
+const SHELLS: &[&str] = if cfg!(target_os = "macos") {
+    &["bash", "zsh", "dash"]
+} else {
+    &["bash", "zsh", "dash", "busybox ash"]
+};
 
 /// A running terminal, and one client of it.
 struct Terminal {

@@ -129,6 +129,8 @@ fn nothing_runs_in_the_wrong_directory_when_the_old_one_has_gone() {
     assert_has(&terminal.run("test ! -e ran && pwd"), json!({"output": format!("{home}\n"), "note": note}));
 }
 
+/// Only Linux says who reads a terminal.
+#[cfg(not(portable))]
 #[test]
 #[ignore = "needs tmux and zsh"]
 fn a_shell_that_replaces_itself_is_taken_on() {

@@ -104,9 +104,8 @@ fn a_key_from_the_environment_reaches_the_service_and_no_gateway_or_server() {
         assert_mentions(text_of(&tool["resp_json"]), &["ORDINARY"]);
         let tunnel = rig.pid("tunnel");
         for process in rig.supervisor().tree() {
-            let shown =
-                ["environ", "cmdline"].map(|file| fs::read(format!("/proc/{}/{file}", process.pid)).unwrap());
-            let shown = String::from_utf8_lossy(&shown.concat()).into_owned();
+            let program = process.program();
+            let shown = format!("{:?} {:?}", program.variables, program.args);
             assert!(
                 !if process.pid == tunnel { shown.replace(KEY, "") } else { shown }.contains("sk-made-up")
             );

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -35,30 +34,40 @@ fn successor(world: &World, in_trial: &str, for_real: &str) -> String {
     world.executable("successor", &script)
 }
 
+#[track_caller]
+fn assert_fails(world: &World, program: &str, why: &str) {
+    let receipt = receipt_on(ask_for(world, program)).unwrap();
+    assert_has(&receipt, json!({"action": "reload", "status": "FAILED"}));
+    assert_mentions(&receipt["error"], &[program, why, "Its tools go on"]);
+    assert!(!receipt.to_string().contains(SECRET));
+}
+
 #[test]
-fn if_the_program_cannot_take_over_the_old_one_goes_on_and_says_why() {
+fn if_the_program_cannot_be_run_the_old_one_goes_on_and_says_why() {
     let scene = Scene::new(Era::Handshake, 100);
     let world = &scene.world;
-    let assert_fails = |program: &str, why: &str| {
-        let receipt = receipt_on(ask_for(world, program)).unwrap();
-        assert_has(&receipt, json!({"action": "reload", "status": "FAILED"}));
-        assert_mentions(&receipt["error"], &[program, why, "Its tools go on"]);
-        assert!(!receipt.to_string().contains(SECRET));
-    };
-    assert_fails(&world.path("missing"), "No such file");
-    assert_fails(&successor(world, "cat >handed-over", ""), "ended without a receipt");
-    let with_state = |edit: &str| format!(r#"sed '{edit}' | '{PROGRAM}' "$@""#);
-    assert_fails(&successor(world, &with_state("1s/version.:1/version\":99/"), ""), "it has format 99");
-    assert_fails(&successor(world, &with_state("1s/protocol.:1/protocol\":99/"), ""), "protocol 99");
-    let misplaced = with_state(&format!(r#"s/"is_open":true/"is_open":"{SECRET}"/"#));
-    assert_fails(&successor(world, &misplaced, ""), "see line 2");
+    assert_fails(world, &world.path("missing"), "No such file");
+    assert_fails(world, &successor(world, "exit", ""), "ended without a receipt");
     // Now the `exec` itself fails.
-    assert_fails(&successor(world, &format!(r#"rm "$0"; exec '{PROGRAM}' "$@""#), ""), "No such file");
-    assert_eq!(world.stored("events.jsonl").matches("reload_failed").count(), 6);
+    assert_fails(world, &successor(world, &format!(r#"rm "$0"; exec '{PROGRAM}' "$@""#), ""), "No such file");
+    assert_eq!(world.stored("events.jsonl").matches("reload_failed").count(), 3);
+    scene.assert_goes_on(100);
+}
 
+/// It reads and edits the state, which a script cannot do with shared memory.
+#[cfg(not(portable))]
+#[test]
+fn if_the_program_cannot_read_the_state_the_old_one_goes_on_and_says_why() {
+    let scene = Scene::new(Era::Handshake, 100);
+    let world = &scene.world;
     // The README in `handovers` says what this copy is for.
-    fs::copy(world.path("handed-over"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("handover.jsonl"))
-        .unwrap();
+    let keep = concat!("cat >'", env!("CARGO_TARGET_TMPDIR"), "/handover.jsonl'");
+    assert_fails(world, &successor(world, keep, ""), "ended without a receipt");
+    let with_state = |edit: &str| successor(world, &format!(r#"sed '{edit}' | '{PROGRAM}' "$@""#), "");
+    assert_fails(world, &with_state("1s/version.:1/version\":99/"), "it has format 99");
+    assert_fails(world, &with_state("1s/protocol.:1/protocol\":99/"), "protocol 99");
+    assert_fails(world, &with_state(&format!(r#"s/"is_open":true/"is_open":"{SECRET}"/"#)), "see line 2");
+    assert_eq!(world.stored("events.jsonl").matches("reload_failed").count(), 4);
     scene.assert_goes_on(100);
 }
 
@@ -78,6 +87,10 @@ fn nothing_is_left_if_the_old_program_is_killed_midway_or_the_new_one_dies() {
             drop(world.write("go", ""))
         }
         assert_eq!(receipt_on(reload), None);
+        if cfg!(portable) {
+            // Nothing kills the trial along with its parent, so it runs to its end.
+            world.write("go", "");
+        }
         await_gone(&tree);
         assert_eq!(world.result(0, &["start", "t"])["outcome"], "STARTED");
     }

@@ -12,7 +12,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Era, PROGRAM, World, assert_has, assert_mentions, example, text_of};
+use crate::harness::{
+    Client, Era, PROGRAM, World, assert_has, assert_mentions, example, processes::Known, text_of,
+};
 
 const PROGRAMS: [&str; 3] = ["chatloop-relay", "chatloop-window", "chatloop-tools"];
 
@@ -38,10 +40,15 @@ fn gateway(world: &World) -> Client {
     Client::spawn(installed(world, &["mcp"])).introduced(Era::Handshake, json!({}))
 }
 
+/// Whether it runs a replaced file, or a `portable` build's copy of one.
+#[cfg(target_os = "linux")]
 fn is_old(pid: i32) -> bool {
-    fs::read_link(format!("/proc/{pid}/exe")).unwrap().to_str().unwrap().ends_with(" (deleted)")
+    let file = Known::of(pid).unwrap().program().file.into_os_string().into_string().unwrap();
+    file.ends_with(" (deleted)") || file.contains("/state/programs/")
 }
 
+/// Only Linux says whether a process runs a replaced file.
+#[cfg(target_os = "linux")]
 #[test]
 fn servers_go_on_through_an_upgrade_and_the_advice_ends_it() {
     let world = World::new();
@@ -87,6 +94,35 @@ fn a_gateway_whose_programs_are_gone_still_starts_a_built_in() {
     );
 }
 
+#[test]
+fn a_window_whose_programs_are_gone_still_starts_its_server_and_keeps_no_copy_of_an_older_build() {
+    let world = World::new();
+    world.install_programs();
+    world.store("programs/0.1.0+older/chatloop-window", "");
+    let window = installed(&world, &["run", "--name", "t", "--", &example("test-server")]);
+    let mut client = Client::spawn(window).introduced(Era::Handshake, json!({}));
+    let first = world.pid("t");
+    fs::remove_dir_all(world.path("bin")).unwrap();
+    world.ok(&["stop", "t"]);
+    assert_eq!(text_of(&client.call("echo", json!({"text": "again"}))), "again");
+    assert_ne!(world.pid("t"), first);
+    // Linux runs a deleted file, and so leaves the folder alone.
+    assert_eq!(world.state.join("programs/0.1.0+older").exists(), !cfg!(portable));
+}
+
+/// uv and pnpm install hard links into their caches.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_replaced_program_is_noticed_although_its_file_has_another_name_left() {
+    let world = World::new();
+    world.install_programs();
+    fs::hard_link(world.path("bin/chatloop-relay"), world.path("cached")).unwrap();
+    world.register("t", &[], "");
+    World::receipt(&mut installed(&world, &["start", "t"]));
+    upgrade(&world);
+    assert_mentions(&world.ok(&["status"])["advice"], &["has been replaced"]);
+}
+
 /// Makes a program another build's, as after an installation that has replaced only the others. Returns its path.
 fn change_build(world: &World, name: &str) -> String {
     let mut program = fs::read(world.path(name)).unwrap();
@@ -95,6 +131,11 @@ fn change_build(world: &World, name: &str) -> String {
         program[at..at + build_id.len()].fill(b'0');
     }
     fs::write(world.path("other-build"), program).unwrap();
+    if cfg!(target_os = "macos") {
+        // The system kills a program whose signature no longer fits.
+        let mut sign = world.program("codesign");
+        assert!(sign.args(["--force", "--sign", "-", "other-build"]).status().unwrap().success());
+    }
     world.install(world.path("other-build"), name)
 }
 
@@ -105,7 +146,7 @@ fn run_does_without_a_window_program_that_is_of_another_build_or_broken() {
     let running = || {
         let command = installed(&world, &["run", "--", &example("test-server")]);
         let client = Client::spawn(command).introduced(Era::Handshake, json!({}));
-        fs::read_link(format!("/proc/{}/exe", client.child.id())).unwrap()
+        Known::child(&client.child).program().file
     };
     assert!(running().ends_with("chatloop-window"));
     change_build(&world, "bin/chatloop-window");

@@ -4,12 +4,12 @@ use std::process::Stdio;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use procfs::process::Process;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{change_build, gateway, installed, is_old, upgrade};
+use super::{change_build, gateway, installed, upgrade};
 use crate::harness::processes::{Known, assert_gone, await_gone};
+use crate::harness::system::descriptors;
 use crate::harness::{
     Client, Era, PROGRAM, World, assert_has, assert_mentions, eventually, example, text_of,
 };
@@ -172,7 +172,8 @@ fn after_an_upgrade_the_new_program_runs_and_the_old_shell_too() {
     for name in ["bin/chatloop-tools", "bin/chatloop-relay"] {
         change_build(&world, name);
     }
-    assert!(is_old(supervisor.pid));
+    #[cfg(target_os = "linux")]
+    assert!(super::is_old(supervisor.pid));
     let text = String::from_utf8(installed(&world, &["reload", "--format", "text"]).output().unwrap().stdout)
         .unwrap();
     assert_mentions(
@@ -183,7 +184,8 @@ fn after_an_upgrade_the_new_program_runs_and_the_old_shell_too() {
             "`chatloop-tools restart terminal` renews",
         ],
     );
-    assert!(!is_old(supervisor.pid));
+    #[cfg(target_os = "linux")]
+    assert!(!super::is_old(supervisor.pid));
     assert_eq!((world.supervisor(), world.pid("terminal")), (supervisor, terminal));
     assert_eq!(world.ok(&["status"]).get("advice"), None);
     assert_mentions(client.call("terminal__run", json!({"command": "echo $kept"})), &["in-the-shell"]);
@@ -237,20 +239,21 @@ fn a_process_from_before_a_reload_is_restarted_stopped_when_idle_and_ended_with_
 #[test]
 fn reloads_leave_no_descriptor_behind_and_later_servers_get_what_earlier_ones_got() {
     let world = World::new();
-    world.register("t", &[], "");
+    world.register_command(
+        "t",
+        "sh",
+        &["-c", &format!("ulimit -Sn >limit; exec {}", example("test-server"))],
+        "",
+    );
     World::receipt(world.program("sh").args(["-c", r#"ulimit -Sn 300; exec "$0" start t"#, PROGRAM]));
-    let descriptors = |pid| Vec::from_iter(Process::new(pid).unwrap().fd().unwrap().flatten());
-    let inheritance = || {
-        let limit = Process::new(world.pid("t")).unwrap().limits().unwrap().max_open_files.soft_limit;
-        format!("{limit:?} {}", descriptors(world.pid("t")).len())
-    };
+    let inheritance = || format!("{} {}", world.read("limit").trim(), descriptors(world.pid("t")));
     let (supervisor, inherited) = (world.supervisor(), inheritance());
-    let before = descriptors(supervisor.pid).len();
+    let before = descriptors(supervisor.pid);
     (0..10).for_each(|_| drop(world.ok(&["reload"])));
     // The file watch may have been opened since.
-    eventually("it has no more than before", || descriptors(supervisor.pid).len() <= before + 3);
+    eventually("it has no more than before", || descriptors(supervisor.pid) <= before + 3);
     world.ok(&["restart", "t"]);
-    assert_eq!([inheritance(), inherited], ["Value(300) 3"; 2]);
+    assert_eq!([inheritance(), inherited], ["300 3"; 2]);
 }
 
 #[test]

@@ -43,7 +43,8 @@ fn configure(account: &Account, servers: &[Entry], model: &str) {
 
 fn launch(account: &Account, project: &str, _: &str) -> Command {
     let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    let program = installed(&format!("node_modules/opencode-linux-{processor}/bin/opencode"));
+    let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
+    let program = installed(&format!("node_modules/opencode-{system}-{processor}/bin/opencode"));
     let mut opencode = account.in_project(project, &program);
     let downloads = ["MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS"];
     opencode.args(["run", "go"]).envs(downloads.map(|what| (format!("OPENCODE_DISABLE_{what}"), "1")));

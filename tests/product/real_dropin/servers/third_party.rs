@@ -7,7 +7,12 @@ use crate::harness::outside::{installed, npm_program};
 use crate::harness::stand_in::{StandIn, json_response, response};
 
 fn chromium() -> String {
-    which::which("chromium").expect("chromium is missing: run bin/test").to_str().unwrap().to_owned()
+    let chrome = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
+    which::which(if cfg!(target_os = "macos") { chrome } else { "chromium" })
+        .expect("chromium is missing: run bin/test")
+        .to_str()
+        .unwrap()
+        .to_owned()
 }
 
 fn web_site() -> StandIn {
