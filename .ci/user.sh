@@ -20,7 +20,7 @@ clean_up() {
   for pid in $(jobs -p) $(pgrep -f "^$work/" || true); do
     kill "$pid" 2>/dev/null || true
   done
-  wait
+  wait 2>/dev/null
   rm -rf "$work"
 }
 trap clean_up EXIT
