@@ -76,10 +76,12 @@ impl Pane {
         self.descendants.follow().await
     }
 
-    /// Reaps the children that have exited. If the shell is one, returns its exit code as another shell would report
-    /// it.
-    pub fn reap(&mut self) -> Option<i32> {
+    pub fn reap_orphans(&self) {
         self.descendants.reap_adopted();
+    }
+
+    /// If the shell has exited, reaps it and returns its exit code as another shell would report it.
+    pub fn reap(&mut self) -> Option<i32> {
         let exit = exit_of(self.descendants.child()?)?;
         self.descendants.reap_child();
         Some(exit.code().into())

@@ -168,7 +168,10 @@ impl Host {
                     Incoming::Request(call, request) => self.on_request(call, request),
                     Incoming::Cancel(id) => self.session.cancel(id),
                 },
-                _ = child_ended.recv() => self.reap(),
+                _ = child_ended.recv() => {
+                    self.processes.reap_orphans();
+                    self.reap();
+                }
                 never = self.processes.follow() => match never {},
                 _ = resized.recv() => {
                     if let Some(pty) = pty {
