@@ -34,3 +34,13 @@ fn a_signal_does_not_reach_another_process_with_the_same_pid() {
     os::signal(id, Signal::TERM);
     assert_eq!(child.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
 }
+
+#[test]
+fn an_environment_has_every_variable_and_no_argument() {
+    let environment = os::environment(getpid()).unwrap();
+    let has = |word: &[u8]| environment.split(|&byte| byte == 0).any(|entry| entry == word);
+    for (name, value) in std::env::vars_os() {
+        assert!(has(&[name.as_encoded_bytes(), value.as_encoded_bytes()].join(&b'=')), "{name:?}");
+    }
+    assert!(!std::env::args().any(|argument| has(argument.as_bytes())));
+}

@@ -83,8 +83,8 @@ pub fn processes() -> io::Result<Vec<Process>> {
     pids[..count].iter().filter_map(|&pid| process(Pid::from_raw(pid)?).transpose()).collect()
 }
 
-/// The program's path and arguments come before the variables. The kernel leaves the variables out for a program with
-/// a restricted signature, such as Apple's own (`kern_sysctl.c`).
+/// The kernel leaves the variables out for a program with a restricted signature, such as Apple's own
+/// (`kern_sysctl.c`).
 pub fn environment(pid: Pid) -> io::Result<Vec<u8>> {
     /// `ARG_MAX` of the kernel, which refuses a larger buffer.
     const MAX_LEN: usize = 1 << 20;
@@ -94,13 +94,20 @@ pub fn environment(pid: Pid) -> io::Result<Vec<u8>> {
     unsafe {
         if libc::sysctl(name.as_mut_ptr(), 3, words.as_mut_ptr().cast(), &mut len, null_mut(), 0) == 0 {
             words.set_len(len);
-            return Ok(words);
+            return Ok(after_arguments(&words).unwrap_or_default());
         }
     }
     // These mean a process that has exited, is in the middle of an `exec`, or is another user's.
     let error = io::Error::last_os_error();
     let is_hidden = matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EIO | libc::EPERM));
     if is_hidden { Ok(Vec::new()) } else { Err(error) }
+}
+
+/// The count of arguments comes first, then the program's path with NULs to pad it, then the arguments.
+fn after_arguments(words: &[u8]) -> Option<Vec<u8>> {
+    let (count, words) = words.split_first_chunk()?;
+    let arguments = words.split_inclusive(|&byte| byte == 0).skip(1).skip_while(|word| *word == [0]);
+    Some(arguments.skip(u32::from_ne_bytes(*count) as usize).flatten().copied().collect())
 }
 
 /// The kernel checks the pid and its version in an audit token as it signals (`kern_proc.c`). Older systems lack that
