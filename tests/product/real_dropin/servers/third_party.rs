@@ -9,7 +9,7 @@ use crate::harness::stand_in::{StandIn, json_response, response};
 fn chromium() -> String {
     let chrome = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
     which::which(if cfg!(target_os = "macos") { chrome } else { "chromium" })
-        .expect("chromium is missing: run bin/test")
+        .expect("the browser is missing: run bin/test, or on a Mac install Google Chrome")
         .to_str()
         .unwrap()
         .to_owned()
