@@ -229,10 +229,13 @@ impl InstanceTable {
     /// Stops every instance of a server, and disarms it.
     pub async fn stop(self: &Rc<Self>, server: &ServerId, kind: StopKind) -> Result<()> {
         self.armed.borrow_mut().remove(server);
-        join_all(self.instances_of(server).iter().map(|instance| instance.stop(kind)))
-            .await
-            .into_iter()
-            .collect()
+        let stop = async |instance: Rc<InstanceHandle>| {
+            instance.stop(kind).await?;
+            // That may only have cut a start short, which does not end what an earlier supervisor has left.
+            let has_leftovers = is_marked(&instance.folder) && !instance.status().state.is_active();
+            if has_leftovers { instance.stop(kind).await } else { Ok(()) }
+        };
+        join_all(self.instances_of(server).into_iter().map(stop)).await.into_iter().collect()
     }
 
     pub fn stop_inspections(self: &Rc<Self>, server: &ServerId) {

@@ -1,7 +1,10 @@
+use std::fs::File;
+use std::process::Stdio;
+
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::processes::{Known, assert_gone, await_gone};
+use crate::harness::processes::{Known, assert_gone, await_gone, exit_code};
 use crate::harness::{World, assert_has, assert_mentions, eventually, example};
 
 /// A server behind `sh -c` that ignores the end of its input and TERM, with `setsid` descendants. The
@@ -111,6 +114,26 @@ fn what_outlives_supervisor_and_keeper_is_named_blocks_a_start_and_is_ended_by_s
     assert_gone(&tree);
     assert!(unrelated.iter().all(|process| process.is_alive()));
     world.ok(&["start", "t"]);
+}
+
+#[test]
+fn a_stop_that_cuts_a_start_short_also_ends_what_has_outlived_its_keeper() {
+    let (world, tree) = stubborn();
+    let supervisor = world.supervisor();
+    supervisor.signal(Signal::STOP);
+    tree[0].kill();
+    supervisor.kill();
+    // The start waits for this lock, as it would for a keeper's.
+    let lock = File::open(world.state.join("tools/t")).unwrap();
+    lock.lock().unwrap();
+    let begin = |command| world.command(&[command, "t"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut start = begin("start");
+    world.await_state("t", "STARTING");
+    let mut stop = begin("stop");
+    eventually("the stop has arrived", || world.status("t")["after"] != "STARTING");
+    lock.unlock().unwrap();
+    assert_eq!([exit_code(&mut start), exit_code(&mut stop)], [Some(5), Some(0)]);
+    assert_gone(&tree);
 }
 
 #[test]

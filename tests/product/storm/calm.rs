@@ -60,8 +60,11 @@ pub fn inspect(ground: &Ground, slots: &[Slot], before: Option<&Holdings>) -> Ho
         ground.write_entry(server, "");
     }
     // A command whose supervisor was killed may have left one that is still on its way out.
-    eventually("every tool starts", || SERVERS.iter().all(|server| ground.nurse(server)));
+    let start_all = || eventually("every tool starts", || SERVERS.iter().all(|server| ground.nurse(server)));
+    start_all();
     drain(slots);
+    // While a client was calling, its instance may have been `STARTING`, and not yet `UNKNOWN`.
+    start_all();
     assert_eq!(
         fs::read_to_string(ground.world.path("twins")).unwrap_or_default(),
         "",
