@@ -132,7 +132,9 @@ impl Program {
         }
     }
 
-    fn signal_group(&self, signal: Signal) {
+    fn signal_group(&mut self, signal: Signal) {
+        // The signal may end the parents by which a tracked descendant is known.
+        self.descendants.look();
         let _ = process::kill_process_group(self.pid, signal);
         if !posix::is_in_group(self.pid, self.pid) {
             let _ = process::kill_process(self.pid, signal);
@@ -148,8 +150,6 @@ struct Termination {
 
 impl Termination {
     fn begin(program: &mut Program, stop_timeout: Duration) -> Self {
-        // What is tracked is seen for the last time while its parents live.
-        program.descendants.look();
         program.signal_group(Signal::TERM);
         program.signal_group(Signal::CONT);
         Self { kill_at: Instant::now() + stop_timeout, warned: HashSet::new() }

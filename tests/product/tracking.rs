@@ -62,7 +62,8 @@ fn a_daemon_that_has_forked_twice_is_known_by_its_tag_even_if_the_keeper_is_kill
 fn a_detached_child_of_a_private_server_ends_with_the_window_although_its_parent_exits_first() {
     let world = World::new();
     let [flag, script] = leaving(&world, &format!("{{ env -i {SETSID} sh slow & }}"));
-    let window = world.command(&["run", "--", "sh", &flag, &script]);
+    // The server waits for TERM. One that exits at once could outrun the keeper's polling.
+    let window = world.command(&["run", "--", "sh", &flag, &(script + " stubborn=yes")]);
     let client = Client::spawn(window).introduced(Era::Handshake, json!({}));
     let child = left_behind(&world);
     drop(client);
