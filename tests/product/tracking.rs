@@ -1,7 +1,6 @@
 //! Descendants that slip away from their parents. Linux hands them to the keeper. On macOS, and in a `portable` build,
 //! each test leaves the keeper only one way to know them.
 
-use rustix::process::{Pid, getsid};
 use serde_json::json;
 
 use crate::harness::processes::{Known, assert_gone, await_gone};
@@ -51,8 +50,7 @@ fn a_daemon_that_has_forked_twice_is_known_by_its_tag_even_if_the_keeper_is_kill
     let ends: [fn(&World); 2] = [|world| drop(world.ok(&["stop", "t"])), |world| world.keeper("t").kill()];
     for end in ends {
         let (world, daemon) = started(&format!("({daemon} &)"));
-        let pid = Pid::from_raw(daemon.pid);
-        eventually("it has a session of its own", || getsid(pid).ok() == pid);
+        eventually("it has a session of its own", || daemon.leads_session());
         end(&world);
         await_gone(&[daemon]);
     }

@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
-use rustix::process::{Pid, Signal, getpgid, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 use super::host::Host;
@@ -100,7 +100,7 @@ fn the_cli_is_in_the_engines_group_and_killing_that_group_leaves_nothing() {
     host.begin(json!({"prompt": RUN_LINGER}));
     let cli = host.request_on("host/childSpawned")["params"]["pid"].as_i64().unwrap();
     let (all, engine) = (tree(&lab, &host.client.child), Pid::from_child(&host.client.child));
-    assert_eq!(getpgid(Pid::from_raw(cli as i32)), Ok(engine));
+    assert!(Known::of(cli as i32).unwrap().is_in_group(engine.as_raw_pid()));
     // The engine is a child of this test and has not been reaped, so the process group is still its own.
     kill_process_group(engine, Signal::KILL).unwrap();
     await_gone(&all);

@@ -44,6 +44,14 @@ impl Known {
         self.stat().is_some_and(|stat| stat.name == program)
     }
 
+    pub fn is_in_group(self, group: i32) -> bool {
+        self.stat().is_some_and(|stat| stat.group == group)
+    }
+
+    pub fn leads_session(self) -> bool {
+        self.stat().is_some_and(|stat| stat.session == self.pid)
+    }
+
     pub fn program(self) -> Program {
         system::program(self.pid)
     }

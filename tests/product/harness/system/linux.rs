@@ -13,7 +13,14 @@ pub fn stat(pid: i32) -> Option<Stat> {
     let stat = Process::new(pid).and_then(|process| process.stat()).ok()?;
     let is_exiting = stat.flags & StatFlags::PF_EXITING.bits() != 0;
     let is_living = !matches!(stat.state, 'Z' | 'X');
-    is_living.then_some(Stat { parent: stat.ppid, started: stat.starttime, name: stat.comm, is_exiting })
+    is_living.then_some(Stat {
+        parent: stat.ppid,
+        group: stat.pgrp,
+        session: stat.session,
+        started: stat.starttime,
+        name: stat.comm,
+        is_exiting,
+    })
 }
 
 pub fn program(pid: i32) -> Program {

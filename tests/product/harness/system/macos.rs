@@ -41,6 +41,9 @@ pub fn stat(pid: i32) -> Option<Stat> {
     let info = info(pid)?.pbsd;
     Some(Stat {
         parent: info.pbi_ppid.cast_signed(),
+        group: info.pbi_pgid.cast_signed(),
+        // SAFETY: the call accepts any number.
+        session: unsafe { libc::getsid(pid) },
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         name: info
             .pbi_comm

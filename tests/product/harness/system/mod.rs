@@ -16,6 +16,8 @@ pub use self::macos::*;
 /// Of a process that has not exited.
 pub struct Stat {
     pub parent: i32,
+    pub group: i32,
+    pub session: i32,
     pub started: u64,
     pub name: String,
     /// Whether the kernel is taking it apart.
