@@ -45,7 +45,9 @@ impl Tracker {
     /// Brings the tree up to date, and returns its members. Reading every environment is slow, so the tag is sought
     /// only at first, and before the answer is that no member is left.
     pub fn remaining(&mut self) -> io::Result<&[Process]> {
-        self.scan()?;
+        if self.tree.has_leads() {
+            self.scan()?;
+        }
         if !self.has_searched || self.tree.members().is_empty() {
             self.search()?;
         }

@@ -34,6 +34,11 @@ impl Tree {
         self.known.insert(id);
     }
 
+    /// Whether an update could find a member by descent.
+    pub fn has_leads(&self) -> bool {
+        !self.roots.is_empty() || !self.known.is_empty()
+    }
+
     pub fn roots(&self) -> &[Pid] {
         &self.roots
     }
