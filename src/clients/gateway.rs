@@ -13,6 +13,7 @@ use super::fields::list;
 use crate::config::profile::ProfileName;
 use crate::config::{search_path, variables};
 use crate::fault::{Fault, Result};
+use crate::os;
 use crate::state_dir::{self, StateDir};
 
 pub const NAME: &str = "chatloop";
@@ -148,8 +149,7 @@ fn is_glob(name: &str) -> bool {
 /// The path of this program for a configuration file. A link on PATH is preferred: the link outlasts an
 /// upgrade, and the folder of one version does not.
 pub fn program() -> Result<PathBuf> {
-    let real = std::env::current_exe().and_then(|path| path.canonicalize());
-    let real = real.map_err(|error| Fault::io("find", PROGRAMS[0].as_ref(), error))?;
+    let real = os::own_path().map_err(|error| Fault::io("find", PROGRAMS[0].as_ref(), error))?;
     let is_this = |link: &PathBuf| link.is_absolute() && link.canonicalize().is_ok_and(|path| path == real);
     Ok(which::which(PROGRAMS[0])
         .ok()

@@ -15,6 +15,7 @@ use crate::builtin::claude::driver::info;
 use crate::builtin::claude::setup::{Flags, Setup};
 use crate::builtin::javascript;
 use crate::fault::{Code, Fault, Result};
+use crate::os;
 use crate::receipt::{Answer, Receipt};
 use crate::state_dir;
 
@@ -71,8 +72,7 @@ impl Package {
     }
 
     fn script(&self) -> Result<String> {
-        let program =
-            std::env::current_exe().map_err(|error| Fault::io("find", "this program".as_ref(), error))?;
+        let program = os::own_path().map_err(|error| Fault::io("find", "this program".as_ref(), error))?;
         let program = program.to_string_lossy();
         // A copy of this program that is named `nx-ce` implies the command `claude`.
         let command = if program.ends_with("/nx-ce") { &["engine"][..] } else { &["claude", "engine"] };
