@@ -26,4 +26,4 @@ pub use self::linux::*;
 pub use self::macos::*;
 #[cfg(portable)]
 pub use self::portable::*;
-pub use self::process::{Process, ProcessId};
+pub use self::process::{Process, ProcessId, peek_at};

@@ -1,6 +1,8 @@
-//! What every system says about a living process.
+//! What every system says about a process.
 
-use rustix::process::Pid;
+use std::io;
+
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitIdStatus, waitid};
 
 /// Names one process for good, which a pid does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,4 +23,10 @@ pub struct Process {
     /// The `birth` of the parent that the process had at its fork or last `exec`, even if that parent has gone.
     /// `None` on a system where two processes can have one `birth`.
     pub parent_birth: Option<u64>,
+}
+
+/// What there is to report of a child, without waiting for it or reaping it. Fails for any process but a child that is
+/// yet to be reaped.
+pub fn peek_at(child: Pid) -> io::Result<Option<WaitIdStatus>> {
+    Ok(waitid(WaitId::Pid(child), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT)?)
 }

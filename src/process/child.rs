@@ -3,18 +3,17 @@
 use std::io;
 use std::process::Command;
 
-use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
+use rustix::process::{self, Pid, Signal};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{self, SignalKind};
 
 use super::orphans;
 use super::protocol::Exit;
-
-const PEEK: WaitIdOptions = WaitIdOptions::EXITED.union(WaitIdOptions::NOHANG).union(WaitIdOptions::NOWAIT);
+use crate::os;
 
 /// How a child has ended, without reaping it. `None` while it runs.
 pub(super) fn exit_of(child: Pid) -> Option<Exit> {
-    let status = process::waitid(WaitId::Pid(child), PEEK).ok()??;
+    let status = os::peek_at(child).ok()??;
     // macOS also reports a child that has only been stopped.
     status.terminating_signal().map(Exit::Signal).or(status.exit_status().map(Exit::Status))
 }
@@ -32,8 +31,7 @@ impl Child {
     /// A child that the program before this one has started in this process.
     pub fn resume(pid: u32) -> io::Result<Self> {
         let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidData)?;
-        // This fails for any process but a child that is yet to be reaped.
-        process::waitid(WaitId::Pid(pid), PEEK)?;
+        os::peek_at(pid)?;
         Self::of(|| Ok(pid))
     }
 

@@ -9,9 +9,10 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
 
 use procfs::process::Process;
-use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
+use rustix::process::{self, Pid, Signal};
 
 pub use self::terminal::reads_terminal;
+use crate::os::process::peek_at;
 use crate::state_dir::names_in;
 
 /// Whether [`set_subreaper`], [`children`] and [`on_parent_death`] work. Without them, a tree must be tracked.
@@ -34,8 +35,7 @@ fn all_pids() -> impl Iterator<Item = Pid> {
 /// Our children, zombies included. Only a child can be waited for, and trying that is far cheaper than reading a
 /// process's `stat`.
 pub fn children() -> Vec<Pid> {
-    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    all_pids().filter(|&pid| process::waitid(WaitId::Pid(pid), peek).is_ok()).collect()
+    all_pids().filter(|&pid| peek_at(pid).is_ok()).collect()
 }
 
 /// A path by which this process and its children run this program, even after an upgrade has replaced the file.
