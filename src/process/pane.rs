@@ -19,6 +19,8 @@ use super::timeouts::{KILL_TIMEOUT, POLL_INTERVAL};
 use crate::os::{self, posix};
 
 const TAG_VARIABLE: &str = "CHAT_LOOP_SESSION_TAG";
+/// More output than a terminal holds.
+const MAX_UNREAD: usize = 128 << 10;
 
 pub struct Pty {
     pub master: AsyncFd<OwnedFd>,
@@ -35,16 +37,19 @@ impl Pty {
     pub fn has_unread_input(&self) -> bool {
         posix::is_readable(self.slave.as_fd())
     }
+}
 
-    /// Drops as much as a terminal holds.
-    fn discard_output(&self) {
-        let mut piece = [0; 4096];
-        for _ in 0..32 {
-            if !matches!(rustix::io::read(&self.master, &mut piece), Ok(1..)) {
-                break;
-            }
+/// Appends what can be read now, up to about `limit` bytes. Returns whether nothing is left to read.
+pub fn read_available(fd: impl AsFd, buffer: &mut Vec<u8>, limit: usize) -> bool {
+    // A terminal returns at most this much from one read.
+    let mut piece = [0; 4096];
+    while buffer.len() < limit {
+        match rustix::io::read(&fd, &mut piece) {
+            Ok(0) | Err(_) => return true,
+            Ok(len) => buffer.extend_from_slice(&piece[..len]),
         }
     }
+    false
 }
 
 pub struct Pane {
@@ -94,7 +99,9 @@ impl Pane {
         let kill_at = Instant::now() + grace;
         let mut warned = HashSet::new();
         while kill_at.elapsed() < KILL_TIMEOUT {
-            pty.into_iter().for_each(Pty::discard_output);
+            if let Some(pty) = pty {
+                read_available(&pty.master, &mut Vec::new(), MAX_UNREAD);
+            }
             self.reap();
             let shell = self.descendants.child().map(Descendant::Child);
             let orphans = self.descendants.orphans();

@@ -35,7 +35,7 @@ use super::protocol::{Closed, Open, Reply, Request};
 use super::shell::Action;
 use super::shell::silence::Activity;
 use crate::fault::{Code, Result};
-use crate::process::pane::{Pane, Pty};
+use crate::process::pane::{Pane, Pty, read_available};
 
 /// How long a new host waits for `Open`. The server that started it sends that at once, unless it has died.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -128,7 +128,7 @@ impl Host {
                 ready = readable => {
                     let mut ready = ready?;
                     let mut bytes = Vec::new();
-                    if tty::read_available(ready.get_inner(), &mut bytes, BATCH) {
+                    if read_available(ready.get_inner(), &mut bytes, BATCH) {
                         ready.clear_ready();
                     } else {
                         tokio::task::yield_now().await;
@@ -151,7 +151,7 @@ impl Host {
                     if ready.ready().is_read_closed() {
                         return Ok(None);
                     }
-                    if tty::read_available(pane.get_ref(), &mut bytes, BATCH) {
+                    if read_available(pane.get_ref(), &mut bytes, BATCH) {
                         ready.clear_ready();
                     }
                     let input = self.session.shell.display.filter_input(&bytes);
@@ -270,7 +270,7 @@ impl Host {
     fn read_pending_output(&mut self, limit: usize) -> bool {
         let mut bytes = Vec::new();
         if let Some(pty) = &self.pty {
-            tty::read_available(&pty.master, &mut bytes, limit);
+            read_available(&pty.master, &mut bytes, limit);
         }
         if !bytes.is_empty() {
             self.session.shell.on_output(&bytes);

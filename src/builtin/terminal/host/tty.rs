@@ -55,16 +55,3 @@ pub fn command(launch: &Launch) -> Command {
     }
     command
 }
-
-/// Appends what can be read now, up to about `limit` bytes. Returns whether nothing is left to read.
-pub fn read_available(fd: impl AsFd, buffer: &mut Vec<u8>, limit: usize) -> bool {
-    // A terminal returns at most this much from one read.
-    let mut piece = [0; 4096];
-    while buffer.len() < limit {
-        match rustix::io::read(&fd, &mut piece) {
-            Ok(0) | Err(_) => return true,
-            Ok(len) => buffer.extend_from_slice(&piece[..len]),
-        }
-    }
-    false
-}
