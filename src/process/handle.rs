@@ -85,7 +85,7 @@ enum Role {
     Server,
     /// As an agent, but with nothing added to its environment, and in our directory. We adopt what a dead keeper
     /// leaves.
-    Private { _adoption: orphans::Adoption },
+    Private,
     /// The program joins our process group, where a host that kills an engine expects it. The keeper stays outside,
     /// so that it survives to clean up. Nobody adopts what a dead keeper leaves.
     Agent,
@@ -106,7 +106,8 @@ impl Role {
 pub struct KeeperHandle {
     child: Child,
     link: Lines<BufReader<UnixStream>>,
-    _role: Role,
+    /// Held for a private server. The supervisor has its own.
+    _adoption: Option<orphans::Adoption>,
     tracker: Option<Box<Tracker>>,
     /// What the keeper has yet to be told.
     launch: Option<Launch>,
@@ -139,8 +140,7 @@ impl KeeperHandle {
     /// Starts a keeper for a server that is to inherit from this process all that a child would. The keeper waits for
     /// [`Self::launch`].
     pub fn for_private(spec: LaunchSpec) -> io::Result<(Self, Pipes)> {
-        let role = Role::Private { _adoption: orphans::Adoption::begin() };
-        Self::spawn(role, LaunchSpec { cwd: ".".into(), ..spec }, None, None)
+        Self::spawn(Role::Private, LaunchSpec { cwd: ".".into(), ..spec }, None, None)
     }
 
     /// Starts a keeper and its program for a built-in server, and returns the program's pid too.
@@ -176,7 +176,7 @@ impl KeeperHandle {
         let link = BufReader::new(UnixStream::from_std(link.take()?.into())?).lines();
         let child = Child::resume(pid)?;
         let tracker = Role::Server.tracker(child.pid(), tag);
-        Ok(Self { child, link, _role: Role::Server, tracker, launch: None, stop_timeout, fate: None })
+        Ok(Self { child, link, _adoption: None, tracker, launch: None, stop_timeout, fate: None })
     }
 
     fn spawn(
@@ -185,6 +185,7 @@ impl KeeperHandle {
         tag: Option<String>,
         lock: Option<SharedLock>,
     ) -> io::Result<(Self, Pipes)> {
+        let _adoption = matches!(role, Role::Private).then(orphans::Adoption::begin);
         let (link, keepers_link) = UnixStream::pair()?;
         let (programs_stdin, stdin) = io::pipe()?;
         let (stdout, programs_stdout) = io::pipe()?;
@@ -203,7 +204,7 @@ impl KeeperHandle {
                 posix::in_new_session(command.current_dir("/"));
                 0
             }
-            Role::Private { .. } => {
+            Role::Private => {
                 command.process_group(0);
                 // With neither adoption nor a tag, only its group gives away an orphan that was not seen in time.
                 if os::CAN_ADOPT_ORPHANS { posix::own_group() } else { 0 }
@@ -219,14 +220,13 @@ impl KeeperHandle {
         let launch = Launch {
             spec,
             tag,
-            resets_signals: !matches!(role, Role::Private { .. }),
+            resets_signals: !matches!(role, Role::Private),
             marker: lock.map(|lock| lock.marker.into()),
             group,
             max_files: posix::inherited_file_limit(),
         };
         let link = BufReader::new(link).lines();
-        let keeper =
-            Self { child, link, _role: role, tracker, launch: Some(launch), stop_timeout, fate: None };
+        let keeper = Self { child, link, _adoption, tracker, launch: Some(launch), stop_timeout, fate: None };
         Ok((keeper, Pipes { stdin: stdin.into(), stdout: stdout.into(), stderr: stderr.into() }))
     }
 
