@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs the tools that build and check the packages into .outside/, at pinned versions, and puts them on PATH.
+# Installs outside tools into .outside/, at pinned versions. The `use_` functions also put them on PATH.
 # Source it from the top of the checkout.
 
 outside=$PWD/.outside
@@ -16,17 +16,21 @@ from_conda() {
   micromamba "$verb" --quiet --yes --prefix "$outside/$1" --override-channels --channel conda-forge "${@:2}" >&2
 }
 
+# Usage: from_pypi FOLDER REQUIREMENTS   Makes .outside/FOLDER a virtual environment with those packages.
+from_pypi() {
+  local venv=$outside/$1
+  ! cmp -s "$2" "$venv/pip.installed" || return 0
+  bin/setup python3
+  echo "Installing the PyPI packages of $2 into .outside/$1/" >&2
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --requirement "$2"
+  cp "$2" "$venv/pip.installed"
+}
+
 # maturin, uv and pipx, and on Linux zig and cargo-zigbuild.
 use_python_tools() {
-  local venv=$outside/packaging
-  if ! cmp -s packaging/requirements.txt "$venv/pip.installed"; then
-    bin/setup python3
-    echo "Installing the PyPI packages of packaging/requirements.txt into .outside/packaging/" >&2
-    python3 -m venv "$venv"
-    "$venv/bin/pip" install --quiet --requirement packaging/requirements.txt
-    cp packaging/requirements.txt "$venv/pip.installed"
-  fi
-  PATH=$venv/bin:$PATH
+  from_pypi packaging packaging/requirements.txt
+  PATH=$outside/packaging/bin:$PATH
 }
 
 # Usage: use_rust_for TARGET   A Rust that has the target's standard library: yours if it has, else conda-forge's.
