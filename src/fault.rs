@@ -59,6 +59,8 @@ pub enum Code {
     Busy,
     /// Too many agents have each started the next.
     TooDeep,
+    UnknownSecret,
+    KeyringUnavailable,
 }
 
 impl Code {
@@ -68,6 +70,7 @@ impl Code {
             Self::InvalidArgument
             | Self::UnknownTool
             | Self::UnknownSession
+            | Self::UnknownSecret
             | Self::DisabledTool
             | Self::NoEnabledTools
             | Self::ProfileNotFound

@@ -31,6 +31,7 @@ mod os;
 mod process;
 mod receipt;
 mod remote;
+mod secret_store;
 mod secrets;
 mod server_id;
 mod server_log;
@@ -53,6 +54,9 @@ pub fn full_program() -> std::io::Result<ExitCode> {
         // Each terminal session has a host process, so a host skips the argument parser, as a keeper does.
         match Vec::from_iter(std::env::args_os()).as_slice() {
             [_, role, name] if role == builtin::terminal::HOST_ROLE => builtin::terminal::host(name).await,
+            [_, role] if role == secret_store::keyring::ROLE => {
+                secret_store::keyring::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+            }
             _ => cli::run().await,
         }
     })

@@ -4,11 +4,15 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::time::Duration;
 
 use fs2::FileExt;
+use tokio::time::{Instant, sleep};
 
 use crate::fault::{Fault, Result};
 use crate::state_dir;
+
+const RETRY: Duration = Duration::from_millis(10);
 
 /// Locks the file at `path`, and creates it if necessary. `None` if another process holds the lock.
 pub fn try_file(path: &Path) -> Result<Option<File>> {
@@ -22,6 +26,17 @@ pub fn try_file(path: &Path) -> Result<Option<File>> {
 pub fn try_folder(path: &Path) -> Result<Option<File>> {
     state_dir::create_private(path)?;
     try_opened(File::open(path), path)
+}
+
+/// Repeats `attempt` until it has the lock. `None` once `limit` has passed.
+pub async fn within(limit: Duration, attempt: impl Fn() -> Result<Option<File>>) -> Result<Option<File>> {
+    let deadline = Instant::now() + limit;
+    loop {
+        match attempt()? {
+            None if Instant::now() < deadline => sleep(RETRY).await,
+            lock => return Ok(lock),
+        }
+    }
 }
 
 fn try_opened(file: io::Result<File>, path: &Path) -> Result<Option<File>> {

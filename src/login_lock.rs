@@ -3,16 +3,13 @@
 use std::fs::File;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
-
 use crate::fault::{Code, Result};
 use crate::lock;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
-const RETRY: Duration = Duration::from_millis(20);
-/// The lock's holder only reads and writes one file.
-const TIMEOUT: Duration = Duration::from_secs(10);
+/// The lock's holder only reads and writes one login, though that may wait for the keyring.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn take(state: &StateDir, id: &ServerId) -> Result<File> {
     let login = state.login(id);
@@ -25,13 +22,8 @@ pub async fn within(
     id: &ServerId,
     attempt: impl Fn() -> Result<Option<File>>,
 ) -> Result<File> {
-    let deadline = Instant::now() + limit;
-    while Instant::now() < deadline {
-        match attempt()? {
-            Some(lock) => return Ok(lock),
-            None => sleep(RETRY).await,
-        }
-    }
-    let message = format!("another process is stuck in renewing the login of {id}");
-    Err(Code::ToolUnavailable.fault(message, format!("Run `chatloop-tools restart {id}`.")))
+    lock::within(limit, attempt).await?.ok_or_else(|| {
+        let message = format!("another process is stuck in renewing the login of {id}");
+        Code::ToolUnavailable.fault(message, format!("Run `chatloop-tools restart {id}`."))
+    })
 }

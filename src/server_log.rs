@@ -30,6 +30,10 @@ impl ServerLog {
         Self { file: LogFile::new(state_dir::log_in(folder), MAX_FILE_LEN), tail: VecDeque::new(), secrets }
     }
 
+    pub fn set_secrets(&mut self, secrets: &[String]) {
+        self.secrets = Secrets::new(secrets);
+    }
+
     pub fn redact(&self, text: &str) -> String {
         self.secrets.redact(text)
     }

@@ -131,6 +131,10 @@ impl StateDir {
         self.0.join("tasks.key")
     }
 
+    pub fn secrets(&self) -> PathBuf {
+        self.0.join("secrets.json")
+    }
+
     pub fn login(&self, id: &ServerId) -> PathBuf {
         self.0.join(format!("logins/{id}.json"))
     }

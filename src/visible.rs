@@ -20,6 +20,11 @@ pub fn escape(text: &str) -> String {
     visible
 }
 
+/// As [`escape`], for a text that must not pass for several lines of ours.
+pub fn one_line(text: &str) -> String {
+    escape(text).replace('\n', " ")
+}
+
 fn is_invisible(c: char) -> bool {
     match u32::from(c) {
         0x09 | 0x0a | 0x20..0x7f => false,

@@ -11,6 +11,7 @@ use super::commands::mcp::Mcp;
 use super::commands::reload::Reload;
 use super::commands::run::Run;
 use super::commands::schema::Format;
+use super::commands::secret::Secret;
 use super::commands::service::Launcher;
 use super::commands::set::Set;
 use super::commands::setup::Setup;
@@ -62,6 +63,9 @@ pub enum Action {
     /// Change one key of a tool's entry
     #[command(after_help = example("set files start on-demand\nset github env.TOKEN '${GITHUB_TOKEN}'"))]
     Set(Set),
+    /// Keep secrets in the keyring or a file, for `${secret:NAME}` and `run --secret`
+    #[command(after_help = example("secret set github\nset github env.TOKEN '${secret:github}'"))]
+    Secret(Secret),
     /// Stop a tool, and delete its entry, snapshot and logs
     #[command(after_help = example("remove files"))]
     Remove { id: String },

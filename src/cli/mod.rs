@@ -11,6 +11,7 @@ mod format;
 mod help;
 mod log_view;
 mod operation;
+mod prompt;
 pub mod relay;
 mod render;
 mod request_id;
@@ -100,6 +101,7 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         Action::Extension(command) => return command.serve().await.map(done),
         Action::Setup(command) => return command.run(receipt).await,
         Action::Set(command) => return command.run(receipt).await,
+        Action::Secret(command) => return command.run(receipt).await,
         Action::Import(command) => return command.run(receipt).await.map(Finish::Report),
         Action::Install(command) => return command.run(receipt).map(Finish::Report),
         Action::Uninstall(command) => return command.run(receipt).map(Finish::Report),
@@ -128,7 +130,15 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         Action::Diff { .. } => Operation::Diff { id: required_id()? },
         Action::Pin { .. } => Operation::Pin { id: required_id()? },
     };
-    operation::execute(&StateDir::open()?, operation, request_id).await.map(Finish::Report)
+    let state = StateDir::open()?;
+    let sent = operation::execute(&state, operation.clone(), request_id);
+    let answer = match &operation {
+        Operation::Logout { id } | Operation::Remove { id } => {
+            remote::login::forgetting(&state, id, sent).await?
+        }
+        _ => sent.await,
+    };
+    answer.map(Finish::Report)
 }
 
 fn is_nx_ce() -> bool {

@@ -53,7 +53,7 @@ impl Progress {
     }
 
     pub fn show(&self, message: &str) {
-        self.0.set_message(visible::escape(message).replace('\n', " "));
+        self.0.set_message(visible::one_line(message));
         self.0.tick();
     }
 }

@@ -55,7 +55,7 @@ impl Template {
     /// The template in the syntax of an entry.
     pub fn to_entry_text(&self) -> Result<String, String> {
         self.0.iter().try_fold(String::new(), |written, piece| match piece {
-            Piece::Text(text) => Ok(written + &escape(text)),
+            Piece::Text(text) => Ok(written + &entry::escape(text)),
             Piece::Reference(_) if written.ends_with('$') => {
                 Err("it has a `$` just before a variable, which an entry cannot express".into())
             }
@@ -92,11 +92,6 @@ impl Template {
             (_, piece) => self.0.push(piece),
         }
     }
-}
-
-/// Escapes `text` so that an entry reads no reference in it.
-pub fn escape(text: &str) -> String {
-    text.replace("${", "$${")
 }
 
 pub fn is_name(text: &str) -> bool {

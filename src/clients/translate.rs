@@ -12,7 +12,7 @@ use super::fields::{Checked, is_set, list, pairs, scalar};
 use super::gateway::is_gateway;
 use super::opencode;
 use super::run_prefix::without_prefix;
-use super::template::{Template, escape};
+use super::template::Template;
 use super::timeouts;
 use super::variables::{PROJECT, VariableReader};
 use crate::config::entry::Share;
@@ -58,6 +58,14 @@ pub fn definition(server: &Server, state: &StateDir) -> Checked<Definition> {
         names(&["excludeTools", "disabled_tools", "disabledTools"]).transpose()?.unwrap_or_default();
     identity.project = server.project.map(|project| project.to_string_lossy().into());
 
+    // Some keys hold the name of a variable, which becomes a reference whatever it says.
+    let optional_headers = optional_headers(server)?;
+    if identity.templates().chain(optional_headers.values()).any(|written| template::needs_trust(written)) {
+        return Err(
+            "a variable of it has a name that would run a command, or read one of your secrets".into()
+        );
+    }
+
     let share = if needs_project(&identity) { Share::Project } else { Share::All };
     if identity.cwd.as_deref() == Some(PROJECT) {
         identity.cwd = None;
@@ -75,7 +83,7 @@ pub fn definition(server: &Server, state: &StateDir) -> Checked<Definition> {
         )
     }));
     Ok(Definition {
-        optional_headers: optional_headers(server)?,
+        optional_headers,
         inherited,
         variables,
         identity,
@@ -193,7 +201,7 @@ fn with_home(server: &Server, word: String) -> String {
 
 /// The directory that the client's relative paths start from, as an entry writes it.
 fn base(server: &Server) -> String {
-    server.project.map_or(PROJECT.into(), |project| escape(&project.to_string_lossy()))
+    server.project.map_or(PROJECT.into(), |project| template::escape(&project.to_string_lossy()))
 }
 
 fn path(server: &Server, path: Template) -> Checked<String> {

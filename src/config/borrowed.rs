@@ -23,17 +23,8 @@ pub struct Borrowed(BTreeMap<String, String>);
 impl Borrowed {
     /// `env` is the environment of the caller that starts the process.
     pub fn by(entry: &Entry, env: &BTreeMap<String, String>) -> Self {
-        let texts = entry
-            .args
-            .iter()
-            .filter(|_| entry.expand_args)
-            .chain(entry.env.values())
-            .chain(entry.headers.values());
-        let written =
-            texts.map(|text| &text.0).chain([&entry.url, &entry.env_file, &entry.cwd].into_iter().flatten());
-        let named = Vec::from_iter(
-            written.flat_map(|it| template::variables(it)).chain(entry.pass_env.iter().map(String::as_str)),
-        );
+        let named = entry.templates().flat_map(template::variables);
+        let named = Vec::from_iter(named.chain(entry.pass_env.iter().map(String::as_str)));
         let is_passed = |name: &str| entry.pass_env.iter().any(|glob| WildMatch::new(glob).matches(name));
         let is_borrowed = |name: &str| {
             (named.contains(&name) || is_passed(name) && may_name_account(name))

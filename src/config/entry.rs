@@ -68,11 +68,11 @@ pub struct Entry {
     pub expand_args: bool,
     /// In place of a command, the address of a remote server.
     pub url: Option<String>,
-    /// HTTP headers for the remote server. A value may hold `${VAR}` and `${file:PATH}`.
+    /// HTTP headers for the remote server. A value may hold the same references as in `env`.
     pub headers: BTreeMap<String, Text>,
     /// PEM files, or folders of them, with more certificates to trust for the remote server.
     pub ca_certs: Vec<String>,
-    /// Variables to set. A value may hold `${VAR}` and `${file:PATH}`.
+    /// Variables to set. A value may hold `${VAR}`, `${file:PATH}`, `${secret:NAME}` and `${cmd:COMMAND}`.
     pub env: BTreeMap<String, Text>,
     /// A file of `NAME=value` lines.
     pub env_file: Option<String>,
@@ -217,6 +217,13 @@ impl Entry {
                 == (other.private_home, &other.ready, &other.ca_certs)
             && (&self.url, &self.headers, &self.env_file, self.expand_args)
                 == (&other.url, &other.headers, &other.env_file, other.expand_args)
+    }
+
+    /// The values that may hold references.
+    pub fn templates(&self) -> impl Iterator<Item = &str> {
+        let args = self.args.iter().filter(|_| self.expand_args);
+        let texts = args.chain(self.env.values()).chain(self.headers.values()).map(|text| &text.0);
+        texts.chain([&self.url, &self.env_file, &self.cwd].into_iter().flatten()).map(String::as_str)
     }
 
     /// Whether the entry is of a process that speaks no MCP.

@@ -13,7 +13,7 @@ pub mod instance_id;
 pub mod prefix;
 pub mod profile;
 pub mod ready;
-mod references;
+pub mod references;
 pub mod remote;
 pub mod resolve;
 pub mod search_path;

@@ -8,12 +8,10 @@ use serde::{Deserialize, Serialize};
 use toml_edit::{Array, DocumentMut, value};
 use url::Url;
 
-use super::caller::Caller;
 use super::entry::Entry;
-use super::references::resolve;
+use super::references::References;
 use crate::fault::{Code, Result};
 use crate::secrets::parts;
-use crate::server_id::ServerId;
 
 /// The subcommand that runs the bridge.
 pub const ROLE: &str = "remote";
@@ -33,20 +31,20 @@ pub struct Remote {
 impl Remote {
     /// `None` for an entry with a command.
     pub fn resolve(
-        id: &ServerId,
         entry: &Entry,
-        caller: &Caller,
+        references: &References,
         secrets: &mut Vec<String>,
     ) -> Result<Option<Self>> {
+        let References { id, caller, .. } = references;
         let Some(written) = &entry.url else { return Ok(None) };
-        let url = Url::parse(&resolve(id, "url", written, caller, secrets)?).ok();
+        let url = Url::parse(&references.resolve("url", written, secrets)?).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
             Code::InvalidConfig
                 .fault(format!("the `url` of {id} is no URL"), "Begin it with https:// or http://.")
         })?;
         let mut headers = BTreeMap::new();
         for (name, written) in &entry.headers {
-            let value = resolve(id, &format!("headers.{name}"), &written.0, caller, secrets)?;
+            let value = references.resolve(&format!("headers.{name}"), &written.0, secrets)?;
             // This makes a header such as `${KEY:-}` optional.
             if value.trim().is_empty() && value != written.0 {
                 continue;

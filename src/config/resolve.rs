@@ -9,9 +9,9 @@ use wildmatch::WildMatch;
 use super::caller::Caller;
 use super::entry::{Entry, Share, Text};
 use super::environment::Environment;
-use super::references::{read_env_file, resolve};
+use super::references::{LookUp, References};
 use super::remote::{self, Remote};
-use super::variables::{is_base, is_per_window};
+use super::variables::{SESSION_BUS, is_base, is_per_window};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::os;
@@ -22,7 +22,14 @@ use crate::state_dir::{self, StateDir};
 /// The `command` that means this program, wherever it is installed.
 const THIS_PROGRAM: &str = "chatloop-tools";
 
-pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Caller) -> Result<Environment> {
+pub fn environment(
+    state: &StateDir,
+    id: &ServerId,
+    entry: &Entry,
+    caller: &Caller,
+    look_up: LookUp,
+) -> Result<Environment> {
+    let references = References { id, caller, look_up };
     let mut variables = BTreeMap::new();
     let mut secrets = Vec::new();
     for (name, value) in &caller.env {
@@ -44,7 +51,7 @@ pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Call
         variables.insert(state_dir::VARIABLE.into(), as_text(state.path()));
     }
     for (name, value) in
-        entry.env_file.as_deref().map_or(Ok(Vec::new()), |file| read_env_file(file, caller))?
+        entry.env_file.as_deref().map_or(Ok(Vec::new()), |file| references.read_env_file(file))?
     {
         if !is_base(&name) {
             secrets.push(value.clone());
@@ -52,25 +59,27 @@ pub fn environment(state: &StateDir, id: &ServerId, entry: &Entry, caller: &Call
         variables.insert(name, value);
     }
     for (name, written) in &entry.env {
-        let value = resolve(id, &format!("env.{name}"), &written.0, caller, &mut secrets)?;
+        let value = references.resolve(&format!("env.{name}"), &written.0, &mut secrets)?;
         if !is_base(name) {
             secrets.push(value.clone());
         }
         variables.insert(name.clone(), value);
     }
     let mut argument = |arg: &Text| match entry.expand_args {
-        true => resolve(id, "args", &arg.0, caller, &mut secrets),
+        true => references.resolve("args", &arg.0, &mut secrets),
         false => Ok(arg.0.clone()),
     };
     let mut args: Vec<_> = entry.args.iter().map(&mut argument).collect::<Result<_>>()?;
     let mut secrets = with_parts(&secrets, &variables, &args);
-    if let Some(remote) = Remote::resolve(id, entry, caller, &mut secrets)? {
+    if let Some(remote) = Remote::resolve(entry, &references, &mut secrets)? {
         args = vec![remote::ROLE.to_owned(), id.to_string()];
         variables.insert(remote::VARIABLE.into(), json::text(&remote));
+        // The bridge's login may be in the keyring.
+        variables.extend(caller.env.get(SESSION_BUS).map(|address| (SESSION_BUS.into(), address.clone())));
     }
 
     let cwd = match (&entry.cwd, entry.share) {
-        (Some(cwd), _) => caller.locate(&resolve(id, "cwd", cwd, caller, &mut Vec::new())?),
+        (Some(cwd), _) => references.locate("cwd", cwd)?,
         (None, Share::All) => caller.home(),
         (None, Share::Project | Share::Client) => caller.cwd.clone().into(),
     };

@@ -9,20 +9,31 @@ pub enum Piece<'a> {
     Project,
     /// `${file:PATH}`
     File(&'a str),
+    /// `${secret:NAME}`
+    Secret(&'a str),
+    /// `${cmd:COMMAND}`
+    Command(&'a str),
     /// `${NAME}` or `${NAME:-default}`
     Variable(&'a str, Option<&'a str>),
 }
 
 impl<'a> Piece<'a> {
-    /// Parses the text between `${` and `}`.
+    /// Parses the text between `${` and `}`. With a `:-` in it, that is a variable: one may be called `cmd`.
     pub fn of_reference(inner: &'a str) -> Self {
-        match (inner.strip_prefix("file:"), inner.split_once(":-")) {
-            (Some(path), _) => Self::File(path),
-            (None, Some((name, default))) => Self::Variable(name, Some(default)),
-            (None, None) if inner == PROJECT => Self::Project,
-            (None, None) => Self::Variable(inner, None),
+        match (inner.split_once(':'), inner.split_once(":-")) {
+            (Some(("file", path)), _) => Self::File(path),
+            (_, Some((name, default))) => Self::Variable(name, Some(default)),
+            (Some(("secret", name)), None) => Self::Secret(name),
+            (Some(("cmd", line)), None) => Self::Command(line),
+            (_, None) if inner == PROJECT => Self::Project,
+            (_, None) => Self::Variable(inner, None),
         }
     }
+}
+
+/// Escapes `text` so that an entry reads no reference in it.
+pub fn escape(text: &str) -> String {
+    text.replace("${", "$${")
 }
 
 /// `None` if a `${` is not closed. `$${` stands for the text `${`.
@@ -48,4 +59,9 @@ pub fn variables(written: &str) -> impl Iterator<Item = &str> {
         Piece::Variable(name, _) => Some(name),
         _ => None,
     })
+}
+
+/// Whether `written` runs a command or reads a stored secret, which only the user may ask for.
+pub fn needs_trust(written: &str) -> bool {
+    pieces(written).into_iter().flatten().any(|piece| matches!(piece, Piece::Command(_) | Piece::Secret(_)))
 }

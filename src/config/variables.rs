@@ -18,6 +18,8 @@ const PER_WINDOW: &str = "CLAUDE_CODE_SESSION_ID CLAUDE_CODE_MESSAGING_* CLAUDE_
     SSH_TTY SSH_CLIENT SSH_CONNECTION XDG_SESSION_ID SECURITYSESSIONID \
     INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID DESKTOP_STARTUP_ID XDG_ACTIVATION_TOKEN";
 
+pub const SESSION_BUS: &str = "DBUS_SESSION_BUS_ADDRESS";
+
 /// The names of the variables that every server inherits. Some are globs.
 pub fn base() -> impl Iterator<Item = &'static str> {
     BASE.split(' ')

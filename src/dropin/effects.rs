@@ -150,11 +150,29 @@ async fn live(
     events: &event::Sender,
     mut stop: oneshot::Receiver<Stop>,
 ) {
+    let secrets = tokio::select! {
+        biased;
+        secrets = setup.fetch_secrets() => secrets,
+        _ = &mut stop => return private::report_failure("it was stopped", events),
+    };
+    let secrets = match secrets {
+        Ok(secrets) => secrets,
+        Err(fault) => {
+            log.write(format!("chatloop-tools: {fault}").as_bytes());
+            return private::report_failure(fault, events);
+        }
+    };
+    let launch = setup.launch.with_variables(&secrets);
+    if !secrets.is_empty() {
+        log.redact(&launch.secrets());
+    }
     if let Some(terms) = terms {
-        let Err(fault) = shared::live(setup, terms, events, &mut stop).await else { return };
+        let mut facts = setup.sharing_facts(terms);
+        facts.extend(secrets.into_iter().map(|(variable, value)| (variable, value.into())));
+        let Err(fault) = shared::live(setup, &launch, &facts, events, &mut stop).await else { return };
         let note = format!("chatloop-tools: running the server privately, since {fault}");
         log.write(note.as_bytes());
         stderr::log(note);
     }
-    private::live(setup.launch.spec(), log, events, stop).await;
+    private::live(launch.spec(), log, events, stop).await;
 }

@@ -22,6 +22,7 @@ const PROJECT_RUNNERS: [&str; 13] = [
 ];
 
 /// It may hold secrets, so it has no `Debug`.
+#[derive(Clone)]
 pub struct Launch {
     /// The program and its arguments.
     command: Vec<OsString>,
@@ -41,6 +42,12 @@ impl Launch {
         let (folder, name) = found.parent().zip(found.file_name()).expect("a program lies in a folder");
         let file = fs::canonicalize(folder)?.join(name);
         Ok(Self { command: command.into(), file, cwd: env::current_dir()?, env: env::vars_os().collect() })
+    }
+
+    pub fn with_variables(&self, variables: &BTreeMap<String, String>) -> Self {
+        let mut launch = self.clone();
+        launch.env.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
+        launch
     }
 
     pub fn spec(&self) -> LaunchSpec {

@@ -28,6 +28,11 @@ impl Log {
         self.0.lock().expect("a panic ends the process")
     }
 
+    /// From now on, these are the secrets that the log leaves out.
+    pub fn redact(&self, secrets: &[String]) {
+        self.locked().set_secrets(secrets);
+    }
+
     pub fn write(&self, text: &[u8]) {
         self.locked().write(text);
     }

@@ -1,5 +1,6 @@
 //! One life of a private process: a server that this window starts itself, under a keeper.
 
+use std::fmt::Display;
 use std::io;
 
 use tokio::sync::oneshot;
@@ -12,18 +13,13 @@ use crate::process::{Fate, KeeperHandle, LaunchSpec, Stop};
 use crate::stderr;
 
 /// The status by which a shell says that a program cannot be run.
-const CANNOT_RUN: u8 = 126;
+pub const CANNOT_RUN: u8 = 126;
 
 /// Returns when the server's tree has gone.
 pub async fn live(spec: LaunchSpec, log: Log, events: &event::Sender, stop: oneshot::Receiver<Stop>) {
     let (mut keeper, link, copier) = match spawn(spec, &log).await {
         Ok(spawned) => spawned,
-        Err(error) => {
-            let how = format!("could not be started: {error}");
-            stderr::log(format!("chatloop-tools: the server {how}"));
-            let _ = events.send(Event::Exited(Ending { how, code: CANNOT_RUN, last_output: String::new() }));
-            return;
-        }
+        Err(error) => return report_failure(error, events),
     };
     let _ = events.send(Event::Started(link.into()));
     let how = tokio::select! {
@@ -41,6 +37,13 @@ pub async fn live(spec: LaunchSpec, log: Log, events: &event::Sender, stop: ones
         }));
     };
     tokio::join!(report, keeper.finish(deadline));
+}
+
+/// Ends a life in which no process has started.
+pub fn report_failure(why: impl Display, events: &event::Sender) {
+    let how = format!("could not be started: {why}");
+    stderr::log(format!("chatloop-tools: the server {how}"));
+    let _ = events.send(Event::Exited(Ending { how, code: CANNOT_RUN, last_output: String::new() }));
 }
 
 async fn spawn(spec: LaunchSpec, log: &Log) -> io::Result<(KeeperHandle, Link, Copier)> {

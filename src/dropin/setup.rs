@@ -6,12 +6,14 @@ use std::ffi::OsString;
 
 use super::launch::{FILES, Facts, Launch};
 use super::name;
+use crate::config::caller::Caller;
 use crate::config::entry::Share;
 use crate::control::window::DIRECTORY;
 use crate::fault::{Code, Fault, Result};
 use crate::hasher::{self, Hasher};
 use crate::mcp::json;
 use crate::os::exe;
+use crate::secret_store::{self, SecretName};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
@@ -23,8 +25,17 @@ pub struct Options {
     pub name: Option<String>,
     pub share: Share,
     pub is_eager: bool,
+    /// Each is `VAR` or `VAR=NAME`.
+    pub secrets: Vec<String>,
     /// The program and its arguments.
     pub command: Vec<OsString>,
+}
+
+impl Options {
+    /// Whether the bare command would do, if `run` cannot.
+    pub fn may_run_directly(&self) -> bool {
+        self.secrets.is_empty()
+    }
 }
 
 pub struct Setup {
@@ -33,6 +44,8 @@ pub struct Setup {
     pub share: Share,
     pub is_eager: bool,
     pub launch: Launch,
+    /// The stored secret for each variable that gets one.
+    secrets: BTreeMap<String, SecretName>,
     pub facts: Facts,
     pub hasher: Hasher,
 }
@@ -54,7 +67,32 @@ impl Setup {
             Hasher::open(&state.hash_key()).map_err(|error| Fault::io("read", &state.hash_key(), error))?;
         let mut facts = launch.facts();
         facts.insert(SHARE.into(), json::text(&options.share).into());
-        Ok(Self { state, id, share: options.share, is_eager: options.is_eager, facts, launch, hasher })
+        let secrets: BTreeMap<_, _> =
+            options.secrets.iter().map(|flag| parse_secret(flag)).collect::<Result<_>>()?;
+        facts.extend(secrets.iter().map(|(variable, name)| (variable.clone(), name.as_str().into())));
+        Ok(Self {
+            state,
+            id,
+            share: options.share,
+            is_eager: options.is_eager,
+            secrets,
+            facts,
+            launch,
+            hasher,
+        })
+    }
+
+    /// The value of each variable of `--secret`. They are fetched for each process, so a window that starts none asks
+    /// no keyring, and a restart gets the new values.
+    pub async fn fetch_secrets(&self) -> Result<BTreeMap<String, String>> {
+        let mut values = BTreeMap::new();
+        for (variable, name) in &self.secrets {
+            values.insert(
+                variable.clone(),
+                secret_store::get(&self.state, name, &Caller::this_process().env).await?,
+            );
+        }
+        Ok(values)
     }
 
     /// What two windows must agree on to share a process. `terms` are those of the client.
@@ -74,4 +112,12 @@ impl Setup {
         let hash = |name: &str, value: &[u8]| hasher::short(self.hasher.hash([name.as_bytes(), value]));
         self.sharing_facts(terms).iter().map(|(name, value)| (name.clone(), hash(name, value))).collect()
     }
+}
+
+fn parse_secret(flag: &str) -> Result<(String, SecretName)> {
+    let (variable, name) = flag.split_once('=').unwrap_or((flag, flag));
+    if variable.is_empty() {
+        return Err(Code::InvalidArgument.fault("a `--secret` names no variable", "Write VAR or VAR=NAME."));
+    }
+    Ok((variable.into(), name.parse()?))
 }

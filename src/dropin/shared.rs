@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use super::event::{self, Event};
 use super::framer::Framer;
+use super::launch::{Facts, Launch};
 use super::link::Link;
 use super::log::Copier;
 use super::setup::Setup;
@@ -27,14 +28,15 @@ const JOIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// Returns when the window has left the process. An error means that it has not joined one.
 pub async fn live(
     setup: &Setup,
-    terms: &str,
+    launch: &Launch,
+    facts: &Facts,
     events: &event::Sender,
     stop: &mut oneshot::Receiver<Stop>,
 ) -> Result<()> {
     let too_slow = |_| Code::Timeout.fault("the supervisor has not answered", "See `chatloop-tools doctor`.");
     let (copier, stderr) = stderr_pipe().map_err(out_of_resources)?;
     tokio::select! {
-        joined = timeout(JOIN_TIMEOUT, join(setup, terms, stderr)) => {
+        joined = timeout(JOIN_TIMEOUT, join(setup, launch, facts, stderr)) => {
             let _ = events.send(Event::Started(joined.map_err(too_slow)??.into()));
             let _ = stop.await;
         }
@@ -56,14 +58,13 @@ fn stderr_pipe() -> io::Result<(Copier, Writer)> {
     Ok((Copier::spawn(reader.into(), None)?, Writer::new(writer.into())?))
 }
 
-async fn join(setup: &Setup, terms: &str, stderr: Writer) -> Result<Link> {
-    let facts = setup.sharing_facts(terms);
+async fn join(setup: &Setup, launch: &Launch, facts: &Facts, stderr: Writer) -> Result<Link> {
     let is_anywhere = !facts.contains_key(DIRECTORY);
     let sharing = Sharing {
         id: setup.id.clone(),
-        key: hasher::short(setup.hasher.hash_facts("share", &facts)),
-        spec: setup.launch.shared_spec(&facts),
-        secrets: setup.launch.secrets(),
+        key: hasher::short(setup.hasher.hash_facts("share", facts)),
+        spec: launch.shared_spec(facts),
+        secrets: launch.secrets(),
         confinement: os::confinement(),
     };
     let mut supervisor = client::connect_or_start(&setup.state).await?;

@@ -89,12 +89,14 @@ enum Role {
     /// The program joins our process group, where a host that kills an engine expects it. The keeper stays outside,
     /// so that it survives to clean up. Nobody adopts what a dead keeper leaves.
     Agent,
+    /// As an agent, but in a session of its own, which has no terminal.
+    Helper,
 }
 
 impl Role {
     /// What finds the processes that a dead keeper leaves; `None` if they are adopted.
     fn tracker(&self, keeper: Pid, tag: Option<String>) -> Option<Box<Tracker>> {
-        (matches!(self, Self::Agent) || !os::CAN_ADOPT_ORPHANS).then(|| {
+        (matches!(self, Self::Agent | Self::Helper) || !os::CAN_ADOPT_ORPHANS).then(|| {
             let mut tracker = Box::new(Tracker::new(tag));
             tracker.tree.add_root(keeper);
             tracker
@@ -150,7 +152,7 @@ impl KeeperHandle {
         mut spec: LaunchSpec,
         lock: Option<SharedLock<'_>>,
     ) -> io::Result<(Self, u32, Pipes)> {
-        let tag = spec.tag(AGENT_TAG_VARIABLE, &uuid::Uuid::new_v4().simple().to_string());
+        let tag = agent_tag(&mut spec);
         let (mut keeper, pipes) = Self::spawn(Role::Agent, spec, Some(tag), lock)?;
         let pid = keeper
             .launch()
@@ -158,6 +160,12 @@ impl KeeperHandle {
             .map_err(io::Error::other)?
             .ok_or(io::Error::other("its keeper has died"))?;
         Ok((keeper, pid, pipes))
+    }
+
+    /// Starts a keeper for a program that answers one question. The keeper waits for [`Self::launch`].
+    pub(super) fn for_helper(mut spec: LaunchSpec) -> io::Result<(Self, Pipes)> {
+        let tag = agent_tag(&mut spec);
+        Self::spawn(Role::Helper, spec, Some(tag), None)
     }
 
     /// Holds until [`Self::wait_for_exit`] returns: until then, the keeper has said nothing that is yet to be acted on.
@@ -200,7 +208,7 @@ impl KeeperHandle {
         }
         command.fd_mappings(inherited).map_err(io::Error::other)?;
         let group = match role {
-            Role::Server => {
+            Role::Server | Role::Helper => {
                 posix::in_new_session(command.current_dir("/"));
                 0
             }
@@ -304,4 +312,8 @@ impl KeeperHandle {
         let deadline = self.begin_stop(how).await;
         self.finish(deadline).await.exit()
     }
+}
+
+fn agent_tag(spec: &mut LaunchSpec) -> String {
+    spec.tag(AGENT_TAG_VARIABLE, &uuid::Uuid::new_v4().simple().to_string())
 }

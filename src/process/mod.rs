@@ -6,6 +6,7 @@
 //! A program is never our direct child. A [`KeeperHandle`] starts a [`keeper`], and the keeper starts the program.
 
 pub mod blocking;
+pub mod capture;
 mod child;
 pub mod claim;
 mod descendants;

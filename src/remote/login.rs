@@ -13,13 +13,14 @@ use super::oauth::discovery::discover;
 use super::oauth::grant::{self, Denial, Grant};
 use super::oauth::provider::Provider;
 use super::oauth::registration::register;
-use super::oauth::store::{Audience, Login, Store};
+use super::oauth::store::{Audience, Login, Store, keyring_item, new_item};
 use crate::config::caller::Caller;
 use crate::config::remote::Remote;
+use crate::config::store;
 use crate::config::text_file::read_text;
-use crate::config::{resolve, store};
 use crate::fault::{Code, Fault, Result};
 use crate::loopback::is_loopback;
+use crate::secret_store::{self, StoreKind};
 use crate::secrets::Secrets;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
@@ -59,6 +60,9 @@ pub struct Options {
     /// A client metadata document that you host, for a server that takes one as the client's id
     #[arg(long, value_name = "URL", conflicts_with = "client_id")]
     client_metadata_url: Option<String>,
+    /// Where the tokens are kept [default: where they were last time, or else a file]
+    #[arg(long)]
+    store: Option<StoreKind>,
 }
 
 /// Gets tokens for a remote server, and stores them.
@@ -70,11 +74,15 @@ pub async fn login(state: &StateDir, id: &ServerId, options: Options) -> Result<
     };
     entry.url.as_ref().ok_or_else(local)?;
     // The provider is reached as the bridge will reach it: through the entry's proxy, with its certificates.
-    let environment = resolve::environment(state, id, &entry, &Caller::this_process())?;
+    let environment = secret_store::environment(state, id, entry).await?;
     let variable = |name: &str| environment.variables.get(name).cloned();
     let mut http = Http::new(id.clone(), Remote::passed(variable).ok_or_else(local)?, variable)?;
     http.headers.remove(AUTHORIZATION);
     let store = Store::new(state.clone(), id.clone(), &http.url);
+    // A keyring that cannot be used is found before a person is sent to a login page.
+    if options.store == Some(StoreKind::Keyring) {
+        new_item(state, id).get(&Caller::this_process().env).await.map_err(secret_store::offer_file_store)?;
+    }
     let login = obtain(&http, &store, &options).await;
     let login = login.map_err(|fault| Secrets::new(&environment.secrets).redact_fault(fault));
     let login = login.map_err(|fault| match fault.code {
@@ -83,11 +91,35 @@ pub async fn login(state: &StateDir, id: &ServerId, options: Options) -> Result<
         }
         _ => fault,
     })?;
-    store.save(&login).await
+    store.save(&login, options.store).await
+}
+
+/// Awaits `command`, which may delete the server's login, and then deletes what the keyring has of a deleted one. The
+/// supervisor cannot, since it has no way to the user's keyring.
+pub async fn forgetting<T>(state: &StateDir, id: &ServerId, command: impl Future<Output = T>) -> Result<T> {
+    let item = keyring_item(state, id);
+    let outcome = command.await;
+    if let Some(item) = item.filter(|_| !state.login(id).exists()) {
+        item.delete(&Caller::this_process().env).await.map_err(|fault| Fault {
+            message: format!(
+                "the login of {id} is no longer used, but its tokens stay, since {}",
+                fault.message
+            ),
+            hint: format!("Delete `login {id}` with the keyring's own program."),
+            ..fault
+        })?;
+    }
+    Ok(outcome)
 }
 
 async fn obtain(http: &Http, store: &Store, options: &Options) -> Result<Login> {
-    let previous = store.load()?;
+    let previous = match store.load().await {
+        // The user may be moving away from a keyring that no longer works.
+        Err(fault) if fault.code == Code::KeyringUnavailable && options.store == Some(StoreKind::File) => {
+            None
+        }
+        previous => previous?,
+    };
     let mut found = discover(http, store.challenge()).await?;
     let previous = previous.filter(|login| login.belongs_to(&found.provider));
     let known = options.known_client(previous.as_ref(), &found.provider)?;

@@ -9,25 +9,27 @@ use super::plan::LaunchPlan;
 use crate::config::borrowed::Borrowed;
 use crate::config::caller::Caller;
 use crate::config::entry::{Entry, Share};
+use crate::config::references::LookUp;
 use crate::config::{resolve, store};
 use crate::fault::{Code, Result};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
-pub struct Planner {
+pub struct Planner<'a> {
+    pub look_up: LookUp<'a>,
     pub state: StateDir,
     pub caller: Caller,
     /// The plans of the shared servers that run. A server that needs one of them uses it as it runs.
     pub running: BTreeMap<ServerId, Arc<LaunchPlan>>,
 }
 
-impl Planner {
+impl Planner<'_> {
     /// `dependents` is the chain of servers that has led to this one through `needs`.
     pub fn plan(&self, dependents: &[&ServerId], id: &ServerId, entry: Entry) -> Result<Arc<LaunchPlan>> {
         let chain = [dependents, &[id]].concat();
         let needs = entry.needs.iter().map(|need| Ok((need.clone(), self.plan_need(&chain, id, need)?)));
         let needs = needs.collect::<Result<_>>()?;
-        let environment = resolve::environment(&self.state, id, &entry, &self.caller)?;
+        let environment = resolve::environment(&self.state, id, &entry, &self.caller, self.look_up)?;
         let root = (entry.share != Share::All).then(|| self.caller.cwd.clone().into());
         Ok(Arc::new(LaunchPlan {
             borrowed: Borrowed::by(&entry, &self.caller.env),

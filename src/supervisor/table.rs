@@ -24,9 +24,9 @@ use crate::config::entry::{Entry, Share, Start};
 use crate::config::instance_id::{InstanceId, Scope};
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
-use crate::process::blocking;
 use crate::process::claim::is_marked;
 use crate::receipt::State;
+use crate::secret_store;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
@@ -196,8 +196,11 @@ impl InstanceTable {
         async move {
             let shared = table.all().into_iter().filter(|instance| instance.id.scope == Scope::All);
             let running = shared.filter_map(|it| Some((it.id.server.clone(), it.status().plan?))).collect();
-            let planner = Planner { state: table.state.clone(), caller, running };
-            let plan = blocking::run(move || planner.plan(&[], &server, entry)).await;
+            let (state, env) = (table.state.clone(), caller.env.clone());
+            let plan = secret_store::resolving(&table.state, &env, move |look_up| {
+                Planner { look_up, state, caller, running }.plan(&[], &server, entry)
+            })
+            .await;
             if table.is_closing() { Err(Fault::shutting_down()) } else { plan }
         }
     }

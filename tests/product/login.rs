@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
@@ -14,7 +14,7 @@ use crate::harness::stand_in::{StandIn, json_response, plain_server, response};
 use crate::harness::{World, assert_has, assert_mentions, text_of};
 
 /// A server and its provider. Only the access token numbered `valid` works, and each refresh token once.
-fn provider(valid: Arc<AtomicU32>) -> StandIn {
+pub fn provider(valid: Arc<AtomicU32>) -> StandIn {
     let issued = AtomicU32::new(0);
     StandIn::start(move |request, body| {
         let origin = format!("http://{}", request.header("host").unwrap());
@@ -57,8 +57,11 @@ fn provider(valid: Arc<AtomicU32>) -> StandIn {
 /// Runs `login r`, and returns its receipt. `visit` gets the login page, if one is shown, and returns what the user
 /// pastes.
 pub fn log_in(world: &World, flags: &[&str], visit: impl FnOnce(&Url) -> String) -> Value {
-    let mut login = world.command(&["login", "r", "--no-browser"]);
-    login.args(flags).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    finish_login(world.command(&[&["login", "r", "--no-browser"], flags].concat()), visit)
+}
+
+pub fn finish_login(mut login: Command, visit: impl FnOnce(&Url) -> String) -> Value {
+    login.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut login = Background(login.spawn().unwrap());
     let mut said = BufReader::new(login.0.stderr.take().unwrap()).lines();
     if let Some(page) = said.by_ref().find_map(|line| Url::parse(&line.unwrap()).ok()) {

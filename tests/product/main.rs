@@ -42,6 +42,7 @@ mod remote_peers;
 mod remote_recovery;
 mod resources;
 mod search;
+mod secret_store;
 mod secrets;
 mod server_requests;
 mod setup;

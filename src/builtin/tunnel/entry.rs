@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::config::caller::Caller;
-use crate::config::{resolve, store};
+use crate::config::store;
 use crate::fault::Result;
+use crate::secret_store;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
@@ -16,7 +16,6 @@ pub fn id() -> ServerId {
 }
 
 /// Returns the environment that the tunnel would have if this process started it.
-pub fn variables(state: &StateDir) -> Result<Variables> {
-    let entry = store::load(state, &id())?;
-    Ok(resolve::environment(state, &id(), &entry, &Caller::this_process())?.variables)
+pub async fn variables(state: &StateDir) -> Result<Variables> {
+    Ok(secret_store::environment(state, &id(), store::load(state, &id())?).await?.variables)
 }

@@ -13,7 +13,7 @@ use crate::mcp::json;
 pub struct Add {
     /// Lower-case letters, digits and single hyphens
     pub id: String,
-    /// A variable for the server. V may hold ${VAR} and ${file:PATH}; K alone means K=${K}
+    /// A variable for the server. V may hold ${VAR}, ${file:PATH}, ${secret:NAME} and ${cmd:COMMAND}; K alone means K=${K}
     #[arg(long, value_name = "K=V")]
     env: Vec<String>,
     /// Where it runs [default: its project or here, or each client's directory if it is not shared by all]
@@ -37,7 +37,7 @@ pub struct Add {
     /// The address of a remote server, in place of a command
     #[arg(long, conflicts_with_all = ["command", "cwd"])]
     url: Option<String>,
-    /// A header for the remote server. V may hold ${VAR} and ${file:PATH}
+    /// A header for the remote server. V may hold ${VAR}, ${file:PATH}, ${secret:NAME} and ${cmd:COMMAND}
     #[arg(long, value_name = "'K: V'", requires = "url", conflicts_with = "command")]
     header: Vec<String>,
     /// The server's command and its arguments

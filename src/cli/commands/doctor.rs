@@ -15,6 +15,7 @@ use crate::control::window_summary;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::receipt::Answer;
+use crate::secret_store;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
@@ -34,6 +35,7 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
     };
     let mut checks = vec![Check::new("stateDir", Ok(state.path().display().to_string())), supervisor];
     checks.extend(store::misnamed(state).into_iter().map(|fault| Check::new("registry", Err(fault))));
+    checks.extend(secret_store::list(state).err().map(|fault| Check::new("secrets", Err(fault))));
     for name in store::profile_names(state) {
         let outcome = store::load_profile(state, &name).map(|_| "can be read".into());
         checks.push(Check::new(format!("profile:{name}"), outcome));
@@ -109,7 +111,7 @@ fn check_server(
         if entry.drift == Drift::Refuse && state.drift(id).exists() {
             return Err(Fault::drifted(id, "when it last ran"));
         }
-        let environment = resolve::environment(state, id, &entry, caller)?;
+        let environment = secret_store::rehearse(state, id, &entry, caller)?;
         if let Some((command, sha256)) = environment.command.zip(entry.sha256) {
             resolve::verify(id, &command, &sha256)?;
         }

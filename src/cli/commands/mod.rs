@@ -18,6 +18,7 @@ pub mod ps;
 pub mod reload;
 pub mod run;
 pub mod schema;
+pub mod secret;
 pub mod service;
 pub mod set;
 pub mod setup;

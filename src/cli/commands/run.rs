@@ -21,6 +21,9 @@ pub struct Run {
     /// Start it at once, and not at the first call
     #[arg(long)]
     eager: bool,
+    /// Give it the stored secret NAME, by default VAR, in the variable VAR
+    #[arg(long = "secret", value_name = "VAR[=NAME]")]
+    secrets: Vec<String>,
     /// The server's command, as the client had it
     #[arg(last = true, required = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -37,10 +40,14 @@ impl Run {
 
     /// Returns the status to exit with.
     pub async fn run(self) -> u8 {
-        let Self { name, share, eager, command } = self;
-        let options = dropin::Options { name, share, is_eager: eager, command };
+        let Self { name, share, eager, secrets, command } = self;
+        let options = dropin::Options { name, share, is_eager: eager, secrets, command };
         match dropin::serve(&options).await {
             Ok(code) => code,
+            Err(fault) if !options.may_run_directly() => {
+                stderr::log(format!("chatloop-tools: the server cannot be run, since {fault}"));
+                dropin::CANNOT_RUN
+            }
             Err(fault) => {
                 stderr::log(format!("chatloop-tools: running the server directly, since {fault}"));
                 exec(&options.command)
@@ -55,5 +62,5 @@ fn exec(command: &[OsString]) -> u8 {
     // What follows a space is an argument, which may be a secret.
     let program = command[0].to_string_lossy();
     stderr::log(format!("chatloop-tools: {}: {error}", program.split(' ').next().unwrap_or_default()));
-    if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
+    if error.kind() == ErrorKind::NotFound { 127 } else { dropin::CANNOT_RUN }
 }

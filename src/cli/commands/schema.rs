@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::capabilities::Capabilities;
 use super::import::Imported;
+use super::secret::SecretResult;
 use super::setup::SetupResult;
 use super::tools::ToolList;
 use super::tunnel::{TunnelDiagnosis, Written};
@@ -70,6 +71,7 @@ fn of_receipts() -> Schema {
         (&OPERATIONS[..], types.subschema_for::<Receipt>()),
         (&["tools"], types.subschema_for::<ToolList>()),
         (&["setup"], types.subschema_for::<Receipt<SetupResult>>()),
+        (&["secret"], types.subschema_for::<Receipt<SecretResult>>()),
         (&["import"], types.subschema_for::<Receipt<Imported>>()),
         (&["install"], types.subschema_for::<Receipt<Edited<Installation>>>()),
         (&["uninstall"], types.subschema_for::<Receipt<Edited<Uninstallation>>>()),

@@ -78,14 +78,14 @@ impl Tunnel {
             Action::Serve => return tunnel::serve(&state).await.map(|()| Finish::Exit(0)),
             Action::Run => operation::execute(&state, Operation::Start { id }, request_id).await?,
             Action::Init(draft) => {
-                let path = draft.write(&tunnel::variables(&state)?)?;
+                let path = draft.write(&tunnel::variables(&state).await?)?;
                 written(
                     receipt,
                     &path,
                     "Next, run `chatloop-tools tunnel auth`, then `chatloop-tools start tunnel`.",
                 )
             }
-            Action::Auth { force } => auth(receipt, &tunnel::variables(&state)?, force)?,
+            Action::Auth { force } => auth(receipt, &tunnel::variables(&state).await?, force)?,
             Action::Doctor => doctor(&state, request_id.as_deref()).await?,
         };
         Ok(Finish::Report(answer))
@@ -97,7 +97,7 @@ async fn doctor(state: &StateDir, request_id: Option<&str>) -> Result<Answer> {
     let status = status.map(|servers| servers.into_iter().find(|server| server.server_id == tunnel::id()));
     let is_running = matches!(&status, Ok(Some(tunnel)) if tunnel.after == ServerState::Running);
     let Findings { mut checks, exposes, notes } =
-        Findings::gather(state, &tunnel::variables(state)?, is_running);
+        Findings::gather(state, &tunnel::variables(state).await?, is_running);
     checks.extend(status.transpose().map(|tunnel| ("connection", tunnel.and_then(check_connection))));
     let checks = checks.into_iter().map(|(name, outcome)| Check::new(name, outcome)).collect();
     let diagnosis = Diagnosis::new("tunnel doctor", request_id, checks);

@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+pub use zbus_secret_service_keyring_store::Store as Keyring;
+
 #[cfg(not(portable))]
 pub use self::extras::*;
 pub use self::forks::Forks;

@@ -12,6 +12,7 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+pub use apple_native_keyring_store::keychain::Store as Keyring;
 use rustix::fs::Mode;
 use rustix::process::umask;
 

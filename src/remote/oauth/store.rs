@@ -1,8 +1,10 @@
 //! The files of one remote server's login. The file with the tokens is read for each request, so `login` and
-//! `logout` take effect in a running process.
+//! `logout` take effect in a running process. For a login in the keyring, that file only points to it.
 
+use std::cell::RefCell;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,9 +14,12 @@ use url::Url;
 use super::challenge::Challenge;
 use super::client::Client;
 use super::provider::Provider;
+use crate::config::caller::Caller;
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Result};
 use crate::mcp::json;
+use crate::secret_store::StoreKind;
+use crate::secret_store::keyring::Item;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 use crate::{lock, login_lock};
@@ -106,41 +111,83 @@ struct Stored<T> {
     contents: Option<T>,
 }
 
+/// What the file has for a login in the keyring.
+#[derive(Serialize, Deserialize)]
+struct Pointer {
+    keyring: Item,
+    /// New with each write, so that a process asks the keyring only after a change.
+    revision: String,
+}
+
 #[derive(Clone)]
 pub struct Store {
     state: StateDir,
     id: ServerId,
     resource: String,
+    /// The revision that was last read from the keyring, and its text.
+    cache: Rc<RefCell<Option<(String, String)>>>,
 }
 
 impl Store {
     pub fn new(state: StateDir, id: ServerId, url: &Url) -> Self {
-        Self { state, id, resource: hex::encode(Sha256::digest(url.as_str())) }
+        Self { state, id, resource: hex::encode(Sha256::digest(url.as_str())), cache: Rc::default() }
     }
 
-    pub fn load(&self) -> Result<Option<Login>> {
-        let mut login = self.read::<Login>(self.state.login(&self.id))?;
+    pub async fn load(&self) -> Result<Option<Login>> {
+        let path = self.state.login(&self.id);
+        let Some(file) = read_text(&path, MAX_LEN)? else { return Ok(None) };
+        let mut login: Option<Login> = match self.parse(&path, &file)? {
+            Some(pointer) => {
+                self.read_keyring(pointer).await?.and_then(|text| serde_json::from_str(&text).ok())
+            }
+            None => self.parse(&path, &file)?,
+        };
         if let Some(login) = &mut login {
             login.client.id.clone_from(&login.credentials.client_id);
         }
         Ok(login)
     }
 
-    /// Stores a new login, which has met the server's last challenge.
-    pub async fn save(&self, login: &Login) -> Result<()> {
+    async fn read_keyring(&self, Pointer { keyring, revision }: Pointer) -> Result<Option<String>> {
+        if let Some((_, text)) = self.cache.borrow().as_ref().filter(|(known, _)| *known == revision) {
+            return Ok(Some(text.clone()));
+        }
+        let text = keyring.get(&Caller::this_process().env).await?;
+        self.cache.replace(text.clone().map(|text| (revision, text)));
+        Ok(text)
+    }
+
+    /// Stores a new login, which has met the server's last challenge. By default it takes the place of the last one.
+    pub async fn save(&self, login: &Login, kind: Option<StoreKind>) -> Result<()> {
         let _renewal = self.lock_renewal().await?;
-        self.write(self.state.login(&self.id), login)?;
+        let old_item = keyring_item(&self.state, &self.id);
+        let item = match kind {
+            None => old_item.clone(),
+            Some(StoreKind::File) => None,
+            Some(StoreKind::Keyring) => old_item.clone().or_else(|| Some(new_item(&self.state, &self.id))),
+        };
+        self.write_login(login, item.clone()).await?;
+        if let (Some(old_item), None) = (old_item, item) {
+            old_item.delete(&Caller::this_process().env).await?;
+        }
         state_dir::remove(&self.state.challenge(&self.id))
     }
 
     /// Stores a changed login, unless `logout` has deleted the one that it was made from. Returns whether it did.
     pub async fn update(&self, login: &Login) -> Result<bool> {
         let _logout = login_lock::take(&self.state, &self.id).await?;
-        let exists = self.load()?.is_some();
+        let exists = self.load().await?.is_some();
         if exists {
-            self.write(self.state.login(&self.id), login)?;
+            self.write_login(login, keyring_item(&self.state, &self.id)).await?;
         }
         Ok(exists)
+    }
+
+    async fn write_login(&self, login: &Login, item: Option<Item>) -> Result<()> {
+        let path = self.state.login(&self.id);
+        let Some(keyring) = item else { return self.write(path, login) };
+        keyring.set(&json::text(login), &Caller::this_process().env).await?;
+        self.write(path, &Pointer { keyring, revision: uuid::Uuid::new_v4().simple().to_string() })
     }
 
     /// Takes the lock that guards renewal. Several processes may serve one entry, and a refresh token may be
@@ -171,8 +218,11 @@ impl Store {
     }
 
     fn read<T: for<'de> Deserialize<'de>>(&self, path: PathBuf) -> Result<Option<T>> {
-        let Some(text) = read_text(&path, MAX_LEN)? else { return Ok(None) };
-        let stored = serde_json::from_str(&text).ok().filter(|it: &Stored<T>| it.version == VERSION);
+        read_text(&path, MAX_LEN)?.map_or(Ok(None), |text| self.parse(&path, &text))
+    }
+
+    fn parse<T: for<'de> Deserialize<'de>>(&self, path: &Path, text: &str) -> Result<Option<T>> {
+        let stored = serde_json::from_str(text).ok().filter(|it: &Stored<T>| it.version == VERSION);
         let stored = stored.ok_or_else(|| {
             let hint = format!("Run `chatloop-tools logout {0}`, then `chatloop-tools login {0}`.", self.id);
             let message = format!("{} is broken, or was written by a later version", path.display());
@@ -185,4 +235,15 @@ impl Store {
         let stored = Stored { version: VERSION, resource: self.resource.clone(), contents: Some(contents) };
         state_dir::write_atomically(&path, &(json::text(&stored) + "\n"))
     }
+}
+
+/// Where the keyring has the server's login, whichever URL that is for.
+pub fn keyring_item(state: &StateDir, id: &ServerId) -> Option<Item> {
+    let text = read_text(&state.login(id), MAX_LEN).ok()??;
+    Some(serde_json::from_str::<Pointer>(&text).ok()?.keyring)
+}
+
+/// No secret's name has a space.
+pub fn new_item(state: &StateDir, id: &ServerId) -> Item {
+    Item::new(state, &format!("login {id}"))
 }

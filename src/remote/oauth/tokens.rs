@@ -26,7 +26,7 @@ impl Tokens {
     }
 
     pub async fn current(&self) -> Result<Option<String>> {
-        let Some(Login { credentials, .. }) = self.store.load()? else { return Ok(None) };
+        let Some(Login { credentials, .. }) = self.store.load().await? else { return Ok(None) };
         let Some(token) = credentials.token_response else { return Ok(None) };
         let age = credentials.token_received_at.map(|since| seconds_since_epoch().saturating_sub(since));
         let is_stale = |(age, life): &(u64, u64)| *age >= life - RENEWAL_MARGIN_SECS.min(life / 2);
@@ -37,7 +37,7 @@ impl Tokens {
             Ok(Some(renewed)) => Ok(Some(renewed)),
             Err(fault) if age >= life => Err(fault),
             // The server may still accept the old token, unless `logout` has withdrawn it meanwhile.
-            _ => Ok(self.store.load()?.map(|_| token.access_token)),
+            _ => Ok(self.store.load().await?.map(|_| token.access_token)),
         }
     }
 
@@ -52,7 +52,7 @@ impl Tokens {
 
     async fn refresh(self, stale: String, challenge: Challenge) -> Result<Option<String>> {
         let _lock = self.store.lock_renewal().await?;
-        let Some(mut login) = self.store.load()? else { return Ok(None) };
+        let Some(mut login) = self.store.load().await? else { return Ok(None) };
         if login.access_token() != Some(&stale) {
             return Ok(login.access_token().map(str::to_owned));
         }

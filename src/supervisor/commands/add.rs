@@ -157,7 +157,7 @@ fn advice(id: &ServerId, entry: &Entry) -> Option<String> {
     let reads_variable = |value: &str| template::variables(value).next().is_some();
     entry.env.values().chain(entry.headers.values()).any(|value| reads_variable(&value.0)).then(|| {
         "A desktop client passes almost no variables, so `${VAR}` may be missing when its call starts this tool. \
-         `${file:PATH}` always works."
+         `${secret:NAME}` and `${file:PATH}` need none."
             .into()
     })
 }

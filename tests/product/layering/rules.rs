@@ -10,7 +10,7 @@ pub const ROWS: [&[&str]; 8] = [
     &["gateway", "dropin", "supervisor", "builtin", "remote"],
     &["clients"],
     &["control"],
-    &["catalog"],
+    &["catalog", "secret_store"],
     &["config", "process", "audit"],
     &["io", "http_client"],
     &["os"],

@@ -39,6 +39,8 @@ fn the_receipts_of_every_command_fit_in_success_and_in_failure() {
         (5, "add u -- false"),
         (0, "start t"),
         (0, "set t env.A 1"),
+        (0, "secret list"),
+        (2, "secret remove none"),
         (0, "restart"),
         (0, "status"),
         (0, "tools"),

@@ -14,10 +14,10 @@ use crate::clients::definition::Definition;
 use crate::clients::redacted::Redacted;
 use crate::config::caller::Caller;
 use crate::config::entry::Entry;
-use crate::config::resolve;
 use crate::control::client;
 use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
+use crate::secret_store;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
 
@@ -78,7 +78,7 @@ pub async fn run(state: &StateDir, jobs: Vec<Job<'_>>) -> Result<Option<u32>> {
 pub fn rehearse(state: &StateDir, jobs: Vec<Job<'_>>) {
     for Job { id, definition, entry, result } in jobs {
         let checked = Entry::parse(&state.entry(id), &entry).and_then(|entry| match entry.enabled {
-            true => resolve::environment(state, id, &entry, &caller_for(definition)).map(drop),
+            true => secret_store::rehearse(state, id, &entry, &caller_for(definition)).map(drop),
             false => Ok(()),
         });
         if let Err(fault) = checked {

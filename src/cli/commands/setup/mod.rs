@@ -17,8 +17,8 @@ pub use self::checks::checks;
 use self::job::Job;
 use self::results::Outcome;
 pub use self::results::SetupResult;
-use crate::cli::format::{Format, FormatFlag};
-use crate::cli::render;
+use crate::cli::format::FormatFlag;
+use crate::cli::prompt;
 use crate::clients::file;
 use crate::clients::setup::decision::Request;
 use crate::clients::setup::record::Record;
@@ -59,23 +59,15 @@ fn parse_share(text: &str) -> Result<(String, Share), &'static str> {
 impl Setup {
     /// `receipt` is this command's receipt, with no results yet.
     pub async fn run(self, receipt: Receipt) -> Result<Finish> {
-        let is_text = self.format.chosen() == Format::Text;
-        let answer = match self.work().await {
-            Ok((results, was_shown)) => {
-                let advice = text::advice(&results, self.undo);
-                if is_text {
-                    let listing = if was_shown { "\n".into() } else { text::listing(&results) };
-                    render::print_document(&(listing + &advice.join("\n") + "\n"))?;
-                }
-                receipt.with_rows(results).advising(&advice.join(" "))
-            }
-            Err(fault) => receipt.with_error(fault),
-        };
-        if !is_text {
-            return Ok(Finish::Report(answer));
-        }
-        render::print_errors(&answer);
-        Ok(Finish::Exit(answer.exit_code))
+        let report = self.work().await.map(|(results, was_shown)| {
+            let advice = text::advice(&results, self.undo);
+            let listing = if was_shown { "\n".into() } else { text::listing(&results) };
+            (
+                receipt.clone().with_rows(results).advising(&advice.join(" ")),
+                listing + &advice.join("\n") + "\n",
+            )
+        });
+        self.format.finish(receipt, report)
     }
 
     /// The results, and whether the user has seen all of them coming.
@@ -85,7 +77,7 @@ impl Setup {
         let mut record = Record::load(&state)?;
         let shares = self.share.iter().cloned().collect();
         let request = Request { is_undo: self.undo, shares, launcher: launcher::path()? };
-        let may_ask = !self.yes && !self.dry_run && text::can_ask();
+        let may_ask = !self.yes && !self.dry_run && prompt::can_ask();
         let mut jobs = Vec::new();
         for target in target::find(&self.targets, &record.files())? {
             let mut job = Job::new(&state, target, &request, &record).await;
@@ -100,7 +92,7 @@ impl Setup {
         let asks = may_ask && forecast.iter().any(SetupResult::is_pending);
         if asks {
             let _ = write!(io::stderr(), "{}", text::listing(&forecast));
-            if !text::ask("Change these files?") {
+            if !prompt::confirm("Change these files?", true) {
                 return Err(Code::Denied.fault("nothing was changed", "Answer `y`, or pass `--yes`."));
             }
         }
@@ -123,7 +115,7 @@ impl Setup {
         let file = job.target.path.display();
         let question =
             format!("`install` put the gateway in place of the servers in {file}. Uninstall it first?");
-        if may_ask { text::ask(&question) } else { self.yes || text::can_ask() }
+        if may_ask { prompt::confirm(&question, true) } else { self.yes || prompt::can_ask() }
     }
 
     /// Refuses a request that names what is not there, before anything is changed.

@@ -1,29 +1,12 @@
 //! What `setup` says to a person, and asks.
 
-use std::io::{self, IsTerminal, Write};
-
 use super::results::{Outcome, SetupResult};
 use crate::cli::render::{self, Align};
 use crate::config::entry::Share;
-use crate::visible;
+use crate::visible::one_line;
 
 const LAZY: &str = "A server now starts at its first call, not when its client starts. If one must run from \
     the start, to index or to listen, add `--eager` after its `run`.";
-
-pub fn can_ask() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
-}
-
-pub fn ask(question: &str) -> bool {
-    let _ = write!(io::stderr(), "{} [Y/n] ", one_line(question));
-    let answer = io::stdin().lines().next().and_then(Result::ok);
-    answer.is_some_and(|answer| ["", "y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
-}
-
-/// A name with a line break could otherwise pass for the line of another server.
-fn one_line(text: &str) -> String {
-    visible::escape(text).replace('\n', " ")
-}
 
 /// Each file, with a line for each of its results.
 pub fn listing(results: &[SetupResult]) -> String {
