@@ -61,6 +61,8 @@ pub enum Code {
     TooDeep,
     UnknownSecret,
     KeyringUnavailable,
+    /// What the sandbox promises cannot be enforced, so the tool was not run.
+    SandboxUnavailable,
 }
 
 impl Code {

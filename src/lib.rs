@@ -17,6 +17,7 @@ mod dropin;
 mod encoding;
 mod fault;
 mod gateway;
+mod grants;
 mod hasher;
 mod home;
 mod http_client;
@@ -28,9 +29,11 @@ mod login_lock;
 mod loopback;
 mod mcp;
 mod os;
+mod package_runner;
 mod process;
 mod receipt;
 mod remote;
+mod sandbox;
 mod secret_store;
 mod secrets;
 mod server_id;
@@ -51,11 +54,16 @@ use tokio::runtime::{Builder, LocalOptions};
 #[doc(hidden)]
 pub fn full_program() -> std::io::Result<ExitCode> {
     run(async {
-        // Each terminal session has a host process, so a host skips the argument parser, as a keeper does.
+        // Each terminal session has a host, and each sandbox a proxy. They skip the argument parser, as a keeper does.
+        let status = |outcome: std::io::Result<()>| outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
         match Vec::from_iter(std::env::args_os()).as_slice() {
             [_, role, name] if role == builtin::terminal::HOST_ROLE => builtin::terminal::host(name).await,
-            [_, role] if role == secret_store::keyring::ROLE => {
-                secret_store::keyring::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+            [_, role] if role == secret_store::keyring::ROLE => status(secret_store::keyring::serve()),
+            [_, role, command @ ..] if role == process::confined::ROLE => {
+                sandbox::confine(command.into()).await.into()
+            }
+            [_, role, network] if role == sandbox::proxy::ROLE => {
+                status(sandbox::proxy::serve(network.as_encoded_bytes()).await)
             }
             _ => cli::run().await,
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 
+use crate::grants::{Explainer, Policy};
 use crate::log_file::LogFile;
 use crate::secrets::{Cuts, Secrets};
 use crate::state_dir;
@@ -22,12 +23,37 @@ pub struct ServerLog {
     file: LogFile,
     tail: VecDeque<String>,
     secrets: Secrets,
+    /// Only for a sandboxed server.
+    explainer: Option<Box<Explainer>>,
 }
 
 impl ServerLog {
     pub fn new(folder: &Path, secrets: &[String]) -> Self {
         let secrets = Secrets::new(secrets);
-        Self { file: LogFile::new(state_dir::log_in(folder), MAX_FILE_LEN), tail: VecDeque::new(), secrets }
+        Self {
+            file: LogFile::new(state_dir::log_in(folder), MAX_FILE_LEN),
+            tail: VecDeque::new(),
+            secrets,
+            explainer: None,
+        }
+    }
+
+    /// For a server with a sandbox, the log also says what that has probably refused.
+    pub fn explaining(self, sandbox: Option<&Policy>) -> Self {
+        Self { explainer: sandbox.map(|policy| Explainer::new(policy).into()), ..self }
+    }
+
+    /// Looks for refusals in messages of the server, which are not logged themselves.
+    pub fn overhear(&mut self, messages: &Chunk) {
+        if let Chunk::Lines(lines) = messages {
+            self.explain(lines);
+        }
+    }
+
+    fn explain(&mut self, output: &[u8]) {
+        for line in self.explainer.as_mut().map(|explainer| explainer.explain(output)).unwrap_or_default() {
+            self.append(self.redact(&line));
+        }
     }
 
     pub fn set_secrets(&mut self, secrets: &[String]) {
@@ -103,6 +129,7 @@ impl ServerLog {
         }
         self.file.append(redacted.as_bytes());
         self.remember(&redacted);
+        self.explain(redacted.as_bytes());
     }
 }
 

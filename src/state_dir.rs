@@ -194,6 +194,11 @@ impl StateDir {
         self.runs().join(id.as_str())
     }
 
+    /// The folder with the private HOME of such a server in a sandbox. Several servers may have one name.
+    pub fn run_sandbox(&self, id: &ServerId, key: &str) -> PathBuf {
+        self.run_dir(id).join(format!("sandbox-{key}"))
+    }
+
     /// The random key of the hashes by which `run` recognises a command and its environment.
     pub fn hash_key(&self) -> PathBuf {
         self.runs().join("hash.key")

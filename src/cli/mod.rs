@@ -15,6 +15,8 @@ mod prompt;
 pub mod relay;
 mod render;
 mod request_id;
+mod sandbox_checks;
+mod sandbox_flags;
 mod server_status;
 mod server_table;
 mod top;

@@ -9,10 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::prefix::Prefix;
 use super::ready::Ready;
+use super::sandbox::Sandbox;
 pub use super::values::{Span, Text};
 use super::{prefix, toml_file};
 use crate::fault::{Code, Result};
 use crate::server_id::ServerId;
+
+/// The `command` that means this program, wherever it is installed.
+const THIS_PROGRAM: &str = "chatloop-tools";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -112,6 +116,8 @@ pub struct Entry {
     pub requires: BTreeMap<String, String>,
     /// Whether the tool's HOME is `tools/<id>/home`.
     pub private_home: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandbox>,
     /// Whether each call says in its `_meta` where it comes from.
     pub tell_caller: bool,
     /// Makes the tool a plain process, which speaks no MCP, and says how to tell that it is ready.
@@ -167,6 +173,7 @@ impl Default for Entry {
             needs: Vec::new(),
             requires: BTreeMap::new(),
             private_home: false,
+            sandbox: None,
             tell_caller: false,
             ready: None,
             retry: Retry::default(),
@@ -201,6 +208,9 @@ impl Entry {
         if entry.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             return invalid("has a name in `env` that no variable can have", "Write `NAME = \"value\"`.");
         }
+        if entry.sandbox.is_some() && entry.runs_this_program() {
+            return invalid("has `sandbox`, which is not for a remote or built-in tool", "Remove that.");
+        }
         if entry.is_plain_process() && entry.share != Share::All {
             return invalid("has `ready`, so it serves no client of its own", "Remove `share`.");
         }
@@ -213,17 +223,26 @@ impl Entry {
             == (&other.command, &other.args, &other.env, &other.pass_env)
             && (&self.path, &self.cwd, self.share, &self.needs, self.stop_timeout)
                 == (&other.path, &other.cwd, other.share, &other.needs, other.stop_timeout)
-            && (self.private_home, &self.ready, &self.ca_certs)
-                == (other.private_home, &other.ready, &other.ca_certs)
+            && (self.private_home, &self.sandbox, &self.ready, &self.ca_certs)
+                == (other.private_home, &other.sandbox, &other.ready, &other.ca_certs)
             && (&self.url, &self.headers, &self.env_file, self.expand_args)
                 == (&other.url, &other.headers, &other.env_file, other.expand_args)
+    }
+
+    /// Whether the process is a built-in server, or the bridge to a remote one.
+    pub fn runs_this_program(&self) -> bool {
+        self.command == THIS_PROGRAM || self.url.is_some()
     }
 
     /// The values that may hold references.
     pub fn templates(&self) -> impl Iterator<Item = &str> {
         let args = self.args.iter().filter(|_| self.expand_args);
         let texts = args.chain(self.env.values()).chain(self.headers.values()).map(|text| &text.0);
-        texts.chain([&self.url, &self.env_file, &self.cwd].into_iter().flatten()).map(String::as_str)
+        let grants = self.sandbox.iter().flat_map(|sandbox| sandbox.read.iter().chain(&sandbox.write));
+        texts
+            .chain([&self.url, &self.env_file, &self.cwd].into_iter().flatten())
+            .chain(grants)
+            .map(String::as_str)
     }
 
     /// Whether the entry is of a process that speaks no MCP.

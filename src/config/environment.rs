@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::grants::Policy;
+
 /// A server's command, directory and variables. They may hold secrets, so this type has no `Debug`.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Environment {
@@ -17,4 +19,6 @@ pub struct Environment {
     pub variables: BTreeMap<String, String>,
     /// Values that must be redacted if the server prints them.
     pub secrets: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Policy>,
 }

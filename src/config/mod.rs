@@ -16,6 +16,7 @@ pub mod ready;
 pub mod references;
 pub mod remote;
 pub mod resolve;
+pub mod sandbox;
 pub mod search_path;
 pub mod store;
 pub mod template;

@@ -11,16 +11,15 @@ use super::entry::{Entry, Share, Text};
 use super::environment::Environment;
 use super::references::{LookUp, References};
 use super::remote::{self, Remote};
+use super::sandbox::Sandbox;
 use super::variables::{SESSION_BUS, is_base, is_per_window};
 use crate::fault::{Code, Fault, Result};
+use crate::grants::{Grants, MAX_ABI_VARIABLE, Policy};
 use crate::mcp::json;
 use crate::os;
 use crate::secrets::{is_named_as_secret, parts};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
-
-/// The `command` that means this program, wherever it is installed.
-const THIS_PROGRAM: &str = "chatloop-tools";
 
 pub fn environment(
     state: &StateDir,
@@ -42,11 +41,11 @@ pub fn environment(
     }
     variables.insert("PATH".into(), search_path(entry, caller));
     let as_text = |path: &Path| path.to_string_lossy().into_owned();
-    if entry.private_home {
+    if entry.private_home || entry.sandbox.is_some() {
         variables.retain(|name, _| !(name.starts_with("XDG_") && name.ends_with("_HOME")));
         variables.insert("HOME".into(), as_text(&state.private_home(id)));
     }
-    let is_ours = entry.command == THIS_PROGRAM || entry.url.is_some();
+    let is_ours = entry.runs_this_program();
     if is_ours {
         variables.insert(state_dir::VARIABLE.into(), as_text(state.path()));
     }
@@ -80,10 +79,11 @@ pub fn environment(
 
     let cwd = match (&entry.cwd, entry.share) {
         (Some(cwd), _) => references.locate("cwd", cwd)?,
+        (None, Share::All) if entry.sandbox.is_some() => state.private_home(id),
         (None, Share::All) => caller.home(),
         (None, Share::Project | Share::Client) => caller.cwd.clone().into(),
     };
-    if !cwd.is_dir() {
+    if !cwd.is_dir() && cwd != state.private_home(id) {
         let message = format!("{id} is to run in {}, which is not a directory", cwd.display());
         return Err(Code::StartFailed.fault(message, "Create it, or correct `cwd` in the entry."));
     }
@@ -93,7 +93,40 @@ pub fn environment(
         return Err(Code::StartFailed.fault(format!("{id} requires {program}, which is not installed"), hint));
     }
     let command = (!is_ours).then(|| find_command(id, entry, caller, path, &cwd));
-    Ok(Environment { command: command.transpose()?, args, cwd, variables, secrets })
+    let sandbox = entry.sandbox.as_ref().map(|it| policy(state, id, it, state.server_dir(id), caller));
+    Ok(Environment {
+        command: command.transpose()?,
+        args,
+        cwd,
+        variables,
+        secrets,
+        sandbox: sandbox.transpose()?,
+    })
+}
+
+/// `folder` is to hold what belongs to the server alone.
+pub fn policy(
+    state: &StateDir,
+    id: &ServerId,
+    sandbox: &Sandbox,
+    folder: PathBuf,
+    caller: &Caller,
+) -> Result<Policy> {
+    let look_up = |_| {
+        Err(Code::InvalidConfig.fault("receipts show a grant, so it cannot hold a secret", "Write the path."))
+    };
+    let references = References { id, caller, look_up: &look_up };
+    let locate = |key, paths: &[String]| -> Result<_> {
+        paths.iter().map(|path| Ok(references.locate(key, path)?.to_string_lossy().into_owned())).collect()
+    };
+    let (read, write) = (locate("sandbox.read", &sandbox.read)?, locate("sandbox.write", &sandbox.write)?);
+    Ok(Policy {
+        grants: Grants { read, write, network: sandbox.network.clone() },
+        folder,
+        state_dir: state.path().into(),
+        user_home: caller.home(),
+        max_abi: caller.env.get(MAX_ABI_VARIABLE).and_then(|abi| abi.parse().ok()),
+    })
 }
 
 /// Whether an inherited variable may hold a secret under an innocent name, as `GH_PAT` and `DATABASE_URL` do.

@@ -18,6 +18,10 @@ const PER_WINDOW: &str = "CLAUDE_CODE_SESSION_ID CLAUDE_CODE_MESSAGING_* CLAUDE_
     SSH_TTY SSH_CLIENT SSH_CONNECTION XDG_SESSION_ID SECURITYSESSIONID \
     INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID DESKTOP_STARTUP_ID XDG_ACTIVATION_TOKEN";
 
+/// The variables that tell npm and uv where packages come from, and which to take.
+const PACKAGE_SOURCES: &str = "npm_config_registry NPM_CONFIG_REGISTRY npm_config_ignore_scripts \
+    UV_INDEX* UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_EXCLUDE_NEWER UV_PYTHON UV_NATIVE_TLS UV_SYSTEM_CERTS";
+
 pub const SESSION_BUS: &str = "DBUS_SESSION_BUS_ADDRESS";
 
 /// The names of the variables that every server inherits. Some are globs.
@@ -30,6 +34,10 @@ const PER_WINDOW_FOLDERS: [&str; 1] = ["codex-arg0"];
 
 pub fn is_base(name: &str) -> bool {
     is_in(BASE, name)
+}
+
+pub fn is_package_source(name: &str) -> bool {
+    is_in(PACKAGE_SOURCES, name)
 }
 
 pub fn is_per_window(name: &str) -> bool {

@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use crate::config::entry::Share;
 use crate::config::store;
 use crate::fault::Fault;
+use crate::grants::Grants;
 use crate::io::connection::Connection;
 use crate::receipt::State;
 use crate::server_id::ServerId;
@@ -54,6 +55,9 @@ pub struct Report {
     pub facts: BTreeMap<String, String>,
     /// Whether the window has left a shared process for that reason.
     pub has_other_roots: bool,
+    /// `None` for a server with no sandbox.
+    #[serde(default)]
+    pub grants: Option<Grants>,
 }
 
 pub struct Window {

@@ -138,6 +138,7 @@ impl Driver {
             chunk = from_server => match chunk {
                 Some(chunk) => {
                     let now = Instant::now();
+                    self.effects.overhear(&chunk);
                     self.proxy.on_server_output(&mut self.effects, now, &chunk);
                     if let Client::Reading { last_work, .. } = &mut self.client {
                         *last_work = now;
@@ -257,6 +258,7 @@ impl Driver {
             share: self.effects.setup.share,
             facts: self.effects.setup.hashed_facts(self.proxy.terms()),
             has_other_roots: self.effects.has_other_roots,
+            grants: self.effects.setup.launch.sandbox.as_ref().map(|policy| policy.grants.clone()),
         };
         let is_done = |waiter: &mut Waiter| match waiter.order {
             Order::Report => true,

@@ -20,6 +20,7 @@ use crate::control::window;
 use crate::io::Writer;
 use crate::process::Stop;
 use crate::stderr;
+use crate::stream::Chunk;
 
 pub struct Effects {
     pub setup: Rc<Setup>,
@@ -64,7 +65,14 @@ impl Effects {
 
     fn server_log(&self) -> &Log {
         let Setup { state, id, launch, .. } = &*self.setup;
-        self.log.get_or_init(|| Log::new(state.run_dir(id), &launch.secrets()))
+        self.log.get_or_init(|| Log::new(state.run_dir(id), &launch.secrets(), launch.sandbox.as_ref()))
+    }
+
+    /// Looks for what a sandbox has refused. The supervisor does that for a shared process.
+    pub fn overhear(&self, messages: &Chunk) {
+        if self.setup.launch.sandbox.is_some() && self.link.as_ref().is_some_and(Link::is_private) {
+            self.server_log().overhear(messages);
+        }
     }
 
     /// Only the first stop of a process counts.

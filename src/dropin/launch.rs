@@ -10,11 +10,15 @@ use std::{env, fs, io};
 use super::{name, secrets};
 use crate::config::variables::{is_per_window, is_per_window_folder};
 use crate::control::window::{COMMAND, DIRECTORY};
+use crate::grants::Policy;
+use crate::mcp::json;
+use crate::package_runner::{Invocation, bare};
 use crate::process::LaunchSpec;
 
 /// From TERM to KILL.
 const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 pub const FILES: &str = "=files";
+const SANDBOX: &str = "=sandbox";
 const PROGRAM: &str = "=version of the program";
 /// Programs that take the server, or its settings, from the project that they are started in.
 const PROJECT_RUNNERS: [&str; 13] = [
@@ -30,6 +34,7 @@ pub struct Launch {
     file: PathBuf,
     cwd: PathBuf,
     env: Vec<(OsString, OsString)>,
+    pub sandbox: Option<Policy>,
 }
 
 /// What decides how a server behaves, by the name of a variable or by one such as [`COMMAND`].
@@ -41,7 +46,13 @@ impl Launch {
         let found = which::which(&command[0]).map_err(io::Error::other)?;
         let (folder, name) = found.parent().zip(found.file_name()).expect("a program lies in a folder");
         let file = fs::canonicalize(folder)?.join(name);
-        Ok(Self { command: command.into(), file, cwd: env::current_dir()?, env: env::vars_os().collect() })
+        Ok(Self {
+            command: command.into(),
+            file,
+            cwd: env::current_dir()?,
+            env: env::vars_os().collect(),
+            sandbox: None,
+        })
     }
 
     pub fn with_variables(&self, variables: &BTreeMap<String, String>) -> Self {
@@ -51,6 +62,10 @@ impl Launch {
     }
 
     pub fn spec(&self) -> LaunchSpec {
+        self.sandbox.iter().fold(self.bare_spec(), LaunchSpec::confined)
+    }
+
+    fn bare_spec(&self) -> LaunchSpec {
         LaunchSpec {
             command: Some(self.command[0].clone()),
             args: self.command[1..].into(),
@@ -63,12 +78,12 @@ impl Launch {
 
     /// The launch for all windows that agree on `facts`. It has nothing else of this window's.
     pub fn shared_spec(&self, facts: &Facts) -> LaunchSpec {
-        let mut spec = LaunchSpec { command: Some(self.file.clone().into()), ..self.spec() };
+        let mut spec = LaunchSpec { command: Some(self.file.clone().into()), ..self.bare_spec() };
         spec.env.retain(|(name, _)| facts.contains_key(&*name.to_string_lossy()));
         if !facts.contains_key(DIRECTORY) {
             spec.cwd = env::home_dir().unwrap_or("/".into()).into();
         }
-        spec
+        self.sandbox.iter().fold(spec, LaunchSpec::confined)
     }
 
     /// Whether the launch may mean something else in another directory.
@@ -107,7 +122,21 @@ impl Launch {
         let script = Path::new(&self.command[name::position(&self.words())]);
         facts.insert(PROGRAM.into(), versions([&self.file, script]));
         facts.insert(FILES.into(), versions(self.paths()));
+        facts.extend(self.sandbox.as_ref().map(|policy| (SANDBOX.into(), json::text(policy).into())));
         facts
+    }
+
+    /// Tells this server from others of the same name, and stays when its version or its arguments change.
+    pub fn identity(&self) -> Vec<u8> {
+        let words = self.words();
+        let named = match (Invocation::of(&words), name::position(&words)) {
+            (Some(invocation), _) => return bare(&invocation.packages[0]).into(),
+            (None, 0) => &self.file,
+            (None, position) => &self.cwd.join(&words[position]),
+        };
+        // What follows `python -m` is no file.
+        let named = if named.exists() { named.as_os_str() } else { named.file_name().unwrap_or_default() };
+        named.as_encoded_bytes().into()
     }
 
     /// What to keep out of the log.

@@ -47,6 +47,10 @@ impl Link {
         }
     }
 
+    pub fn is_private(&self) -> bool {
+        self.shared.is_none()
+    }
+
     pub fn send(&mut self, lines: &[u8]) {
         match (&mut self.writer, &mut self.shared) {
             (Some(writer), Some(shared)) => shared.framer.encode(lines, writer.batch()),

@@ -11,8 +11,10 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use crate::grants::Policy;
 use crate::secrets::Cuts;
 use crate::server_log::{MAX_LINE, ServerLog};
+use crate::stream::Chunk;
 
 const LAST_WORDS_TIMEOUT: Duration = Duration::from_millis(200);
 
@@ -20,8 +22,8 @@ const LAST_WORDS_TIMEOUT: Duration = Duration::from_millis(200);
 pub struct Log(Arc<Mutex<ServerLog>>);
 
 impl Log {
-    pub fn new(folder: PathBuf, secrets: &[String]) -> Self {
-        Self(Arc::new(ServerLog::new(&folder, secrets).into()))
+    pub fn new(folder: PathBuf, secrets: &[String], sandbox: Option<&Policy>) -> Self {
+        Self(Arc::new(ServerLog::new(&folder, secrets).explaining(sandbox).into()))
     }
 
     fn locked(&self) -> MutexGuard<'_, ServerLog> {
@@ -35,6 +37,10 @@ impl Log {
 
     pub fn write(&self, text: &[u8]) {
         self.locked().write(text);
+    }
+
+    pub fn overhear(&self, messages: &Chunk) {
+        self.locked().overhear(messages);
     }
 
     pub fn tail(&self) -> String {

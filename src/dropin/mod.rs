@@ -26,7 +26,6 @@ use tokio::task::spawn_local;
 use self::driver::Driver;
 use self::effects::Effects;
 use self::event::Event;
-pub use self::private::CANNOT_RUN;
 pub use self::setup::Options;
 use self::setup::Setup;
 use crate::fault::{Fault, Result};

@@ -9,11 +9,8 @@ use super::event::{self, Event};
 use super::link::Link;
 use super::log::{Copier, Log};
 use crate::control::frame::Ending;
-use crate::process::{Fate, KeeperHandle, LaunchSpec, Stop};
+use crate::process::{CANNOT_RUN, Fate, KeeperHandle, LaunchSpec, Stop};
 use crate::stderr;
-
-/// The status by which a shell says that a program cannot be run.
-pub const CANNOT_RUN: u8 = 126;
 
 /// Returns when the server's tree has gone.
 pub async fn live(spec: LaunchSpec, log: Log, events: &event::Sender, stop: oneshot::Receiver<Stop>) {

@@ -8,6 +8,8 @@ use super::launch::{FILES, Facts, Launch};
 use super::name;
 use crate::config::caller::Caller;
 use crate::config::entry::Share;
+use crate::config::resolve;
+use crate::config::sandbox::Sandbox;
 use crate::control::window::DIRECTORY;
 use crate::fault::{Code, Fault, Result};
 use crate::hasher::{self, Hasher};
@@ -27,6 +29,7 @@ pub struct Options {
     pub is_eager: bool,
     /// Each is `VAR` or `VAR=NAME`.
     pub secrets: Vec<String>,
+    pub sandbox: Option<Sandbox>,
     /// The program and its arguments.
     pub command: Vec<OsString>,
 }
@@ -34,7 +37,7 @@ pub struct Options {
 impl Options {
     /// Whether the bare command would do, if `run` cannot.
     pub fn may_run_directly(&self) -> bool {
-        self.secrets.is_empty()
+        self.secrets.is_empty() && self.sandbox.is_none()
     }
 }
 
@@ -52,7 +55,7 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(options: &Options) -> Result<Self> {
-        let launch = Launch::here(&options.command).map_err(|error| {
+        let mut launch = Launch::here(&options.command).map_err(|error| {
             Code::StartFailed
                 .fault(format!("the program or the directory is missing: {error}"), "Check the command.")
         })?;
@@ -65,6 +68,10 @@ impl Setup {
         state_dir::create_private(&state.run_dir(&id))?;
         let hasher =
             Hasher::open(&state.hash_key()).map_err(|error| Fault::io("read", &state.hash_key(), error))?;
+        if let Some(sandbox) = &options.sandbox {
+            let folder = state.run_sandbox(&id, &hasher::short(hasher.hash([&launch.identity()[..]]))[..8]);
+            launch.sandbox = Some(resolve::policy(&state, &id, sandbox, folder, &Caller::this_process())?);
+        }
         let mut facts = launch.facts();
         facts.insert(SHARE.into(), json::text(&options.share).into());
         let secrets: BTreeMap<_, _> =

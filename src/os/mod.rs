@@ -17,6 +17,9 @@ mod portable;
 pub mod posix;
 mod process;
 mod program_file;
+pub mod rules;
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt;
 #[cfg(test)]
 mod tests;
 

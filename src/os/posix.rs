@@ -60,6 +60,11 @@ pub fn inherit(fd: RawFd) -> Option<OwnedFd> {
     }
 }
 
+/// Keeps from the next program every descriptor that this process was started with, but for the standard streams.
+pub fn close_inherited_on_exec() {
+    close_fds::set_fds_cloexec(3, &[]);
+}
+
 pub fn is_ignored(signal: Signal) -> bool {
     // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only fills that in.
     unsafe {

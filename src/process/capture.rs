@@ -13,15 +13,20 @@ use crate::io::awake;
 
 const MAX_OUTPUT: usize = 1 << 20;
 
-/// Gives the program `input`, and returns its output. An error is in words that follow the program's name. The
-/// program's standard error is dropped, since it may hold a secret.
-pub async fn output(spec: LaunchSpec, input: &[u8], limit: Duration) -> io::Result<Vec<u8>> {
+/// Gives the program `input`, and returns its output. `on_stderr` gets its standard error as that comes. An error is in
+/// words that follow the program's name.
+pub async fn output(
+    spec: LaunchSpec,
+    input: &[u8],
+    limit: Duration,
+    on_stderr: impl FnMut(&[u8]),
+) -> io::Result<Vec<u8>> {
     let cannot_run = |why: String| io::Error::other(format!("could not be run: {why}"));
     let (mut keeper, pipes) =
         KeeperHandle::for_helper(spec).map_err(|error| cannot_run(error.to_string()))?;
     let run = async {
         keeper.launch().await.map_err(cannot_run)?;
-        let output = exchange(pipes, input).await?;
+        let output = exchange(pipes, input, on_stderr).await?;
         match keeper.wait_for_exit().await.exit() {
             Exit::Status(0) => Ok(output),
             exit => Err(io::Error::other(exit.to_string())),
@@ -33,14 +38,23 @@ pub async fn output(spec: LaunchSpec, input: &[u8], limit: Duration) -> io::Resu
 }
 
 /// The pipes end with the program, because the keeper then ends whatever else holds them.
-async fn exchange(Pipes { stdin, stdout, stderr }: Pipes, input: &[u8]) -> io::Result<Vec<u8>> {
+async fn exchange(
+    Pipes { stdin, stdout, stderr }: Pipes,
+    input: &[u8],
+    mut on_stderr: impl FnMut(&[u8]),
+) -> io::Result<Vec<u8>> {
     let write = async {
         // A program that does not read its input has done nothing wrong.
         let _ = Sender::from_owned_fd(stdin)?.write_all(input).await;
         Ok(())
     };
-    let drain =
-        async { tokio::io::copy(&mut Receiver::from_owned_fd(stderr)?, &mut tokio::io::sink()).await };
+    let drain = async {
+        let (mut stderr, mut buffer) = (Receiver::from_owned_fd(stderr)?, vec![0; 8 << 10]);
+        while let len @ 1.. = stderr.read(&mut buffer).await? {
+            on_stderr(&buffer[..len]);
+        }
+        Ok(())
+    };
     let read = async {
         let mut output = Vec::new();
         Receiver::from_owned_fd(stdout)?.take(MAX_OUTPUT as u64 + 1).read_to_end(&mut output).await?;

@@ -9,6 +9,7 @@ pub mod blocking;
 pub mod capture;
 mod child;
 pub mod claim;
+pub mod confined;
 mod descendants;
 pub mod detach;
 mod handle;
@@ -26,6 +27,6 @@ pub mod trial;
 pub mod usage;
 
 pub use self::handle::{Fate, KeeperHandle, KeeperState, Pipes, SharedLock, Stop};
-pub use self::protocol::Exit;
+pub use self::protocol::{CANNOT_RUN, Exit};
 pub use self::resources::out_of_resources;
 pub use self::spec::LaunchSpec;

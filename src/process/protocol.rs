@@ -14,6 +14,9 @@ use super::spec::LaunchSpec;
 pub const LINK_FD: RawFd = 3;
 pub const LOCK_FD: RawFd = 4;
 
+/// The status by which a shell says that a program cannot be run.
+pub const CANNOT_RUN: u8 = 126;
+
 /// Sent over the socket, which keeps secrets out of the keeper's arguments and environment.
 #[derive(Serialize, Deserialize)]
 pub struct Launch {

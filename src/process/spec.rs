@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::confined;
+use crate::grants::Policy;
+
 /// From TERM to KILL.
 const SHORT_STOP_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -41,6 +44,17 @@ impl LaunchSpec {
             reads_stdin: true,
             stop_timeout: SHORT_STOP_TIMEOUT,
         }
+    }
+
+    /// The same launch, in a sandbox. The program must not be this one.
+    pub fn confined(self, policy: &Policy) -> Self {
+        let args = [confined::ROLE.into()].into_iter().chain(self.command).chain(self.args).collect();
+        Self { command: None, args, env: confined::pack(policy, self.env), ..self }
+    }
+
+    /// What [`Self::confined`] was given.
+    pub fn policy(&self) -> Option<Policy> {
+        confined::policy_in(&self.env).filter(|_| self.command.is_none())
     }
 
     /// Adds a variable by which the program's descendants can be found, and returns it as `NAME=value`.

@@ -1,6 +1,7 @@
 //! Receipts: the one line of JSON that a command prints. A receipt states only what was observed.
 
 mod row;
+mod sandbox;
 mod tool;
 
 use schemars::JsonSchema;

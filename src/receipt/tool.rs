@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::row::{Row, Status};
+use super::sandbox::Enforced;
 use crate::fault::{Code, Fault};
 use crate::server_id::ServerId;
 
@@ -119,6 +120,9 @@ pub struct ToolResult {
     pub connection: Option<Connection>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection_reason: Option<String>,
+    /// What is enforced on the running process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Enforced>,
     /// Whether a call would start a process.
     pub starts_on_call: bool,
     /// Whether the running process was started from an older version of the entry.

@@ -62,11 +62,13 @@ impl Item {
     async fn ask(&self, request: Request, env: &BTreeMap<String, String>) -> Result<Option<String>> {
         let env = VARIABLES.iter().filter_map(|&name| Some((name.into(), env.get(name)?.clone())));
         let spec = LaunchSpec::new(None, vec![ROLE.into()], "/".into(), env.collect());
-        let reply: Reply = match capture::output(spec, json::text(&(self, request)).as_bytes(), TIMEOUT).await
-        {
-            Ok(output) => serde_json::from_slice(&output).unwrap_or(Err("its answer cannot be read".into())),
-            Err(error) => Err(format!("it {error}")),
-        };
+        let reply: Reply =
+            match capture::output(spec, json::text(&(self, request)).as_bytes(), TIMEOUT, |_| ()).await {
+                Ok(output) => {
+                    serde_json::from_slice(&output).unwrap_or(Err("its answer cannot be read".into()))
+                }
+                Err(error) => Err(format!("it {error}")),
+            };
         reply.map_err(|why| {
             let hint = "Check that a keyring runs in this session, and unlock it.";
             Code::KeyringUnavailable.fault(format!("the keyring cannot be used: {why}"), hint)

@@ -12,6 +12,7 @@ use crate::config::entry::Share;
 use crate::config::instance_id::InstanceId;
 use crate::config::store;
 use crate::fault::{Code, Result};
+use crate::grants::Grants;
 use crate::receipt::{Evidence, InstanceResult, Outcome, State, ToolResult};
 use crate::server_id::ServerId;
 
@@ -55,6 +56,9 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
     let client_counts =
         instances.iter().filter_map(|instance| Some(instance.view().service?.mux.client_count()));
     let delays = instances.iter().filter_map(|instance| instance.view().service?.delays.seen());
+    let running = statuses.iter().filter(|(_, status)| status.state == State::Running);
+    let grants = running.map(|(_, status)| Some(&status.plan.as_ref()?.environment.sandbox.as_ref()?.grants));
+    let sandbox = Grants::of_all(grants).as_ref().map(Into::into);
     ToolResult {
         tool_id: id.clone(),
         enabled: entry.as_ref().is_ok_and(|entry| entry.enabled),
@@ -73,6 +77,7 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
         url: status.url,
         connection: None,
         connection_reason: None,
+        sandbox,
         starts_on_call: entry.as_ref().is_ok_and(|entry| table.starts_on_call(id, entry)),
         restart_needed,
         diff: None,

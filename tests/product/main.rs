@@ -41,6 +41,7 @@ mod remote_network;
 mod remote_peers;
 mod remote_recovery;
 mod resources;
+mod sandbox;
 mod search;
 mod secret_store;
 mod secrets;

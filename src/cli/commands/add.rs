@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, Table, value};
 
+use crate::cli::sandbox_flags::SandboxFlags;
 use crate::config::entry::Share;
 use crate::config::{remote, search_path};
 use crate::fault::{Code, Fault, Result};
@@ -43,6 +44,8 @@ pub struct Add {
     /// The server's command and its arguments
     #[arg(last = true, required_unless_present = "url", value_name = "CMD")]
     command: Vec<String>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
 }
 
 impl Add {
@@ -92,6 +95,10 @@ impl Add {
             let no_colon =
                 || Code::InvalidArgument.fault("a header has no colon", "Write it as 'Name: value'.");
             entry["headers"] = headers.collect::<Option<Table>>().ok_or_else(no_colon)?.into();
+        }
+        if let Some(sandbox) = self.sandbox.table() {
+            entry["sandbox"] =
+                toml_edit::ser::to_document(&sandbox).expect("it is a table").as_table().clone().into();
         }
         Ok(entry.to_string())
     }

@@ -4,6 +4,7 @@ use super::setup;
 use crate::catalog::entry::Item;
 use crate::catalog::{Catalog, loader, names};
 use crate::cli::diagnosis::{Check, Diagnosis};
+use crate::cli::sandbox_checks;
 use crate::cli::server_status::{self, ServerState, ServerStatus};
 use crate::config::caller::Caller;
 use crate::config::entry::Drift;
@@ -49,8 +50,11 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
         let advice =
             delays.into_iter().chain(shortened_names_advice(&catalog, id)).chain(catalog.view_advice(id));
         checks.push(check.advising(advice.reduce(|first, next| format!("{first} {next}"))));
+        checks.extend(sandbox_checks::of_entry(state, id, &caller));
     }
-    checks.extend(window::all(state).await.iter().map(|(id, windows)| check_windows(id, windows)));
+    let windows = window::all(state).await;
+    checks.extend(windows.iter().map(|(id, windows)| check_windows(id, windows)));
+    checks.extend(sandbox_checks::of_runs(state, &windows));
     checks.extend(setup::checks(state).await);
     checks
 }

@@ -7,7 +7,9 @@ use std::process::Command;
 
 use clap::Parser;
 
+use crate::cli::sandbox_flags::SandboxFlags;
 use crate::config::entry::Share;
+use crate::process::CANNOT_RUN;
 use crate::{dropin, stderr};
 
 #[derive(Parser)]
@@ -27,6 +29,8 @@ pub struct Run {
     /// The server's command, as the client had it
     #[arg(last = true, required = true, value_name = "CMD")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
 }
 
 impl Run {
@@ -40,13 +44,14 @@ impl Run {
 
     /// Returns the status to exit with.
     pub async fn run(self) -> u8 {
-        let Self { name, share, eager, secrets, command } = self;
-        let options = dropin::Options { name, share, is_eager: eager, secrets, command };
+        let Self { name, share, eager, secrets, command, sandbox } = self;
+        let options =
+            dropin::Options { name, share, is_eager: eager, secrets, sandbox: sandbox.table(), command };
         match dropin::serve(&options).await {
             Ok(code) => code,
             Err(fault) if !options.may_run_directly() => {
                 stderr::log(format!("chatloop-tools: the server cannot be run, since {fault}"));
-                dropin::CANNOT_RUN
+                CANNOT_RUN
             }
             Err(fault) => {
                 stderr::log(format!("chatloop-tools: running the server directly, since {fault}"));
@@ -62,5 +67,5 @@ fn exec(command: &[OsString]) -> u8 {
     // What follows a space is an argument, which may be a secret.
     let program = command[0].to_string_lossy();
     stderr::log(format!("chatloop-tools: {}: {error}", program.split(' ').next().unwrap_or_default()));
-    if error.kind() == ErrorKind::NotFound { 127 } else { dropin::CANNOT_RUN }
+    if error.kind() == ErrorKind::NotFound { 127 } else { CANNOT_RUN }
 }

@@ -4,6 +4,7 @@
 mod extras;
 mod forks;
 mod processes;
+pub mod sandbox;
 
 use std::ffi::CStr;
 use std::os::fd::BorrowedFd;

@@ -3,6 +3,7 @@
 
 mod forks;
 mod processes;
+pub mod sandbox;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io;

@@ -14,6 +14,7 @@ use crate::config::entry::{Entry, Share, Start};
 use crate::config::instance_id::InstanceId;
 use crate::config::{builtin, store, template};
 use crate::fault::{Code, Fault, Result};
+use crate::grants::Refusal;
 use crate::receipt::{Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
@@ -74,10 +75,10 @@ pub async fn add(
             if !had_folder && check_free(state, id).is_ok() && !table.is_active(id) {
                 let _ = fs::remove_dir_all(state.server_dir(id));
             }
-            if fault.stderr.is_some() {
-                fault.hint =
-                    "Nothing was written. Check that the command, run by itself, is an MCP server on stdio."
-                        .into();
+            if let Some(output) = &fault.stderr {
+                let check = "Check that the command, run by itself, is an MCP server on stdio.";
+                let fix = Refusal::advice(Refusal::all_in(output)).unwrap_or(check.into());
+                fault.hint = format!("Nothing was written. {fix}");
             }
             Ok(observe::after(table, &before, Err(fault)))
         }

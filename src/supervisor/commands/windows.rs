@@ -7,6 +7,7 @@ use crate::control::protocol::Operation;
 use crate::control::window::{self, Order, Window};
 use crate::control::window_summary;
 use crate::fault::Code;
+use crate::grants::Grants;
 use crate::receipt::{Evidence, InstanceResult, Outcome, State, ToolResult};
 use crate::server_id::ServerId;
 use crate::supervisor::ledger::Subject;
@@ -75,6 +76,7 @@ fn observed(id: &ServerId, windows: &[Window]) -> ToolResult {
         state: window.state(),
         pid: window.pid(),
     };
+    let running = reports().filter(|report| report.state == State::Running);
     ToolResult {
         tool_id: id.clone(),
         enabled: true,
@@ -97,6 +99,7 @@ fn observed(id: &ServerId, windows: &[Window]) -> ToolResult {
         url: None,
         connection: None,
         connection_reason: None,
+        sandbox: Grants::of_all(running.map(|report| report.grants.as_ref())).as_ref().map(Into::into),
         starts_on_call: !windows.is_empty(),
         restart_needed: false,
         diff: None,

@@ -80,7 +80,10 @@ async fn read_client(handle: MuxHandle, client: ClientId, reader: Rc<RefCell<Rea
 
 async fn read_stdout(handle: MuxHandle, stdout: Rc<RefCell<Reader>>) {
     while let Some(chunk) = borrowing(&stdout, Reader::some_lines).await {
-        handle.step(|mux, peers| mux.on_server_output(peers, Instant::now(), &chunk));
+        handle.step(|mux, peers| {
+            peers.log.overhear(&chunk);
+            mux.on_server_output(peers, Instant::now(), &chunk);
+        });
     }
     handle.driver.borrow_mut().on_pipe_closed();
 }

@@ -90,7 +90,8 @@ impl Run {
     }
 
     pub(super) fn log(&self) -> ServerLog {
-        ServerLog::new(&self.folder, &self.plan.environment.secrets)
+        let environment = &self.plan.environment;
+        ServerLog::new(&self.folder, &environment.secrets).explaining(environment.sandbox.as_ref())
     }
 
     /// A function that returns the state of this run, for as long as its process has not been seen to exit.

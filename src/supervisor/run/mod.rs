@@ -116,7 +116,7 @@ async fn prepare(
     let pinned = snapshot::load(&run.state, &id)?;
     let claim = Claim::take(&id, &run.folder, entry.stop_timeout.0).await?;
     claim.check_vacant().await?;
-    if entry.private_home {
+    if entry.private_home || entry.sandbox.is_some() {
         state_dir::create_private(&run.state.private_home(&id))?;
     }
     start_needs.await?;
@@ -177,12 +177,13 @@ async fn finish(
 }
 
 fn launch_spec(LaunchPlan { entry, environment, .. }: &LaunchPlan) -> LaunchSpec {
-    let Environment { command, args, cwd, variables, .. } = environment;
-    LaunchSpec {
+    let Environment { command, args, cwd, variables, sandbox, .. } = environment;
+    let spec = LaunchSpec {
         reads_stdin: !entry.is_plain_process(),
         stop_timeout: entry.stop_timeout.0,
         ..LaunchSpec::new(command.clone(), args.clone(), cwd.clone(), variables.clone())
-    }
+    };
+    sandbox.iter().fold(spec, LaunchSpec::confined)
 }
 
 fn result_of(run: &Run, ended: Ended) -> RunResult {
@@ -203,7 +204,7 @@ fn result_of(run: &Run, ended: Ended) -> RunResult {
     RunResult::NeverReady(start_failure.with_stderr(output))
 }
 
-/// The error of a receipt on the last line. That is how a built-in server says why it cannot start.
+/// The error of a receipt on the last line. That is how a built-in server or a sandbox says why it cannot start.
 fn fault_in_receipt(output: &str) -> Option<Fault> {
     let receipt =
         Object::parse(output.lines().last()?).filter(|receipt| receipt.get("contract").is_some())?;

@@ -55,7 +55,7 @@ pub fn folder(state: &StateDir, sharing: &Sharing) -> PathBuf {
 }
 
 fn log(state: &StateDir, sharing: &Sharing) -> ServerLog {
-    ServerLog::new(&state.run_dir(&sharing.id), &sharing.secrets)
+    ServerLog::new(&state.run_dir(&sharing.id), &sharing.secrets).explaining(sharing.spec.policy().as_ref())
 }
 
 impl Process {

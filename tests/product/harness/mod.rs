@@ -7,6 +7,7 @@ pub mod disk;
 pub mod files;
 pub mod http;
 pub mod outside;
+pub mod packages;
 pub mod processes;
 pub mod schema;
 pub mod sshd;

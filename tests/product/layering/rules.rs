@@ -7,7 +7,7 @@ use super::source::{self, Module, Source, module_of};
 /// Imports point down. The modules of one row never import each other. A module that is in no row is a leaf.
 pub const ROWS: [&[&str]; 8] = [
     &["cli", "simulation"],
-    &["gateway", "dropin", "supervisor", "builtin", "remote"],
+    &["gateway", "dropin", "supervisor", "builtin", "remote", "sandbox"],
     &["clients"],
     &["control"],
     &["catalog", "secret_store"],
