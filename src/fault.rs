@@ -63,6 +63,11 @@ pub enum Code {
     KeyringUnavailable,
     /// What the sandbox promises cannot be enforced, so the tool was not run.
     SandboxUnavailable,
+    /// The MCP registry has no such server or version.
+    UnknownServer,
+    RegistryUnavailable,
+    /// Nobody has approved what the command would do, so it has changed nothing.
+    ConfirmationRequired,
 }
 
 impl Code {
@@ -73,6 +78,8 @@ impl Code {
             | Self::UnknownTool
             | Self::UnknownSession
             | Self::UnknownSecret
+            | Self::UnknownServer
+            | Self::ConfirmationRequired
             | Self::DisabledTool
             | Self::NoEnabledTools
             | Self::ProfileNotFound

@@ -28,6 +28,7 @@ mod log_tail;
 mod login_lock;
 mod loopback;
 mod mcp;
+mod mcp_registry;
 mod os;
 mod package_runner;
 mod process;

@@ -161,6 +161,11 @@ impl StateDir {
         self.server_dirs().join(id.as_str())
     }
 
+    /// Holds what a new version of the server has offered, until `update` pins that.
+    pub fn trials(&self, id: &ServerId) -> PathBuf {
+        self.server_dir(id).join("trials")
+    }
+
     pub fn private_home(&self, id: &ServerId) -> PathBuf {
         self.server_dir(id).join("home")
     }

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+/// In characters.
+const MAX_EXCERPT: usize = 200;
+
 /// Replaces the characters that a person would not see with JSON escapes, so JSON text keeps its meaning. Line breaks and
 /// tabs stay, and so does the one selector that draws a symbol as an emoji or as text.
 pub fn escape(text: &str) -> String {
@@ -23,6 +26,14 @@ pub fn escape(text: &str) -> String {
 /// As [`escape`], for a text that must not pass for several lines of ours.
 pub fn one_line(text: &str) -> String {
     escape(text).replace('\n', " ")
+}
+
+/// As [`one_line`], and short enough not to push other lines off the screen.
+pub fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(MAX_EXCERPT) {
+        Some((end, _)) => one_line(&text[..end]) + "…",
+        None => one_line(text),
+    }
 }
 
 fn is_invisible(c: char) -> bool {

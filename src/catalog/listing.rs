@@ -95,6 +95,16 @@ impl Resources {
 }
 
 impl Listing {
+    /// Takes over what the server was seen to do under its old snapshot, which one listing cannot show.
+    pub fn keep_habits_of(&mut self, pinned: Option<&Self>) {
+        let before = pinned.map(|pinned| pinned.server.clone()).unwrap_or_default();
+        // An item that has come late once may be missing from any first listing.
+        let late = Vec::from_iter(before.late.intersection(&self.names()).cloned());
+        self.server.late.extend(late);
+        self.server.early.extend(before.early);
+        self.server.varying = before.varying;
+    }
+
     /// Each definition, under a name such as `tools/echo`.
     fn definitions(&self) -> impl Iterator<Item = (String, &str)> {
         [("tools", &self.tools), ("prompts", &self.prompts)].into_iter().flat_map(|(kind, definitions)| {

@@ -1,6 +1,7 @@
 //! Reads and writes snapshots. A snapshot is a server's listing on disk, pinned by its SHA-256.
 
 use std::borrow::Cow;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -44,6 +45,15 @@ pub fn load_sealed(state: &StateDir, id: &ServerId) -> Result<Option<(Listing, b
     let path = state.snapshot(id);
     let stored = read_text(&path, MAX_LEN)?;
     let Some(text) = stored.as_deref().or_else(|| builtin::snapshot(id)) else { return Ok(None) };
+    parse(&path, id, text).map(Some)
+}
+
+/// Reads a listing that [`save_as`] has put aside. `None` if there is no such file.
+pub fn load_from(path: &Path, id: &ServerId) -> Result<Option<Listing>> {
+    read_text(path, MAX_LEN)?.map(|text| Ok(parse(path, id, &text)?.0)).transpose()
+}
+
+fn parse(path: &Path, id: &ServerId, text: &str) -> Result<(Listing, bool)> {
     let broken = |why: String| {
         let hint = format!("Restore it, or delete it and run `chatloop-tools pin {id}`.");
         Code::InvalidConfig.fault(format!("the snapshot {} {why}", path.display()), hint)
@@ -54,7 +64,7 @@ pub fn load_sealed(state: &StateDir, id: &ServerId) -> Result<Option<(Listing, b
         Err(_) => Object::parse(text).and_then(|object| object.get("version")?.parse().ok()),
     };
     if let Some(version) = version.filter(|&version| version != VERSION) {
-        return Err(Fault::other_format(&path, version, VERSION));
+        return Err(Fault::other_format(path, version, VERSION));
     }
     let stored = stored.map_err(|error| broken(format!("cannot be read: {error}")))?;
     let listing = Listing {
@@ -70,7 +80,7 @@ pub fn load_sealed(state: &StateDir, id: &ServerId) -> Result<Option<(Listing, b
     if !is_sealed && listing.sha256() != stored.sha256 {
         return Err(broken("does not match its SHA-256".into()));
     }
-    Ok(Some((listing, is_sealed)))
+    Ok((listing, is_sealed))
 }
 
 /// A cheap hash which records that these exact bytes match their canonical hash and have passed [`strict`]. Repeating
@@ -108,6 +118,11 @@ pub fn save(state: &StateDir, id: &ServerId, listing: &Listing) -> Result<()> {
         return Ok(());
     }
     state_dir::write_atomically(&state.snapshot(id), &text)
+}
+
+/// Puts `listing` aside, and pins nothing.
+pub fn save_as(path: &Path, listing: &Listing) -> Result<()> {
+    state_dir::write_atomically(path, &render(listing))
 }
 
 fn render(listing: &Listing) -> String {

@@ -11,6 +11,7 @@ use super::commands::mcp::Mcp;
 use super::commands::reload::Reload;
 use super::commands::run::Run;
 use super::commands::schema::Format;
+use super::commands::search::Search;
 use super::commands::secret::Secret;
 use super::commands::service::Launcher;
 use super::commands::set::Set;
@@ -18,6 +19,7 @@ use super::commands::setup::Setup;
 use super::commands::supervise::Supervise;
 use super::commands::tunnel::Tunnel;
 use super::commands::uninstall::Uninstall;
+use super::commands::update::Update;
 use super::help::example;
 use super::log_view::Follow;
 use super::request_id;
@@ -58,8 +60,14 @@ pub enum Action {
     #[command(after_help = example("capabilities"))]
     Capabilities,
     /// Register an MCP server: run it once, pin what it offers, and leave it stopped
-    #[command(after_help = example(&format!("{ADD_FILES}\nadd docs --url https://example.com/mcp")))]
-    Add(Add),
+    #[command(after_help = example(&format!("{ADD_FILES}\nadd docs --url https://example.com/mcp\nadd notes --from org.example/notes --allow-write ~/notes")))]
+    Add(Box<Add>),
+    /// Find servers in the MCP registry, for `add --from`
+    #[command(after_help = example("search postgres"))]
+    Search(Search),
+    /// Move a tool that `add --from` has installed to its newest version, showing what that changes
+    #[command(after_help = example("update --dry-run\nupdate notes"))]
+    Update(Update),
     /// Change one key of a tool's entry
     #[command(after_help = example("set files start on-demand\nset github env.TOKEN '${GITHUB_TOKEN}'"))]
     Set(Set),
@@ -200,9 +208,10 @@ impl Action {
             | Self::Stop { id, .. }
             | Self::Restart { id }
             | Self::Status { id }
+            | Self::Update(Update { id, .. })
             | Self::Tools { id } => id.as_deref(),
-            Self::Add(Add { id, .. })
-            | Self::Set(Set { id, .. })
+            Self::Add(add) => Some(&add.id),
+            Self::Set(Set { id, .. })
             | Self::Remove { id }
             | Self::Enable { id, .. }
             | Self::Disable { id }

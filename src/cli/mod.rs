@@ -9,7 +9,9 @@ mod commands;
 mod diagnosis;
 mod format;
 mod help;
+mod input_flags;
 mod log_view;
+mod observed;
 mod operation;
 mod prompt;
 pub mod relay;
@@ -104,6 +106,9 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         Action::Setup(command) => return command.run(receipt).await,
         Action::Set(command) => return command.run(receipt).await,
         Action::Secret(command) => return command.run(receipt).await,
+        Action::Add(command) => return command.run(required_id()?, request_id).await.map(Finish::Report),
+        Action::Search(command) => return command.run(receipt).await,
+        Action::Update(command) => return command.run(receipt).await,
         Action::Import(command) => return command.run(receipt).await.map(Finish::Report),
         Action::Install(command) => return command.run(receipt).map(Finish::Report),
         Action::Uninstall(command) => return command.run(receipt).map(Finish::Report),
@@ -125,7 +130,6 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         Action::Restart { .. } => Operation::Restart { id: id? },
         Action::Status { .. } => Operation::Status { id: id? },
         Action::Shutdown => Operation::Shutdown,
-        Action::Add(add) => Operation::Add { id: required_id()?, entry: add.entry()? },
         Action::Remove { .. } => Operation::Remove { id: required_id()? },
         Action::Enable { on_demand, .. } => Operation::Enable { id: required_id()?, on_demand },
         Action::Disable { .. } => Operation::Disable { id: required_id()? },

@@ -23,6 +23,15 @@ pub fn confirm(question: &str, default: bool) -> bool {
     answer.is_some_and(|it| matches!((it.to_lowercase().as_str(), default), ("y" | "yes", _) | ("", true)))
 }
 
+/// Fails unless `--yes` was given or the person agrees.
+pub fn require_approval(is_given: bool, question: &str) -> Result<()> {
+    if is_given || can_ask() && confirm(question, false) {
+        return Ok(());
+    }
+    let hint = "To approve it, add `--yes`, or answer `y` in a terminal.";
+    Err(Code::ConfirmationRequired.fault("it was not approved, so nothing is changed", hint))
+}
+
 /// Asks for a value that is not shown as it is typed. Without a terminal, takes all of standard input but its last line
 /// breaks. `None` if the value is empty.
 pub fn hidden(label: &str) -> Result<Option<String>> {

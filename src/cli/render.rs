@@ -27,8 +27,13 @@ pub fn print_errors(answer: &Answer) -> ExitCode {
 
 /// Tells a person something about a command that has not failed.
 pub fn print_note(text: &str) {
+    print_aside(&format!("note: {text}"));
+}
+
+/// Prints lines that only a person needs.
+pub fn print_aside(text: &str) {
     if io::stderr().is_terminal() {
-        let _ = writeln!(io::stderr(), "note: {}", visible::escape(text));
+        let _ = writeln!(io::stderr(), "{}", visible::escape(text));
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::origin::Origin;
 use super::prefix::Prefix;
 use super::ready::Ready;
 use super::sandbox::Sandbox;
@@ -130,6 +131,8 @@ pub struct Entry {
     /// A hash of the server as a client had it, by which `import` and `install` know it after an edit.
     pub imported: Option<String>,
     pub imported_from: BTreeSet<Source>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Origin>,
 }
 
 /// Where a client had the server that a tool stands for.
@@ -181,6 +184,7 @@ impl Default for Entry {
             schemas: BTreeMap::new(),
             imported: None,
             imported_from: BTreeSet::new(),
+            from: None,
         }
     }
 }

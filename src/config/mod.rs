@@ -10,6 +10,7 @@ pub mod entry;
 pub mod env_file;
 pub mod environment;
 pub mod instance_id;
+pub mod origin;
 pub mod prefix;
 pub mod profile;
 pub mod ready;

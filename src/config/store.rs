@@ -44,7 +44,7 @@ pub fn load(state: &StateDir, id: &ServerId) -> Result<Entry> {
     parse(state, id, &text(state, id)?)
 }
 
-fn parse(state: &StateDir, id: &ServerId, text: &str) -> Result<Entry> {
+pub fn parse(state: &StateDir, id: &ServerId, text: &str) -> Result<Entry> {
     let path = state.entry(id);
     let Some(shipped) = builtin::entry(id) else { return Entry::parse(&path, text) };
     // Parse the user's file alone first, so that an error names a line of that file.
@@ -86,7 +86,7 @@ pub fn load_enabled(state: &StateDir, id: &ServerId) -> Result<Entry> {
     Some(load(state, id)?).filter(|entry| entry.enabled).ok_or_else(disabled)
 }
 
-fn text(state: &StateDir, id: &ServerId) -> Result<String> {
+pub fn text(state: &StateDir, id: &ServerId) -> Result<String> {
     let no_overrides = || builtin::entry(id).map(|_| "version = 1\n".to_owned());
     read_text(&state.entry(id), toml_file::MAX_LEN)?.or_else(no_overrides).ok_or_else(|| unknown(state, id))
 }
@@ -108,6 +108,11 @@ pub fn set(state: &StateDir, id: &ServerId, keys: &[(&str, Value)]) -> Result<()
     let assign =
         |text: String, (key, value): &(&str, Value)| assigned(&path, &text, &[Key::new(*key)], value);
     save(&path, &keys.iter().try_fold(before, assign)?)
+}
+
+/// Replaces the whole [`text`] of an entry.
+pub fn replace(state: &StateDir, id: &ServerId, text: &str) -> Result<()> {
+    save(&state.entry(id), text)
 }
 
 /// Sets one dotted key in an entry, if the entry is valid with that, and keeps every other byte. Returns whether

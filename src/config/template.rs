@@ -61,6 +61,15 @@ pub fn variables(written: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether `written` is one reference and nothing else, and so holds no secret itself.
+pub fn is_reference(written: &str) -> bool {
+    use Piece::{File, Project, Secret, Text, Variable};
+    matches!(
+        pieces(written).as_deref(),
+        Some([Text(""), Project | File(_) | Secret(_) | Variable(_, None), Text("")])
+    )
+}
+
 /// Whether `written` runs a command or reads a stored secret, which only the user may ask for.
 pub fn needs_trust(written: &str) -> bool {
     pieces(written).into_iter().flatten().any(|piece| matches!(piece, Piece::Command(_) | Piece::Secret(_)))

@@ -22,6 +22,9 @@ const PER_WINDOW: &str = "CLAUDE_CODE_SESSION_ID CLAUDE_CODE_MESSAGING_* CLAUDE_
 const PACKAGE_SOURCES: &str = "npm_config_registry NPM_CONFIG_REGISTRY npm_config_ignore_scripts \
     UV_INDEX* UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_EXCLUDE_NEWER UV_PYTHON UV_NATIVE_TLS UV_SYSTEM_CERTS";
 
+/// The variables that steer the package runners, the dynamic loader and this program.
+const STEERING: &str = "npm_config_* NPM_CONFIG_* UV_* PIP_* LD_* DYLD_* CHAT_LOOP_*";
+
 pub const SESSION_BUS: &str = "DBUS_SESSION_BUS_ADDRESS";
 
 /// The names of the variables that every server inherits. Some are globs.
@@ -38,6 +41,11 @@ pub fn is_base(name: &str) -> bool {
 
 pub fn is_package_source(name: &str) -> bool {
     is_in(PACKAGE_SOURCES, name)
+}
+
+/// Whether only the user may set it, and no publisher.
+pub fn is_reserved(name: &str) -> bool {
+    is_base(name) || is_in(STEERING, name)
 }
 
 pub fn is_per_window(name: &str) -> bool {

@@ -115,6 +115,16 @@ pub enum Operation {
         id: ServerId,
         entry: String,
     },
+    /// The first step of `update`. A supervisor that does not know it refuses it.
+    Try {
+        id: ServerId,
+        entry: Replacement,
+    },
+    /// Accepts what [`Self::Try`] has shown.
+    Update {
+        id: ServerId,
+        entry: Replacement,
+    },
     Remove {
         id: ServerId,
     },
@@ -140,6 +150,13 @@ pub enum Operation {
     },
 }
 
+/// The text of an entry as it was read, and as it is to be.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Replacement {
+    pub old: String,
+    pub new: String,
+}
+
 impl Operation {
     /// `None` for an operation on all servers.
     pub fn server(&self) -> Option<&ServerId> {
@@ -149,6 +166,8 @@ impl Operation {
                 id.as_ref()
             }
             Self::Add { id, .. }
+            | Self::Try { id, .. }
+            | Self::Update { id, .. }
             | Self::Remove { id }
             | Self::Enable { id, .. }
             | Self::Disable { id }
@@ -166,6 +185,8 @@ impl Operation {
             Self::Start { .. }
                 | Self::Restart { .. }
                 | Self::Add { .. }
+                | Self::Try { .. }
+                | Self::Update { .. }
                 | Self::Diff { .. }
                 | Self::Pin { .. }
                 | Self::Login { .. }

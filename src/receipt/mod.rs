@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::row::{Row, Status};
-pub use self::tool::{Connection, Delays, Diff, Evidence, InstanceResult, Outcome, State, ToolResult};
+pub use self::tool::{
+    Connection, Delays, Diff, Evidence, InstanceResult, Outcome, State, ToolResult, Versions,
+};
 use crate::fault::{Code, Fault};
 use crate::mcp::json::{self, Object};
 use crate::mcp::splice::Splice;

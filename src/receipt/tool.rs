@@ -55,6 +55,9 @@ pub enum Outcome {
     Unchanged,
     Drifted,
     Pinned,
+    /// A new version has been tried, and the old one stays.
+    UpdateAvailable,
+    Updated,
     Failed,
     IdentityUncertain,
     DeadlineExpired,
@@ -130,8 +133,19 @@ pub struct ToolResult {
     pub restart_needed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<Diff>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub versions: Option<Versions>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+}
+
+/// What `update` has found.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Versions {
+    /// Before the command.
+    pub installed: String,
+    /// Null if the registry could not be asked.
+    pub newest: Option<String>,
 }
 
 /// How often a running tool has answered nothing at all while calls of several clients were open.

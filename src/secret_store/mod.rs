@@ -12,4 +12,4 @@ mod stores;
 
 pub use self::lookup::{environment, rehearse, resolving};
 pub use self::name::SecretName;
-pub use self::stores::{StoreKind, get, list, offer_file_store, remove, set};
+pub use self::stores::{StoreKind, get, list, offer_file_store, remove, set, users};

@@ -1,5 +1,6 @@
 //! The name of a secret.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -19,10 +20,21 @@ impl SecretName {
         &self.0
     }
 
+    /// A name that is like `wanted`, and is not `taken`.
+    pub fn free(wanted: &str, taken: &BTreeSet<Self>) -> Self {
+        let stem = String::from_iter(wanted.chars().filter(|&c| is_allowed(c)).take(MAX_LEN - 8));
+        let mut names = [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}-{n}"))).map(Self);
+        names.find(|name| !taken.contains(name)).expect("there is no end to them")
+    }
+
     pub(super) fn unknown(&self) -> Fault {
         Code::UnknownSecret
             .fault(format!("there is no secret `{self}`"), format!("Run `chatloop-tools secret set {self}`."))
     }
+}
+
+fn is_allowed(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-/".contains(c)
 }
 
 impl FromStr for SecretName {
@@ -30,7 +42,6 @@ impl FromStr for SecretName {
 
     /// A wrong name is not quoted: it may be `NAME=value`, or the value alone.
     fn from_str(text: &str) -> Result<Self, Fault> {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-/".contains(c);
         if (1..=MAX_LEN).contains(&text.len()) && !text.starts_with('-') && text.chars().all(is_allowed) {
             return Ok(Self(text.into()));
         }

@@ -8,7 +8,10 @@ use serde::Serialize;
 use super::index::{Index, Place};
 use super::keyring::Item;
 use super::name::SecretName;
+use crate::config::store;
+use crate::config::template::{self, Piece};
 use crate::fault::{Fault, Result};
+use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
 type Variables = BTreeMap<String, String>;
@@ -26,6 +29,15 @@ pub enum StoreKind {
 pub fn list(state: &StateDir) -> Result<BTreeMap<SecretName, StoreKind>> {
     let kind = |place| if let Place::File { .. } = place { StoreKind::File } else { StoreKind::Keyring };
     Ok(Index::load(state)?.secrets.into_iter().map(|(name, place)| (name, kind(place))).collect())
+}
+
+/// The registered tools whose entries name the secret.
+pub fn users(state: &StateDir, name: &SecretName) -> Vec<ServerId> {
+    let names_it = |written: &str| {
+        template::pieces(written).is_some_and(|it| it.contains(&Piece::Secret(name.as_str())))
+    };
+    let is_user = |id: &ServerId| store::load(state, id).is_ok_and(|entry| entry.templates().any(names_it));
+    store::ids(state).into_iter().filter(is_user).collect()
 }
 
 /// `env` leads to the keyring.

@@ -17,6 +17,7 @@ use self::spellings::Spelling;
 use crate::fault::Fault;
 
 const REDACTED: &str = "[redacted]";
+const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"];
 /// How many layers of escapes are undone. A URL in JSON in a JSON log has three.
 const MAX_LAYERS: usize = 3;
 /// Less of a secret than this may stay at a cut, since ordinary text often ends as some secret begins.
@@ -127,7 +128,12 @@ fn at_cuts(secret: &str, text: &str, cuts: Cuts) -> impl Iterator<Item = Range<u
 }
 
 pub fn is_named_as_secret(name: &str) -> bool {
-    ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"].iter().any(|word| name.to_uppercase().contains(word))
+    SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
+}
+
+/// A stricter test than [`is_named_as_secret`], which `--max-tokens` and `KEY_FILE` pass too.
+pub fn ends_as_secret(name: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| name.to_uppercase().ends_with(word))
 }
 
 #[cfg(test)]

@@ -39,6 +39,11 @@ pub fn of_urls(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether a URL in `text` has a password.
+pub fn has_password(text: &str) -> bool {
+    text.split("://").skip(1).flat_map(login).any(|login| login.contains(':'))
+}
+
 /// The user and the password, and both together since each may be too short to be redacted alone.
 fn login(after_scheme: &str) -> impl Iterator<Item = &str> {
     let login = after_scheme.split('/').next().and_then(|authority| authority.rsplit_once('@'));

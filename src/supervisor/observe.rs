@@ -81,6 +81,7 @@ pub fn server(table: &Rc<InstanceTable>, id: &ServerId) -> ToolResult {
         starts_on_call: entry.as_ref().is_ok_and(|entry| table.starts_on_call(id, entry)),
         restart_needed,
         diff: None,
+        versions: None,
         notes: restart_needed
             .then_some(restart_note)
             .into_iter()

@@ -27,6 +27,7 @@ mod listing;
 mod login;
 mod login_peers;
 mod login_quirks;
+mod mcp_registry;
 mod only;
 mod orphans;
 mod peers;

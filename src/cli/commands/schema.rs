@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::capabilities::Capabilities;
 use super::import::Imported;
+use super::search::ServerList;
 use super::secret::SecretResult;
 use super::setup::SetupResult;
 use super::tools::ToolList;
@@ -26,9 +27,9 @@ use crate::config::profile::Profile;
 use crate::receipt::{CONTROL_CONTRACT, Receipt, TOOLS_CONTRACT};
 
 /// The commands whose receipts have one result for each server.
-const OPERATIONS: [&str; 15] = [
+const OPERATIONS: [&str; 16] = [
     "status", "start", "stop", "restart", "shutdown", "add", "remove", "enable", "disable", "diff", "pin",
-    "login", "logout", "set", "reload",
+    "login", "logout", "set", "reload", "update",
 ];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -70,6 +71,7 @@ fn of_receipts() -> Schema {
     let by_action = [
         (&OPERATIONS[..], types.subschema_for::<Receipt>()),
         (&["tools"], types.subschema_for::<ToolList>()),
+        (&["search"], types.subschema_for::<ServerList>()),
         (&["setup"], types.subschema_for::<Receipt<SetupResult>>()),
         (&["secret"], types.subschema_for::<Receipt<SecretResult>>()),
         (&["import"], types.subschema_for::<Receipt<Imported>>()),

@@ -7,8 +7,6 @@ use crate::cli::format::FormatFlag;
 use crate::cli::prompt;
 use crate::cli::render::{self, Align};
 use crate::config::caller::Caller;
-use crate::config::store;
-use crate::config::template::{self, Piece};
 use crate::fault::{Code, Fault, Result};
 use crate::receipt::{Finish, Outcome, Receipt, Row};
 use crate::secret_store::{self, SecretName, StoreKind};
@@ -77,7 +75,7 @@ impl Action {
         let (state, env) = (StateDir::open()?, Caller::this_process().env);
         let stored = secret_store::list(&state)?;
         let result = |name: SecretName, store, outcome| {
-            let used_by = users(&state, &name);
+            let used_by = secret_store::users(&state, &name);
             SecretResult { name, store, outcome, used_by }
         };
         Ok(match self {
@@ -138,12 +136,4 @@ impl Action {
             }
         }
     }
-}
-
-fn users(state: &StateDir, name: &SecretName) -> Vec<ServerId> {
-    let names_it = |written: &str| {
-        template::pieces(written).is_some_and(|it| it.contains(&Piece::Secret(name.as_str())))
-    };
-    let is_user = |id: &ServerId| store::load(state, id).is_ok_and(|entry| entry.templates().any(names_it));
-    store::ids(state).into_iter().filter(is_user).collect()
 }

@@ -3,18 +3,16 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, json};
 use toml_edit::{Key, Value};
 
 use super::add;
 use crate::cli::format::FormatFlag;
-use crate::cli::{operation, prompt, server_status};
+use crate::cli::observed::Observed;
+use crate::cli::prompt;
 use crate::config::store;
-use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::lock;
-use crate::receipt::{Answer, Finish, Outcome, Receipt, Row, Status};
+use crate::receipt::{Answer, Finish, Outcome, Receipt};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
@@ -32,22 +30,6 @@ pub struct Set {
     value: Option<String>,
     #[command(flatten)]
     format: FormatFlag,
-}
-
-/// The server's result of `status`, with the members that a supervisor of any version gave it.
-#[derive(Serialize, Deserialize)]
-#[serde(transparent)]
-struct Observed(Map<String, serde_json::Value>);
-
-impl Row for Observed {
-    /// An error in the status is the server's, and no failure of `set`.
-    fn error(&self) -> Option<&Fault> {
-        None
-    }
-
-    fn status(&self) -> Status {
-        Status::Ok
-    }
 }
 
 impl Set {
@@ -73,17 +55,19 @@ impl Set {
         let value = if is_project { add::project(value.as_ref())? } else { value };
         let is_changed = write(&state, &id, &keys, &value).await?;
 
-        let (mut observed, supervisor_pid) = observe(&state, &id).await.map_err(|fault| Fault {
+        let observed = Observed::status(&state, &id).await.map_err(|fault| Fault {
             message: format!("`{}` is set, but the status of {id} is unknown: {}", self.key, fault.message),
             ..fault
         })?;
         let verb = if is_changed { "is changed" } else { "had that value already" };
         let mut text = format!("`{}` of {id} {verb}.\n", self.key);
-        let notes = observed.0.get("notes").and_then(|notes| notes.as_array()).into_iter().flatten();
+        let notes = observed.members.get("notes").and_then(|notes| notes.as_array()).into_iter().flatten();
         text.extend(notes.filter_map(|note| Some(format!("{}\n", note.as_str()?))));
         let outcome = if is_changed { Outcome::Changed } else { Outcome::Unchanged };
-        observed.0.insert("outcome".into(), json!(outcome));
-        Ok((receipt.by_manager(supervisor_pid).with_rows(vec![observed]), text))
+        Ok((
+            receipt.by_manager(observed.supervisor_pid).with_rows(vec![observed.with_outcome(outcome)]),
+            text,
+        ))
     }
 }
 
@@ -102,12 +86,4 @@ async fn write(state: &StateDir, id: &ServerId, keys: &[Key], value: &str) -> Re
         }
         (changed, _) => changed,
     }
-}
-
-async fn observe(state: &StateDir, id: &ServerId) -> Result<(Observed, Option<u32>)> {
-    let status = Operation::Status { id: Some(id.clone()) };
-    let answer = operation::execute_with_progress(state, status, drop).await?;
-    let observed = server_status::results(&answer)?.pop().ok_or_else(|| store::unknown(state, id))?;
-    let receipt: serde_json::Value = serde_json::from_str(&answer.line).unwrap_or_default();
-    Ok((observed, receipt["managerPid"].as_u64().and_then(|pid| pid.try_into().ok())))
 }

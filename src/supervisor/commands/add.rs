@@ -15,6 +15,7 @@ use crate::config::instance_id::InstanceId;
 use crate::config::{builtin, store, template};
 use crate::fault::{Code, Fault, Result};
 use crate::grants::Refusal;
+use crate::mcp_registry::preview;
 use crate::receipt::{Evidence, Outcome, ToolResult};
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
@@ -59,7 +60,8 @@ pub async fn add(
             }
             let roots = second.filter(|it| it.listing.server.uses_roots()).map(|_| roots_advice(id));
             let limit = entry.project.iter().map(|at| format!("It is offered only in {}.", at.display()));
-            let notes = limit.chain(roots).chain(advice(id, &entry)).chain(withheld).collect();
+            let plan = entry.from.iter().flat_map(|_| preview(&entry));
+            let notes = plan.chain(limit).chain(roots).chain(advice(id, &entry)).chain(withheld).collect();
             Ok(ToolResult { evidence: Evidence::McpToolsList, notes, ..added })
         }
         // `login` reads the entry, so the entry is written although there is no snapshot yet.
@@ -76,7 +78,10 @@ pub async fn add(
                 let _ = fs::remove_dir_all(state.server_dir(id));
             }
             if let Some(output) = &fault.stderr {
-                let check = "Check that the command, run by itself, is an MCP server on stdio.";
+                let check = match entry.from {
+                    Some(_) => "Check its inputs, and whether it needs an `--allow-` flag.",
+                    None => "Check that the command, run by itself, is an MCP server on stdio.",
+                };
                 let fix = Refusal::advice(Refusal::all_in(output)).unwrap_or(check.into());
                 fault.hint = format!("Nothing was written. {fix}");
             }

@@ -7,6 +7,7 @@ mod pin;
 mod start;
 pub mod stop;
 mod switch;
+mod update;
 mod windows;
 
 use std::rc::Rc;
@@ -67,6 +68,8 @@ async fn results(table: &Rc<InstanceTable>, command: &Command) -> Result<Vec<Too
             stop::all(table).await
         }
         Operation::Add { id, entry } => vec![add::add(table, id, entry, caller()?).await?],
+        Operation::Try { id, entry } => vec![update::trial(table, id, entry, caller()?).await?],
+        Operation::Update { id, entry } => vec![update::accept(table, id, entry, caller()?).await?],
         Operation::Remove { id } => vec![add::remove(table, id).await?],
         Operation::Enable { id, on_demand } => vec![switch::enable(table, id, *on_demand)?],
         Operation::Disable { id } => vec![switch::disable(table, id).await?],

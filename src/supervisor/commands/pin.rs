@@ -72,11 +72,7 @@ async fn inspect(
     }
     let live = &mut offer.listing;
     check_schemas(id, &entry, live)?;
-    let before = pinned.as_ref().map(|pinned| pinned.server.clone()).unwrap_or_default();
-    // An item that has come late once may be missing from any first listing.
-    live.server.late.extend(before.late.intersection(&live.names()).cloned());
-    live.server.early.extend(before.early);
-    live.server.varying = before.varying;
+    live.keep_habits_of(pinned.as_ref());
     // A text that has changed may change with each process, and then the next start would fail again.
     if (pinned.is_none() || changes.is_some_and(|it| !it.changed.is_empty()))
         && !instance.observe().state.is_active()

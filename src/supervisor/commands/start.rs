@@ -105,7 +105,7 @@ async fn start_one(
     Ok(if is_launched { Outcome::Started } else { Outcome::AlreadyRunning })
 }
 
-async fn restart_one(
+pub async fn restart_one(
     table: &Rc<InstanceTable>,
     id: &ServerId,
     entry: &Entry,

@@ -103,6 +103,7 @@ fn observed(id: &ServerId, windows: &[Window]) -> ToolResult {
         starts_on_call: !windows.is_empty(),
         restart_needed: false,
         diff: None,
+        versions: None,
         notes: Vec::from_iter(window_summary::why_apart(id, windows)),
     }
 }

@@ -44,3 +44,13 @@ impl World {
         command
     }
 }
+
+/// The version of a package that `bin/setup` installs, from its line in a file of `tests/outside`.
+pub fn pinned_version(name: &str) -> &'static str {
+    let pins = [include_str!("../../outside/package.json"), include_str!("../../outside/requirements.txt")];
+    let line = pins
+        .iter()
+        .flat_map(|text| text.lines())
+        .find_map(|line| line.trim_start_matches([' ', '"']).strip_prefix(name));
+    line.unwrap().trim_matches(['"', ':', ' ', ',', '='])
+}

@@ -41,6 +41,8 @@ fn the_receipts_of_every_command_fit_in_success_and_in_failure() {
         (0, "set t env.A 1"),
         (0, "secret list"),
         (2, "secret remove none"),
+        (2, "search"),
+        (0, "update"),
         (0, "restart"),
         (0, "status"),
         (0, "tools"),

@@ -1,14 +1,22 @@
 //! `add`: turns the command's flags into the text of an entry, which the supervisor then registers.
 
+mod from;
+
 use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, DocumentMut, Table, value};
 
+use self::from::FromFlags;
+use crate::cli::operation;
 use crate::cli::sandbox_flags::SandboxFlags;
 use crate::config::entry::Share;
 use crate::config::{remote, search_path};
+use crate::control::protocol::Operation;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
+use crate::receipt::Answer;
+use crate::server_id::ServerId;
+use crate::state_dir::StateDir;
 
 #[derive(clap::Args)]
 pub struct Add {
@@ -39,34 +47,54 @@ pub struct Add {
     #[arg(long, conflicts_with_all = ["command", "cwd"])]
     url: Option<String>,
     /// A header for the remote server. V may hold ${VAR}, ${file:PATH}, ${secret:NAME} and ${cmd:COMMAND}
-    #[arg(long, value_name = "'K: V'", requires = "url", conflicts_with = "command")]
+    #[arg(long, value_name = "'K: V'", conflicts_with = "command")]
     header: Vec<String>,
     /// The server's command and its arguments
-    #[arg(last = true, required_unless_present = "url", value_name = "CMD")]
+    #[arg(last = true, required_unless_present_any = ["url", "from"], value_name = "CMD")]
     command: Vec<String>,
+    #[command(flatten)]
+    registry: FromFlags,
     #[command(flatten)]
     sandbox: SandboxFlags,
 }
 
 impl Add {
-    pub fn entry(&self) -> Result<String> {
+    pub async fn run(&self, id: ServerId, request_id: Option<String>) -> Result<Answer> {
+        if let Some(source) = &self.registry.from {
+            let own = self
+                .env
+                .iter()
+                .chain(&self.header)
+                .filter_map(|pair| pair.split(['=', ':']).next())
+                .collect();
+            return self
+                .registry
+                .install(id, source, &own, |command, url| self.entry(command, url), request_id)
+                .await;
+        }
+        let entry = self.entry(&self.command, self.url.as_deref())?.to_string();
+        operation::execute(&StateDir::open()?, Operation::Add { id, entry }, request_id).await
+    }
+
+    fn entry(&self, command: &[String], url: Option<&str>) -> Result<DocumentMut> {
         let mut entry = DocumentMut::new();
         entry["version"] = value(1);
         let project = self.project.as_deref().map(project).transpose()?;
-        if let Some((command, args)) = self.command.split_first() {
+        if let Some((command, args)) = command.split_first() {
             // A relative path is relative to this directory, wherever the server will run.
             let is_path = command.contains('/') && !command.starts_with('~');
             let lasting = || absolute(&search_path::lasting(command.as_ref()));
             entry["command"] = value(if is_path { lasting()? } else { command.clone() });
             entry["args"] = value(Array::from_iter(args));
-            let usual = (self.share == Share::All).then(|| Path::new(project.as_deref().unwrap_or(".")));
+            let here = self.registry.from.is_none().then_some(".");
+            let usual = project.as_deref().or(here).filter(|_| self.share == Share::All).map(Path::new);
             if let Some(cwd) = self.cwd.as_deref().or(usual) {
                 entry["cwd"] =
                     value(if cwd.starts_with("~") { cwd.to_string_lossy().into() } else { absolute(cwd)? });
             }
         }
         let optional = [
-            ("url", self.url.clone()),
+            ("url", url.map(str::to_owned)),
             ("project", project),
             ("start", self.on_demand.then(|| "on-demand".to_owned())),
             ("share", (self.share != Share::All).then(|| json::text(&self.share).replace('"', ""))),
@@ -74,7 +102,7 @@ impl Add {
             ("start_timeout", self.start_timeout.map(|limit| limit.to_string())),
             // The entry records this shell's PATH, since a desktop client's PATH lacks what version managers
             // add.
-            ("path", search_path::recorded().filter(|_| self.url.is_none())),
+            ("path", search_path::recorded().filter(|_| url.is_none())),
         ];
         for (key, text) in optional.into_iter().filter_map(|(key, text)| Some((key, text?))) {
             entry[key] = value(text);
@@ -100,7 +128,7 @@ impl Add {
             entry["sandbox"] =
                 toml_edit::ser::to_document(&sandbox).expect("it is a table").as_table().clone().into();
         }
-        Ok(entry.to_string())
+        Ok(entry)
     }
 }
 
