@@ -12,8 +12,6 @@ pub struct Rules {
     /// As `write`, but nobody else uses these, so it may also have sockets there.
     pub own: Vec<PathBuf>,
     pub reach: Reach,
-    /// The newest version of Landlock to use.
-    pub max_abi: Option<u8>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

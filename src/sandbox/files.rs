@@ -68,7 +68,7 @@ impl Granted {
             holes.iter().all(|it| !it.starts_with(folder)) && !folder.starts_with(&policy.state_dir)
         };
         let list = installation.list.into_iter().filter(has_no_hole).collect();
-        Rules { list, read, write, own, max_abi: policy.max_abi, ..Rules::default() }
+        Rules { list, read, write, own, ..Rules::default() }
     }
 }
 

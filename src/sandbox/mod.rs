@@ -69,7 +69,8 @@ async fn become_server(command: Vec<OsString>) -> Result<std::convert::Infallibl
     rules.reach = network::set_up(&policy.grants.network, has_proxy, &mut server.env).map_err(unavailable)?;
 
     let Server { file, name, args, env } = server;
-    let error = os::sandbox::command(&file, &name, rules).args(args).env_clear().envs(env).exec();
+    let error =
+        os::sandbox::command(&file, &name, rules, policy.max_abi).args(args).env_clear().envs(env).exec();
     Err(match error.raw_os_error() {
         None => unavailable(error),
         Some(_) => Code::StartFailed.fault(

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import socket
+import subprocess
 import sys
 
 LIBC = ctypes.CDLL(None, use_errno=True)
@@ -37,9 +38,8 @@ class Modules(dict):
 def attempt(expression):
     try:
         return f"open: {eval(expression, globals(), Modules())}"
-    except Exception as error:
-        is_refusal = isinstance(error, OSError) or type(error).__name__ == "CalledProcessError"
-        return f"{'shut' if is_refusal else 'wrong'}: {error}"
+    except (OSError, subprocess.CalledProcessError) as error:
+        return f"shut: {error}"
 
 
 for line in sys.stdin:

@@ -26,7 +26,7 @@ pub fn mechanism(_: Option<u8>) -> io::Result<String> {
 }
 
 /// `sandbox-exec` gives the program its path as its name.
-pub fn command(program: &Path, _name: &Path, rules: Rules) -> Command {
+pub fn command(program: &Path, _name: &Path, rules: Rules, _max_abi: Option<u8>) -> Command {
     let mut command = Command::new(SANDBOX_EXEC);
     command.args(seatbelt::arguments(&rules)).arg(program);
     command

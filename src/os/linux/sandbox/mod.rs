@@ -33,16 +33,19 @@ pub fn mechanism(max_abi: Option<u8>) -> io::Result<String> {
 
 /// A command that confines its process for good before it runs `program`. Use it with `exec`, from a process with one
 /// thread. An error with no number is the sandbox's, and not the program's.
-pub fn command(program: &Path, name: &Path, rules: Rules) -> Command {
+pub fn command(program: &Path, name: &Path, rules: Rules, max_abi: Option<u8>) -> Command {
     let mut command = Command::new(program);
     command.arg0(name);
     // SAFETY: `exec` does not fork, so the closure runs in an ordinary process.
-    unsafe { command.pre_exec(move || confine(&rules).map_err(|error| io::Error::other(error.to_string()))) };
+    unsafe {
+        command
+            .pre_exec(move || confine(&rules, max_abi).map_err(|error| io::Error::other(error.to_string())))
+    };
     command
 }
 
-fn confine(rules: &Rules) -> Result<(), Box<dyn std::error::Error>> {
-    let abi = landlock::abi(rules.max_abi)?;
+fn confine(rules: &Rules, max_abi: Option<u8>) -> Result<(), Box<dyn std::error::Error>> {
+    let abi = landlock::abi(max_abi)?;
     landlock::enforce(rules, abi)?;
     // Landlock has set `no_new_privs`, so not even root gets these back.
     let none = CapabilitySet::empty();
