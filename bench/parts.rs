@@ -18,6 +18,7 @@ mod http;
 mod race;
 mod reload;
 mod report;
+mod sandbox;
 mod scale;
 mod servers;
 mod site;
@@ -30,7 +31,7 @@ use std::process::ExitCode;
 
 type Measure = fn(&Path, &mut report::Report);
 
-const PARTS: [(&str, Measure); 11] = [
+const PARTS: [(&str, Measure); 12] = [
     ("calls", race::measure),
     ("bridge", calls::measure),
     ("terminal", terminal::measure),
@@ -39,6 +40,7 @@ const PARTS: [(&str, Measure); 11] = [
     ("tunnel", tunnel::measure),
     ("daily", daily::measure),
     ("dropin", dropin::measure),
+    ("sandbox", sandbox::measure),
     ("scale", scale::measure),
     ("reload", reload::measure),
     ("flood", floods::measure),
