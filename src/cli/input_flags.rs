@@ -135,6 +135,14 @@ fn unknown(key: Option<&str>, questions: &[Question]) -> Fault {
 }
 
 impl Gathered {
+    /// A line that names the inputs which have no answer; `None` if there are none.
+    pub fn left_open(&self, questions: &[Question]) -> Option<String> {
+        let open =
+            Vec::from_iter(questions.iter().map(|it| it.key).filter(|key| !self.answers.contains_key(*key)));
+        (!open.is_empty())
+            .then(|| format!("Optional inputs (see --set): {}", visible::excerpt(&open.join(" "))))
+    }
+
     /// Stores the secrets while `work` runs, and keeps those that the entry of `id` names afterwards.
     pub async fn storing<T>(
         &self,

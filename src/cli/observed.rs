@@ -46,6 +46,15 @@ impl Observed {
         self
     }
 
+    pub fn noting(mut self, notes: Vec<String>) -> Self {
+        for note in notes {
+            if let Value::Array(known) = self.members.entry("notes").or_insert(json!([])) {
+                known.push(note.into());
+            }
+        }
+        self
+    }
+
     pub fn failing(mut self, fault: Fault) -> Self {
         self.members.insert("error".into(), json!(fault));
         Self { failure: Some(fault), ..self.with_outcome(Outcome::Failed) }

@@ -59,6 +59,10 @@ impl Ecosystem {
             _ => return Err(format!("a package of the kind `{kind}`")),
         };
         let fits = |pattern, text| Regex::new(pattern).expect("the pattern is valid").is_match(text);
+        let mut arguments = package.runtime_arguments.iter().chain(&package.package_arguments);
+        if let Some(odd) = arguments.find(|it| !matches!(it.kind.as_str(), "named" | "positional")) {
+            return Err(format!("a package on {kind} with an argument of the type `{}`", odd.kind));
+        }
         match package.transport.as_ref().map_or("stdio", |transport| &transport.kind) {
             _ if !fits(ecosystem.identifier, identifier) => {
                 Err(format!("`{identifier}`, which is no name on {kind}"))

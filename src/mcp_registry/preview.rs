@@ -26,7 +26,7 @@ pub fn preview(entry: &Entry) -> Vec<String> {
             lines.extend(entry.headers.iter().map(|(name, value)| {
                 format!("Sends: {}: {}", quoted(name), shown(written.headers.get(name), value))
             }));
-            lines.push("Reaches: nothing on this machine; that host sees every call".into());
+            lines.push("That host sees every call, and no program of its own runs here".into());
         }
         None => {
             let word = |word: &Text| shown(written.args.iter().find(|it| **it == word.0), word);

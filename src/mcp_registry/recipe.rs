@@ -66,6 +66,20 @@ impl<'a> Recipe<'a> {
         Ok(Self::Remote { url: url.into(), headers: &remote.headers })
     }
 
+    /// What a user should know of `server` before it is installed in this way.
+    pub fn warnings(&self, server: &Server) -> Vec<String> {
+        let why = &server.standing.status_message;
+        let deprecated = server.is_deprecated().then(|| format!("Its publisher has deprecated it. {why}"));
+        let unusable = server.packages.iter().filter_map(|package| Ecosystem::of(package).err());
+        let passed_over =
+            unusable.filter(|_| self.kind() == Kind::Remote).map(|what| format!("Not usable: {what}."));
+        deprecated
+            .into_iter()
+            .chain(passed_over.take(1))
+            .map(|line| visible::excerpt(line.trim_end()))
+            .collect()
+    }
+
     pub fn kind(&self) -> Kind {
         if let Self::Package(_, ecosystem) = self { ecosystem.kind } else { Kind::Remote }
     }
@@ -245,6 +259,7 @@ mod tests {
             (json!({"version": "1.0"}), "`1.0`"),
             (json!({"version": "1.*", "registryType": "pypi"}), "`1.*`"),
             (json!({"version": "$VERSION", "registryType": "pypi"}), "`$VERSION`"),
+            (json!({"packageArguments": [{"type": "Named"}]}), "`Named`"),
             (json!({"transport": {"type": "streamable-http"}}), "`streamable-http`"),
         ] {
             let message = launch(&with_package(package), &[]).err().unwrap().message;

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::config::entry::Text;
-use crate::visible;
 
 const OFFICIAL_META: &str = "io.modelcontextprotocol.registry/official";
 
@@ -102,12 +101,6 @@ impl Server {
 
     pub fn is_deprecated(&self) -> bool {
         self.standing.status == "deprecated"
-    }
-
-    /// What a user should know before installing it.
-    pub fn warning(&self) -> Option<String> {
-        let why = visible::excerpt(&self.standing.status_message);
-        self.is_deprecated().then(|| format!("Its publisher has deprecated it. {why}").trim_end().into())
     }
 
     /// Versions that are not semantic have no order.

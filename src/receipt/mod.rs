@@ -46,7 +46,7 @@ pub struct Receipt<R = ToolResult> {
     /// Why the command failed as a whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Fault>,
-    /// What to do next: after `setup`, or about a supervisor that is not the program as it is now installed.
+    /// What to do next: after `setup` or `add --from`, or about a supervisor that is not the program as it is now installed.
     #[serde(skip_serializing_if = "Option::is_none")]
     advice: Option<String>,
 }

@@ -112,7 +112,8 @@ impl Update {
         }
         let text = rewrite::updated(&tool.text, &tool.entry, &old.written, &new)?;
         let entry = store::parse(state, id, &text)?;
-        render::print_aside(&Vec::from_iter(server.warning().into_iter().chain(preview(&entry))).join("\n"));
+        let warnings = recipe.warnings(&server);
+        render::print_aside(&[warnings.clone(), preview(&entry)].concat().join("\n"));
         // An agent's `update` may try what a sandbox holds. Anything else that runs needs a yes.
         if prompt::can_ask() || entry.url.is_none() && entry.sandbox.is_none() {
             prompt::require_approval(
@@ -121,7 +122,7 @@ impl Update {
             )?;
         }
         let replacement = Replacement { old: tool.text.clone(), new: text };
-        gathered.storing(state, id, self.replace(state, id, replacement)).await
+        Ok(gathered.storing(state, id, self.replace(state, id, replacement)).await?.noting(warnings))
     }
 
     async fn replace(&self, state: &StateDir, id: &ServerId, replacement: Replacement) -> Result<Observed> {

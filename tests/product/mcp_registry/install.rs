@@ -105,7 +105,14 @@ fn whatever_stops_an_installation_is_explained_and_leaves_nothing() {
         (
             2,
             given.into(),
-            &["CONFIRMATION_REQUIRED", "Runs: npx -y notes@1.0.0", "secret:t.PASS", "/work", "--yes"],
+            &[
+                "CONFIRMATION_REQUIRED",
+                "Runs: npx -y notes@1.0.0",
+                "secret:t.PASS",
+                "DATABASE OTHER_KEY",
+                "/work",
+                "--yes",
+            ],
         ),
         (2, format!("{given} --set REGION=us"), &["more than once"]),
         (2, "--set PASS=made-up --set REGION=made-up".into(), &["one of those"]),
@@ -183,14 +190,21 @@ fn a_remote_server_gets_its_url_and_its_token_and_an_update_keeps_them_at_that_h
     let release = |version: &str, origin: &str| {
         let remote = json!({"type": "streamable-http", "url": format!("{origin}/{{team}}/{version}"),
             "variables": {"team": {"isRequired": true}}, "headers": [{"name": "Authorization", "isSecret": true}]});
-        registry.publish(json!({"name": NOTES, "version": version, "remotes": [remote]}));
+        let image = json!({"registryType": "oci"});
+        registry.publish_as(
+            "deprecated",
+            json!({"name": NOTES, "version": version, "packages": [image], "remotes": [remote]}),
+        );
     };
     release("1", &server.origin);
     let add = "add t --from org.example/notes --on-demand --set team=blue --set Authorization=made-up --store file --yes";
     assert_mentions(registry.exits(&world, 2, &format!("{add} --sandbox")), &["is remote"]);
-    assert_mentions(registry.exits(&world, 0, add), &["Connects to: ", "/blue/1"]);
+    assert_mentions(
+        registry.exits(&world, 0, add),
+        &["Connects to: ", "/blue/1", "deprecated", "the kind `oci`"],
+    );
     release("2", &server.origin);
-    registry.exits(&world, 0, "update t --yes");
+    assert_mentions(registry.exits(&world, 0, "update t --yes"), &["UPDATED", "deprecated"]);
     assert_eq!(world.client().text("t__do", json!({})), "done");
     assert_mentions(&server.requests("tools/call")[0], &["/blue/2 ", "Bearer made-up"]);
     assert_eq!(files_with(&world, "made-up"), "./secrets.json\n");

@@ -53,6 +53,8 @@ impl FromFlags {
         request_id: Option<String>,
     ) -> Result<Answer> {
         let state = StateDir::open()?;
+        // A repeated request must get the same receipt.
+        let is_repeatable = request_id.is_some();
         let register =
             |entry| operation::execute(&state, Operation::Add { id: id.clone(), entry }, request_id);
         // The supervisor refuses the id, or repeats its receipt if this request has registered it.
@@ -62,7 +64,8 @@ impl FromFlags {
         let source = Source::named(source)?;
         let server = source.load().await?;
         let recipe = Recipe::choose(&server, self.kind)?;
-        let gathered = self.inputs.gather(&state, &id, &recipe.questions(), &Answers::new(), own)?;
+        let questions = recipe.questions();
+        let gathered = self.inputs.gather(&state, &id, &questions, &Answers::new(), own)?;
         let origin = source.origin(&server, &recipe, gathered.answers.clone())?;
 
         let command =
@@ -81,7 +84,9 @@ impl FromFlags {
         let entry =
             Entry::parse(&state.entry(&id), &text).map_err(|fault| fault.with_code(Code::InvalidArgument))?;
 
-        let plan = Vec::from_iter(server.warning().into_iter().chain(preview(&entry)));
+        let warnings = recipe.warnings(&server);
+        let plan =
+            [warnings.clone(), Vec::from_iter(gathered.left_open(&questions)), preview(&entry)].concat();
         render::print_aside(&plan.join("\n"));
         prompt::require_approval(self.yes, &format!("Add it as {id}?")).map_err(|mut fault| {
             if !prompt::can_ask() {
@@ -89,7 +94,8 @@ impl FromFlags {
             }
             fault
         })?;
-        gathered.storing(&state, &id, register(text)).await
+        let answer = gathered.storing(&state, &id, register(text)).await?;
+        Ok(if warnings.is_empty() || is_repeatable { answer } else { answer.advising(&warnings.join(" ")) })
     }
 
     fn fit_for_a_package(&self, entry: &mut DocumentMut) {
