@@ -120,13 +120,8 @@ fn whatever_stops_an_installation_is_explained_and_leaves_nothing() {
         (2, format!("{given} --set made-up"), &["no input", "OTHER_KEY"]),
         (2, format!("{given} --set --apiClientSecret=made-up"), &["among the arguments"]),
         (2, format!("{given} --kind remote"), &["only a package on npm"]),
-        (5, format!("{given} --yes --store keyring"), &["KEYRING_UNAVAILABLE", "--store file"]),
         (5, format!("{given} --yes --store file"), &["no such region"]),
     ] {
-        // A Mac always has a Keychain, which a test must not touch.
-        if flags.ends_with("keyring") && cfg!(target_os = "macos") {
-            continue;
-        }
         let receipt = shop.exits(code, &format!("{ADD} {flags}")).to_string();
         assert_mentions(&receipt, parts);
         assert!(!receipt.contains("made-up"), "{receipt}");
@@ -212,4 +207,28 @@ fn a_remote_server_gets_its_url_and_its_token_and_an_update_keeps_them_at_that_h
     release("3", &elsewhere.origin);
     assert_mentions(registry.exits(&world, 5, "update t --yes"), &["another host"]);
     assert!(elsewhere.requests("").is_empty());
+}
+
+// A Mac always has a Keychain, which a test must not touch.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs script"]
+fn without_a_keyring_a_secret_input_goes_to_the_file_only_if_the_user_says_so() {
+    let (world, server) = (World::new(), StandIn::start(|_, body| plain_server(body)));
+    let remote = json!({"type": "sse", "url": server.origin, "headers": [{"name": "X-Key"}]});
+    world.write("server.json", json!({"name": NOTES, "version": "1", "remotes": [remote]}).to_string());
+    let no_bus = [("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", world.path("no-bus")))];
+    let line = "add t --from server.json --set X-Key=made-up --yes";
+    let (_, receipt) = World::receipt(world.command(&Vec::from_iter(line.split(' '))).envs(no_bus.clone()));
+    assert_mentions(&receipt["error"], &["KEYRING_UNAVAILABLE", "--store file"]);
+    let shown = |typed| {
+        shown_after(
+            world.on_terminal(&format!("$PROGRAM {line}")).envs(no_bus.clone()).spawn().unwrap(),
+            typed,
+        )
+    };
+    assert_mentions(shown("\n"), &["Use a file", "KEYRING_UNAVAILABLE"]);
+    assert_nothing_written(&world);
+    assert_mentions(shown("y\n"), &["ADDED"]);
+    assert_eq!(files_with(&world, "made-up"), "./secrets.json\n");
 }
