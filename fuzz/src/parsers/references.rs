@@ -1,13 +1,12 @@
 //! An entry's string is the sum of its pieces, and text that has been escaped refers to nothing.
 
 use super::Parser;
-use crate::clients::template::escape;
-use crate::config::template::{Piece, pieces};
+use crate::config::template::{Piece, escape, pieces};
 
 pub const PARSER: Parser = Parser {
     check,
     seeds: &["Bearer ${TOKEN} ${A:-b:-c}${file:~/a:-b}", "$${A} $$$${B} ${project}/$x ${"],
-    words: "$|${|$${|}|:-|file:|project|é",
+    words: "$|${|$${|}|:-|file:|secret:|cmd:|project|é",
 };
 
 fn check(input: &[u8]) {
@@ -27,6 +26,8 @@ fn check(input: &[u8]) {
         Piece::Text(text) => escape(text),
         Piece::Project => "${project}".into(),
         Piece::File(path) => format!("${{file:{path}}}"),
+        Piece::Secret(name) => format!("${{secret:{name}}}"),
+        Piece::Command(line) => format!("${{cmd:{line}}}"),
         Piece::Variable(name, None) => format!("${{{name}}}"),
         Piece::Variable(name, Some(default)) => format!("${{{name}:-{default}}}"),
     });
