@@ -33,7 +33,7 @@ fn a_server_sees_only_the_environment_that_its_entry_asks_for() {
 fn a_missing_variable_fails_the_start_by_name() {
     let world = World::new();
     world.register("t", &[], "env = { TOKEN = \"${GITHUB_TOKEN}\" }");
-    assert_mentions(world.result(5, &["start", "t"]), &["START_FAILED", "GITHUB_TOKEN", "${file:"]);
+    assert_mentions(world.result(5, &["start", "t"]), &["START_FAILED", "GITHUB_TOKEN", "${secret:"]);
     assert_eq!(world.journal("t", "started").len(), 0);
 }
 
