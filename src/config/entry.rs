@@ -238,6 +238,10 @@ impl Entry {
         self.command == THIS_PROGRAM || self.url.is_some()
     }
 
+    pub fn has_private_home(&self) -> bool {
+        self.private_home || self.sandbox.is_some()
+    }
+
     /// The values that may hold references.
     pub fn templates(&self) -> impl Iterator<Item = &str> {
         let args = self.args.iter().filter(|_| self.expand_args);

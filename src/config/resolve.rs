@@ -41,7 +41,7 @@ pub fn environment(
     }
     variables.insert("PATH".into(), search_path(entry, caller));
     let as_text = |path: &Path| path.to_string_lossy().into_owned();
-    if entry.private_home || entry.sandbox.is_some() {
+    if entry.has_private_home() {
         variables.retain(|name, _| !(name.starts_with("XDG_") && name.ends_with("_HOME")));
         variables.insert("HOME".into(), as_text(&state.private_home(id)));
     }

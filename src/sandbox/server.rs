@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use crate::config::variables::SESSION_BUS;
 use crate::fault::{Code, Result};
 use crate::grants::Policy;
 use crate::process::confined::Variables;
@@ -14,7 +15,7 @@ const SESSION_VARIABLES: [&str; 9] = [
     "XDG_DATA_HOME",
     "XDG_STATE_HOME",
     "XDG_RUNTIME_DIR",
-    "DBUS_SESSION_BUS_ADDRESS",
+    SESSION_BUS,
     "SSH_AUTH_SOCK",
     "TMUX",
     "XAUTHORITY",

@@ -116,7 +116,7 @@ async fn prepare(
     let pinned = snapshot::load(&run.state, &id)?;
     let claim = Claim::take(&id, &run.folder, entry.stop_timeout.0).await?;
     claim.check_vacant().await?;
-    if entry.private_home || entry.sandbox.is_some() {
+    if entry.has_private_home() {
         state_dir::create_private(&run.state.private_home(&id))?;
     }
     start_needs.await?;

@@ -9,13 +9,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
-
 use crate::builtin::claude::session::SessionId;
 use crate::fault::{Code, Fault, Result};
 use crate::lock;
 
-const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 const TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub struct Lock {
@@ -27,12 +24,8 @@ impl Lock {
     /// Takes the lock, waiting for the holder's turn to end. Cancel safe.
     pub async fn take(folder: &Path, session: SessionId) -> Result<Self> {
         let path = folder.join(format!("locks/{session}"));
-        let deadline = Instant::now() + TIMEOUT;
-        while Instant::now() < deadline {
-            match try_take(&path)? {
-                Some(file) => return Ok(Self { file, path }),
-                None => sleep(RETRY_INTERVAL).await,
-            }
+        if let Some(file) = lock::within(TIMEOUT, || try_take(&path)).await? {
+            return Ok(Self { file, path });
         }
         let message = format!("another process has been working in the conversation {session} for an hour");
         Err(Code::Busy.fault(message, "Wait for it to end, or fork the conversation."))

@@ -12,6 +12,7 @@ use clap::ValueEnum;
 
 pub use self::results::Imported;
 use self::results::Outcome;
+use crate::cli::prompt;
 use crate::clients::client::Client;
 use crate::clients::config::Config;
 use crate::clients::definition::Registered;
@@ -51,7 +52,7 @@ impl Import {
         let mut results: Vec<_> = plan.iter().map(|(server, step)| Imported::planned(server, step)).collect();
 
         prompts::show_plan(&results);
-        let may_ask = !self.yes && !self.dry_run && prompts::can_prompt();
+        let may_ask = !self.yes && !self.dry_run && prompt::can_ask();
         if may_ask
             && results.iter().any(|result| result.outcome == Outcome::WouldImport)
             && !prompts::confirm()

@@ -3,15 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::results::{Imported, Outcome};
+use crate::cli::prompt;
 use crate::cli::render::{self, Align};
 use crate::clients::definition::Definition;
 use crate::fault::Result;
 use crate::state_dir;
 use crate::visible;
-
-pub fn can_prompt() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
-}
 
 /// Shows what will be run and what is left out, file by file.
 pub fn show_plan(results: &[Imported]) {
@@ -45,13 +42,11 @@ fn planned_action(result: &Imported) -> String {
 
 /// Line breaks become spaces: a name that has one could otherwise pass for the line of a harmless server.
 fn print_line(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", visible::escape(line).replace('\n', " "));
+    let _ = writeln!(io::stderr(), "{}", visible::one_line(line));
 }
 
 pub fn confirm() -> bool {
-    let _ = write!(io::stderr(), "Run each once, to pin its tools? [Y/n] ");
-    let answer = io::stdin().lines().next().and_then(Result::ok);
-    answer.is_some_and(|answer| ["", "y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    prompt::confirm("Run each once, to pin its tools?", true)
 }
 
 /// Asks for each missing value that VS Code would ask for, and stores it. Returns why the server cannot be
