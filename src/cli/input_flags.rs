@@ -1,5 +1,6 @@
 //! `--set` and `--store`, which `add --from` and `update` share: gathers a server's inputs, and stores the secret ones.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -17,7 +18,7 @@ use crate::{home, visible};
 pub struct InputFlags {
     /// An input of the server. KEY alone is a bare flag, or else is asked for or read from standard input
     #[arg(long, value_name = "KEY[=VALUE]", allow_hyphen_values = true)]
-    pub set: Vec<String>,
+    set: Vec<String>,
     /// Where secret inputs are kept [default: keyring]
     #[arg(long)]
     store: Option<StoreKind>,
@@ -156,7 +157,9 @@ impl Gathered {
             work.await
         }
         .await;
-        for name in self.secrets.keys().filter(|name| !secret_store::users(state, name).contains(id)) {
+        let users = LazyCell::new(|| secret_store::users(state));
+        let is_used = |name: &SecretName| users.get(name.as_str()).is_some_and(|ids| ids.contains(id));
+        for name in self.secrets.keys().filter(|name| !is_used(name)) {
             let _ = secret_store::remove(state, name, &env).await;
         }
         outcome

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use reqwest::StatusCode;
+use reqwest::{Client, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -25,6 +25,7 @@ const MIN_QUERY_LEN: usize = 3;
 
 pub struct Registry {
     base: Url,
+    client: Client,
 }
 
 pub struct Matches {
@@ -43,7 +44,7 @@ impl Registry {
             let hint = format!("Set {VARIABLE} to a URL that begins with https://, or unset it.");
             Code::InvalidArgument.fault("the registry's address is no URL", hint)
         })?;
-        Ok(Self { base })
+        Ok(Self { base, client: http_client::client(|it| it.timeout(TIMEOUT))? })
     }
 
     /// The base URL without a login; `None` for the public registry.
@@ -124,8 +125,7 @@ impl Registry {
             true => self.broken("has not answered in time"),
             false => self.broken(&format!("cannot be reached: {}", http_client::cause(&error))),
         };
-        let response =
-            http_client::client(|it| it.timeout(TIMEOUT))?.get(url).send().await.map_err(failed)?;
+        let response = self.client.get(url).send().await.map_err(failed)?;
         let status = response.status();
         let body = http_client::body(response, MAX_BODY).await.map_err(failed)?;
         let body = body.ok_or_else(|| self.broken(&format!("sent more than {} MiB", MAX_BODY >> 20)))?;

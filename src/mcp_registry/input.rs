@@ -147,22 +147,17 @@ impl Question<'_> {
                 );
             }
             let Value::Text(text) = answer else { continue };
-            let fits = match &*self.input.format {
-                _ if text.is_empty() => self.may_be_bare() || !self.is_required,
-                _ if !self.input.choices.is_empty() => {
-                    self.input.choices.iter().any(|choice| choice.0 == *text)
+            let choices = &self.input.choices;
+            let (fits, hint) = match &*self.input.format {
+                _ if !choices.is_empty() => {
+                    (choices.iter().any(|it| it.0 == *text), "Give one of those words.")
                 }
-                "number" => text.parse::<f64>().is_ok(),
-                "boolean" => text.parse::<bool>().is_ok(),
-                _ => true,
+                "number" => (text.parse::<f64>().is_ok(), "Give a number."),
+                "boolean" => (text.parse::<bool>().is_ok(), "Give `true` or `false`."),
+                _ => (true, "Give a value."),
             };
+            let fits = if text.is_empty() { self.may_be_bare() || !self.is_required } else { fits };
             if !fits {
-                let hint = match &*self.input.format {
-                    _ if !self.input.choices.is_empty() => "Give one of those words.",
-                    "number" => "Give a number.",
-                    "boolean" => "Give `true` or `false`.",
-                    _ => "Give a value.",
-                };
                 return refuse("does not take that value", hint);
             }
         }

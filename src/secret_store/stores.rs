@@ -1,6 +1,6 @@
 //! Reads and changes secrets, each in the store that the index names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -31,13 +31,18 @@ pub fn list(state: &StateDir) -> Result<BTreeMap<SecretName, StoreKind>> {
     Ok(Index::load(state)?.secrets.into_iter().map(|(name, place)| (name, kind(place))).collect())
 }
 
-/// The registered tools whose entries name the secret.
-pub fn users(state: &StateDir, name: &SecretName) -> Vec<ServerId> {
-    let names_it = |written: &str| {
-        template::pieces(written).is_some_and(|it| it.contains(&Piece::Secret(name.as_str())))
-    };
-    let is_user = |id: &ServerId| store::load(state, id).is_ok_and(|entry| entry.templates().any(names_it));
-    store::ids(state).into_iter().filter(is_user).collect()
+/// The registered tools that name each secret in their entries.
+pub fn users(state: &StateDir) -> BTreeMap<String, BTreeSet<ServerId>> {
+    let mut users = BTreeMap::<_, BTreeSet<_>>::new();
+    for id in store::ids(state) {
+        let Ok(entry) = store::load(state, &id) else { continue };
+        for piece in entry.templates().filter_map(template::pieces).flatten() {
+            if let Piece::Secret(name) = piece {
+                users.entry(name.to_owned()).or_default().insert(id.clone());
+            }
+        }
+    }
+    users
 }
 
 /// `env` leads to the keyring.

@@ -74,8 +74,9 @@ impl Action {
     async fn carry_out(&self) -> Result<Vec<SecretResult>> {
         let (state, env) = (StateDir::open()?, Caller::this_process().env);
         let stored = secret_store::list(&state)?;
+        let users = secret_store::users(&state);
         let result = |name: SecretName, store, outcome| {
-            let used_by = secret_store::users(&state, &name);
+            let used_by = users.get(name.as_str()).into_iter().flatten().cloned().collect();
             SecretResult { name, store, outcome, used_by }
         };
         Ok(match self {
