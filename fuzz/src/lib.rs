@@ -57,8 +57,11 @@ mod builtin {
         pub mod keys;
         pub mod name;
         pub mod output {
+            pub mod binary;
             pub mod cleaner;
-            pub mod line;
+            pub mod emulator;
+            pub mod returned;
+            pub mod screen;
         }
         pub mod shell {
             pub mod fences;

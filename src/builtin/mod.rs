@@ -5,6 +5,7 @@
 //! the supervisor passes on.
 
 pub mod claude;
+mod elicitation;
 pub mod extension;
 mod javascript;
 mod rmcp;

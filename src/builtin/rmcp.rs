@@ -4,16 +4,22 @@
 use std::io;
 use std::os::fd::AsFd;
 
-use rmcp::model::{CallToolResult, Implementation, RequestMetaObject, ServerCapabilities, ServerConfig};
+use rmcp::model::{
+    CallToolResult, ContentBlock, Implementation, JsonObject, RequestMetaObject, ServerCapabilities,
+    ServerConfig,
+};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ServerHandler, ServiceExt};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::MAX_MESSAGE;
-use crate::mcp::origin::{self, Origin};
+use crate::mcp::origin::{self, Origin, ResultFormat};
+
+/// The argument by which a call chooses its [`ResultFormat`].
+pub const FORMAT: &str = "format";
 
 /// Serves MCP until the input ends. The standard streams must be pipes, as the supervisor makes them.
 pub async fn serve(handler: impl ServerHandler) -> Result<()> {
@@ -50,6 +56,42 @@ pub fn structured(value: &impl Serialize) -> CallToolResult {
     CallToolResult::structured(json!(value))
 }
 
-pub fn failure(fault: &Fault) -> CallToolResult {
-    CallToolResult::structured_error(json!({"error": fault}))
+/// As [`structured`], with `as_text` in place of the JSON if the caller has asked for text.
+pub fn structured_in(
+    format: ResultFormat,
+    value: &impl Serialize,
+    as_text: impl FnOnce() -> String,
+) -> CallToolResult {
+    let mut result = structured(value);
+    if format == ResultFormat::Text {
+        result.content = vec![ContentBlock::text(as_text())];
+    }
+    result
+}
+
+pub fn failure(format: ResultFormat, fault: &Fault) -> CallToolResult {
+    let mut result = structured_in(format, &json!({"error": fault}), || format!("{}: {fault}", fault.code));
+    result.is_error = Some(true);
+    result
+}
+
+/// `text`, and on a line of its own the `facts` in brackets.
+pub fn with_status_line(text: &str, facts: impl IntoIterator<Item = Option<String>>) -> String {
+    let line_break = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    format!("{text}{line_break}[{}]", Vec::from_iter(facts.into_iter().flatten()).join("; "))
+}
+
+pub fn format_schema() -> Value {
+    json!({"type": "string", "enum": ["json", "text"]})
+}
+
+/// Takes [`FORMAT`] out of a call's arguments. It overrules the format of the caller's profile.
+pub fn take_format(arguments: &mut JsonObject, origin: &mut Origin) -> Result<()> {
+    if let Some(format) = arguments.remove(FORMAT).filter(|format| !format.is_null() && format != "") {
+        origin.format = ResultFormat::deserialize(format).map_err(|_| {
+            Code::InvalidArgument
+                .fault("`format` is neither `json` nor `text`", "Correct it. Nothing was done.")
+        })?;
+    }
+    Ok(())
 }

@@ -28,6 +28,7 @@ use crate::config::prefix;
 use crate::config::profile::{self, Profile};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
+use crate::mcp::origin::ResultFormat;
 use crate::server_id::ServerId;
 
 pub struct Catalog {
@@ -98,6 +99,10 @@ impl Catalog {
             return Err(Code::InvalidArgument.fault(format!("{id} speaks no MCP"), "Name an MCP server."));
         }
         self.problems_of(id).into_iter().find(|_| entry.info.is_none()).map_or(Ok(()), Err)
+    }
+
+    pub fn result_format(&self) -> ResultFormat {
+        self.profile.as_ref().as_ref().map_or(ResultFormat::default(), |profile| profile.result_format)
     }
 
     pub fn uses_tool_search(&self) -> bool {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::{prefix, toml_file};
+use crate::mcp::origin::ResultFormat;
 use crate::server_id::ServerId;
 
 /// Leaves room for a few letters beside the hash of a shortened name.
@@ -41,6 +42,8 @@ pub struct Profile {
     pub hide: BTreeSet<ServerId>,
     /// Whether only `search_tools` and `call_tool` are listed.
     pub search: bool,
+    /// What the text of a result of the terminal or the Claude engine holds.
+    pub result_format: ResultFormat,
     /// The longest name that the client takes.
     max_name: Option<MaxName>,
 }

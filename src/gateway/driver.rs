@@ -82,6 +82,7 @@ impl Setup {
             cwd: caller.cwd.to_string_lossy().into(),
             client: Some(caller.client.clone()),
             depth: caller.env.get(origin::DEPTH_VARIABLE).and_then(|depth| depth.parse().ok()).unwrap_or(0),
+            ..Origin::default()
         };
         Self { shared, caller, origin, links: Links::default(), drives_extension_tasks: true }
     }

@@ -1,5 +1,6 @@
 //! Where a call comes from. A server whose entry has `tell_caller` receives this in `_meta`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const KEY: &str = "chatloop/caller";
@@ -14,4 +15,25 @@ pub struct Origin {
     pub client: Option<String>,
     /// How many agents stand between the person and this call.
     pub depth: u32,
+    /// What the caller's profile asks for.
+    #[serde(default, skip_serializing_if = "ResultFormat::is_default")]
+    pub format: ResultFormat,
+}
+
+/// What the text block of a built-in tool's result holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum ResultFormat {
+    /// The same as `structuredContent`.
+    #[default]
+    Json,
+    /// The output as it is, and one line for the rest.
+    Text,
+}
+
+impl ResultFormat {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }

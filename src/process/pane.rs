@@ -81,6 +81,12 @@ impl Pane {
         self.descendants.follow().await
     }
 
+    pub fn signal_shell(&self, signal: Signal) {
+        if let Some(shell) = self.descendants.child() {
+            Descendant::Child(shell).signal(signal);
+        }
+    }
+
     pub fn reap_orphans(&self) {
         self.descendants.reap_adopted();
     }

@@ -3,7 +3,7 @@
 use vte::{Params, Perform};
 
 use super::Parser;
-use crate::builtin::terminal::keys::{ArrowMode, encode};
+use crate::builtin::terminal::keys::{Modes, encode};
 
 pub const PARSER: Parser = Parser {
     check: |input| String::from_utf8_lossy(input).split(' ').for_each(check),
@@ -27,8 +27,8 @@ fn is_one_key(bytes: &str) -> bool {
 }
 
 fn check(key: &str) {
-    for arrows in [ArrowMode::Normal, ArrowMode::Application] {
-        let press = |key: &str| encode(&[key.into()], arrows).ok();
+    for application_arrows in [false, true] {
+        let press = |key: &str| encode(&[key.into()], Modes { application_arrows, ..Modes::default() }).ok();
         let Some(bytes) = press(key) else { continue };
         if key.chars().count() == 1 {
             assert_eq!(bytes, key);

@@ -1,24 +1,18 @@
 //! Parses and checks the tools' arguments. The doc comments on the fields become the descriptions that a
 //! model reads.
 
-use std::time::Duration;
-
 use rmcp::model::JsonObject;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::driver::{Config, Driver};
-use super::protocol::{self, Limits};
+use super::launch::checked_directory;
+use super::pattern::Pattern;
+use super::protocol;
+use super::settings::Settings;
 use crate::fault::{Code, Result};
 
-/// Even with the time that an interruption takes, the default wait stays under the minute after which clients
-/// give up.
-const DEFAULT_WAIT: Duration = Duration::from_secs(45);
-/// The longest wait. The `call_timeout` of the terminal's entry is longer.
-const MAX_WAIT: Duration = Duration::from_secs(60 * 60);
-/// One year, which can be added to an `Instant` without overflow.
-const MAX_TIMEOUT_MS: u64 = 365 * 24 * 60 * 60 * 1000;
 const MAX_TEXT: usize = 1 << 20;
 const MAX_PAGE: u64 = 1_000_000;
 
@@ -34,12 +28,20 @@ pub struct Run {
     timeout_ms: Option<u64>,
     /// Interrupt it after this long without output
     idle_timeout_ms: Option<u64>,
+    /// Regex: return as soon as new output matches
+    until: Option<String>,
+    /// For this command only
+    cwd: Option<String>,
+    /// Let a shell that is in front or that this starts (sudo -i, nix-shell) take commands until `exit`
+    nested: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Open {
     pub session: Option<String>,
+    /// local, ssh, docker, k8s or teleport; any name with `launchCmd`
+    #[schemars(with = "Option<String>")]
     pub driver: Option<Driver>,
     /// [user@]host, container, pod or node
     pub target: Option<String>,
@@ -56,6 +58,10 @@ pub struct Read {
     /// Characters to return. Default 30000
     limit: Option<u64>,
     pub wait_ms: Option<u64>,
+    /// Regex: wait until new output matches
+    until: Option<String>,
+    /// Regex: return the session's matching lines as OFFSET:LINE
+    grep: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -67,6 +73,16 @@ pub struct Send {
     /// Pressed after `text`: Enter, C-c, C-d, Escape, Tab, Up…
     keys: Option<Vec<String>>,
     pub wait_ms: Option<u64>,
+    /// Regex: return as soon as new output matches
+    until: Option<String>,
+}
+
+/// The arguments that say how long a call of `run`, `read` or `send` goes on after the user has answered its question.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Waiting {
+    pub wait_ms: Option<u64>,
+    until: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,8 +109,12 @@ pub fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T> {
     })
 }
 
-pub fn wait(ms: Option<u64>) -> Duration {
-    ms.map_or(DEFAULT_WAIT, Duration::from_millis).min(MAX_WAIT)
+/// An empty pattern counts as none, since models often send that for what they mean to leave out.
+fn pattern(name: &str, text: Option<&str>) -> Result<Option<Pattern>> {
+    text.filter(|text| !text.is_empty()).map(str::parse).transpose().map_err(|cause| {
+        let hint = r"Correct it: `\(` is a bracket, and there is no look-around or back-reference. Nothing was done.";
+        Code::InvalidArgument.fault(format!("`{name}` is no usable regular expression: {cause}"), hint)
+    })
 }
 
 fn check_size(what: &str, len: usize) -> Result<()> {
@@ -102,25 +122,38 @@ fn check_size(what: &str, len: usize) -> Result<()> {
     if len > MAX_TEXT { Err(Code::InvalidArgument.fault(message, "Send it in parts.")) } else { Ok(()) }
 }
 
+impl Waiting {
+    pub fn until(&self) -> Result<Option<Pattern>> {
+        pattern("until", self.until.as_deref())
+    }
+}
+
 impl Run {
-    pub fn request(self) -> Result<protocol::Request> {
+    pub fn request(self, settings: &Settings) -> Result<protocol::Request> {
         check_size("`command`", self.command.len())?;
         if self.command.contains('\0') {
             let message = "`command` holds a NUL character, which no shell can take, so nothing was run";
             return Err(Code::InvalidArgument.fault(message, r"Have the shell make it, as in `printf '\0'`."));
         }
-        let limit =
-            |ms: Option<u64>| ms.filter(|&ms| ms > 0).map(|ms| Duration::from_millis(ms.min(MAX_TIMEOUT_MS)));
-        let limits = Limits { wall_clock: limit(self.timeout_ms), silence: limit(self.idle_timeout_ms) };
-        Ok(protocol::Request::Run(protocol::Run { command: self.command, limits }))
+        Ok(protocol::Request::Run(protocol::Run {
+            command: self.command,
+            limits: settings.limits(self.timeout_ms, self.idle_timeout_ms),
+            cwd: self.cwd.filter(|cwd| !cwd.is_empty()).map(checked_directory).transpose()?,
+            may_nest: self.nested == Some(true),
+            until: pattern("until", self.until.as_deref())?,
+        }))
     }
 }
 
 impl Read {
-    pub fn request(self) -> protocol::Request {
-        let offset = self.offset;
-        let limit = self.limit.map(|limit| limit.min(MAX_PAGE));
-        protocol::Request::Read(protocol::Read { offset, limit, has_explicit_wait: self.wait_ms.is_some() })
+    pub fn request(self) -> Result<protocol::Request> {
+        Ok(protocol::Request::Read(protocol::Read {
+            offset: self.offset,
+            limit: self.limit.map(|limit| limit.min(MAX_PAGE)),
+            has_explicit_wait: self.wait_ms.is_some(),
+            until: pattern("until", self.until.as_deref())?,
+            grep: pattern("grep", self.grep.as_deref())?,
+        }))
     }
 }
 
@@ -134,6 +167,6 @@ impl Send {
             );
         }
         check_size("the input", text.len() + keys.iter().map(String::len).sum::<usize>())?;
-        Ok(protocol::Request::Send { text, keys })
+        Ok(protocol::Request::Send { text, keys, until: pattern("until", self.until.as_deref())? })
     }
 }

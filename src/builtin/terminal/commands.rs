@@ -34,7 +34,7 @@ fn table(listed: &[Description]) -> String {
     let row = |session: &Description| {
         [
             session.session.to_string(),
-            launch::location(session.driver, session.target.as_deref(), session.launch_cmd),
+            launch::location(&session.driver, session.target.as_deref(), session.launch_cmd),
             json!(session.status).as_str().unwrap_or_default().replace('_', " "),
             humantime::format_duration(Duration::from_secs(session.idle_seconds)).to_string(),
             session.cwd.clone().unwrap_or_default(),

@@ -14,14 +14,15 @@ use crate::fault::{Code, Fault, Result};
 /// Starts bash if there is one, and else sh. The remote login shell cannot be used, since it may be fish or
 /// csh.
 const DEFAULT_REMOTE_SHELL: &str = "export HISTFILE=; command -v bash >/dev/null && exec bash -l; exec sh -l";
-/// Starts bash or sh in a container. It is not a login shell, whose profile would replace the image's PATH.
-const DEFAULT_CONTAINER_SHELL: &str = "export HISTFILE=; command -v bash >/dev/null && exec bash; exec sh";
+/// Starts bash or sh in a container. It is not a login shell, whose profile would replace the image's PATH. Few
+/// images set a locale, and without one a line editor garbles all text but ASCII.
+const DEFAULT_CONTAINER_SHELL: &str =
+    "export HISTFILE= LANG=\"${LANG:-C.UTF-8}\"; command -v bash >/dev/null && exec bash; exec sh";
 /// ssh uses the first value that it gets for an option, so these defaults come after the caller's options.
 const SSH_DEFAULTS: [&str; 6] = ["-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15", "-e", "none"];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[schemars(inline)]
 pub enum Driver {
     #[default]
     Local,
@@ -29,6 +30,9 @@ pub enum Driver {
     Docker,
     K8s,
     Teleport,
+    /// The caller's own name for where `launchCmd` leads.
+    #[serde(untagged)]
+    Other(String),
 }
 
 impl fmt::Display for Driver {
@@ -46,7 +50,7 @@ pub struct Config {
     /// Arguments for ssh
     #[schemars(with = "Option<Vec<String>>")]
     ssh_options: Option<Arguments>,
-    /// docker: another program, such as podman
+    /// Another program for docker, k8s or teleport, such as podman or oc
     runtime: Option<String>,
     /// k8s
     namespace: Option<String>,
@@ -76,9 +80,13 @@ impl Config {
         self.launch_cmd.is_some()
     }
 
-    pub fn argv(self, driver: Driver, target: Option<&str>) -> Result<Vec<String>> {
+    pub fn argv(self, driver: &Driver, target: Option<&str>) -> Result<Vec<String>> {
         if let Some(script) = self.launch_cmd {
             return Ok(vec!["/bin/sh".into(), "-c".into(), script]);
+        }
+        if let Driver::Other(name) = driver {
+            let hint = "Use local, ssh, docker, k8s or teleport, or give `config.launchCmd`.";
+            return Err(invalid(format!("there is no driver {name:.40}"), hint));
         }
         self.check_settings_apply(driver)?;
         let shell = self.shell.as_deref().map(|shell| split("shell", shell)).transpose()?;
@@ -100,7 +108,7 @@ impl Config {
             || shell_or(DEFAULT_REMOTE_SHELL).iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
         let mut argv: Vec<String> = Vec::new();
         match driver {
-            Driver::Local => unreachable!("it has no target"),
+            Driver::Local | Driver::Other(_) => unreachable!("it has no target"),
             Driver::Ssh => {
                 argv.extend(["ssh".into(), "-tt".into()]);
                 argv.extend(self.login.into_iter().flat_map(|login| ["-l".into(), login]));
@@ -118,14 +126,14 @@ impl Config {
                 argv.extend(shell_or(DEFAULT_CONTAINER_SHELL));
             }
             Driver::K8s => {
-                argv.extend(["kubectl", "exec", "-it"].map(String::from));
+                argv.extend([self.runtime.unwrap_or("kubectl".into()), "exec".into(), "-it".into()]);
                 argv.extend(flag("--context", &self.cluster));
                 argv.extend(flag("--namespace", &self.namespace));
                 argv.extend(flag("--container", &self.container).into_iter().chain([target, "--".into()]));
                 argv.extend(shell_or(DEFAULT_CONTAINER_SHELL));
             }
             Driver::Teleport => {
-                argv.extend(["tsh", "ssh", "-t"].map(String::from));
+                argv.extend([self.runtime.unwrap_or("tsh".into()), "ssh".into(), "-t".into()]);
                 argv.extend(flag("--cluster", &self.cluster));
                 argv.extend(flag("--login", &self.login).into_iter().chain([target, as_text()]));
             }
@@ -134,17 +142,17 @@ impl Config {
     }
 
     /// Refuses a setting that the driver does not use. Ignoring it could open the shell in the wrong place.
-    fn check_settings_apply(&self, driver: Driver) -> Result<()> {
+    fn check_settings_apply(&self, driver: &Driver) -> Result<()> {
         use Driver::{Docker, K8s, Ssh, Teleport};
         let settings: [(_, _, &[_]); 6] = [
             ("sshOptions", self.ssh_options.is_some(), &[Ssh]),
-            ("runtime", self.runtime.is_some(), &[Docker]),
+            ("runtime", self.runtime.is_some(), &[Docker, K8s, Teleport]),
             ("namespace", self.namespace.is_some(), &[K8s]),
             ("container", self.container.is_some(), &[K8s]),
             ("cluster", self.cluster.is_some(), &[K8s, Teleport]),
             ("login", self.login.is_some(), &[Ssh, Docker, Teleport]),
         ];
-        match settings.iter().find(|(_, is_set, drivers)| *is_set && !drivers.contains(&driver)) {
+        match settings.iter().find(|(_, is_set, drivers)| *is_set && !drivers.contains(driver)) {
             Some((name, ..)) => Err(invalid(
                 format!("`config.{name}` means nothing to the {driver} driver"),
                 "Remove it, or correct `driver`.",
@@ -154,7 +162,7 @@ impl Config {
     }
 }
 
-fn checked_target(driver: Driver, target: Option<&str>) -> Result<String> {
+fn checked_target(driver: &Driver, target: Option<&str>) -> Result<String> {
     let hint = "Give a host, container, pod or node, as in `me@example.com`. Options go in `config`.";
     match target {
         None | Some("") => Err(invalid(format!("the {driver} driver needs a `target`"), hint)),

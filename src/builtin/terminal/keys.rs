@@ -1,4 +1,4 @@
-//! Translates key names, as tmux spells them, into the bytes that a terminal sends.
+//! Translates text and key names, as tmux spells them, into the bytes that a terminal sends.
 
 use crate::fault::{Code, Result};
 
@@ -39,16 +39,32 @@ const FIXED: &[(&str, &str)] = &[
 ];
 const ARROWS: [(&str, char); 4] = [("up", 'A'), ("down", 'B'), ("right", 'C'), ("left", 'D')];
 
-/// The form in which a terminal sends the arrow keys. A program can ask for the application form.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum ArrowMode {
-    #[default]
-    Normal,
-    Application,
+/// The terminal modes that the running program has set.
+#[derive(Clone, Copy, Default)]
+pub struct Modes {
+    pub full_screen: bool,
+    /// Whether the arrow keys are sent in their application form.
+    pub application_arrows: bool,
+    /// Whether the program wants to be told where pasted text begins and ends.
+    pub bracketed_paste: bool,
+}
+
+/// Returns the bytes for `text`. Indented lines are pasted into a line editor that takes a paste: if they were typed,
+/// the editor would add indentation of its own, or take a tab for a request to complete a word. The last line break is
+/// typed, and so submits the text.
+pub fn encode_text(text: String, modes: Modes) -> String {
+    let is_indented = text.contains("\n ") || text.contains("\n\t");
+    let has_keys = text.contains(|c: char| c.is_control() && !"\t\r\n".contains(c));
+    if !modes.bracketed_paste || modes.full_screen || !is_indented || has_keys {
+        return text;
+    }
+    let text = text.replace("\r\n", "\n").replace('\n', "\r");
+    let (pasted, typed) = text.split_at(text.strip_suffix('\r').map_or(text.len(), str::len));
+    format!("\x1b[200~{pasted}\x1b[201~{typed}")
 }
 
 /// Returns the bytes for a sequence of keys, or an error if any name is unknown.
-pub fn encode(keys: &[String], arrows: ArrowMode) -> Result<String> {
+pub fn encode(keys: &[String], modes: Modes) -> Result<String> {
     let unknown = |key: &String| {
         Code::InvalidArgument.fault(
             format!("{:?} is not a key, so nothing was typed", format!("{key:.40}")),
@@ -56,18 +72,18 @@ pub fn encode(keys: &[String], arrows: ArrowMode) -> Result<String> {
              PageUp, PageDown or F1 to F12, and C- or M- for Ctrl or Alt. Words go in `text`.",
         )
     };
-    keys.iter().map(|key| with_alt(key, arrows).ok_or_else(|| unknown(key))).collect()
+    keys.iter().map(|key| with_alt(key, modes).ok_or_else(|| unknown(key))).collect()
 }
 
-fn with_alt(key: &str, arrows: ArrowMode) -> Option<String> {
+fn with_alt(key: &str, modes: Modes) -> Option<String> {
     let (ctrl, rest) = key.strip_prefix("C-").map_or(("", key), |rest| ("C-", rest));
     match rest.strip_prefix("M-") {
-        Some(rest) => Some(format!("\x1b{}", without_alt(&[ctrl, rest].concat(), arrows)?)),
-        None => without_alt(key, arrows),
+        Some(rest) => Some(format!("\x1b{}", without_alt(&[ctrl, rest].concat(), modes)?)),
+        None => without_alt(key, modes),
     }
 }
 
-fn without_alt(key: &str, arrows: ArrowMode) -> Option<String> {
+fn without_alt(key: &str, modes: Modes) -> Option<String> {
     if key.chars().count() == 1 {
         return Some(key.into());
     }
@@ -81,7 +97,7 @@ fn without_alt(key: &str, arrows: ArrowMode) -> Option<String> {
         };
     }
     if let Some(letter) = arrow(&key) {
-        return Some(format!("\x1b{}{letter}", if arrows == ArrowMode::Application { 'O' } else { '[' }));
+        return Some(format!("\x1b{}{letter}", if modes.application_arrows { 'O' } else { '[' }));
     }
     FIXED.iter().find(|(name, _)| *name == key).map(|&(_, bytes)| bytes.into())
 }
@@ -91,13 +107,30 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_indented_lines_are_pasted_and_only_into_a_line_editor_that_asks() {
+        let editor = Modes { bracketed_paste: true, ..Modes::default() };
+        assert_eq!(encode_text("if a:\n\tb\n\n".into(), editor), "\x1b[200~if a:\r\tb\r\x1b[201~\r");
+        for (text, modes) in [
+            ("command\nanswer\n", editor),
+            ("a\n b\x1b[201~", editor),
+            ("a\n b", Modes::default()),
+            ("ia\n b", Modes { full_screen: true, ..editor }),
+        ] {
+            assert_eq!(encode_text(text.into(), modes), text);
+        }
+    }
+
+    #[test]
     fn keys_are_what_a_terminal_sends() {
         let keys = ["C-c", "Enter", "é", "M-C-x", "Up", "C-Left", "F1", "F12"].map(String::from);
-        assert_eq!(encode(&keys, ArrowMode::Normal).unwrap(), "\x03\ré\x1b\x18\x1b[A\x1b[1;5D\x1bOP\x1b[24~");
-        assert_eq!(encode(&["C-M-x".into()], ArrowMode::Normal).unwrap(), "\x1b\x18");
-        assert_eq!(encode(&["up".into()], ArrowMode::Application).unwrap(), "\x1bOA");
+        assert_eq!(encode(&keys, Modes::default()).unwrap(), "\x03\ré\x1b\x18\x1b[A\x1b[1;5D\x1bOP\x1b[24~");
+        assert_eq!(encode(&["C-M-x".into()], Modes::default()).unwrap(), "\x1b\x18");
+        assert_eq!(
+            encode(&["up".into()], Modes { application_arrows: true, ..Modes::default() }).unwrap(),
+            "\x1bOA"
+        );
         for key in ["", "F13", "F0", "F05", "F+5", "C-", "M-", "hello"] {
-            assert!(encode(&[key.into()], ArrowMode::Normal).is_err(), "{key}");
+            assert!(encode(&[key.into()], Modes::default()).is_err(), "{key}");
         }
     }
 }

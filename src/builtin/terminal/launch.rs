@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::driver::{Config, Driver, invalid};
 use crate::fault::Result;
 
+const MAX_PATH: usize = 4096;
+
 /// How to start a session's shell. The arguments may hold secrets, so the type has no `Debug` and is not
 /// stored.
 #[derive(Clone, Serialize, Deserialize)]
@@ -24,7 +26,7 @@ pub struct Launch {
 }
 
 /// Names the location of a shell for a message, such as `ssh host`.
-pub fn location(driver: Driver, target: Option<&str>, is_custom: bool) -> String {
+pub fn location(driver: &Driver, target: Option<&str>, is_custom: bool) -> String {
     match target {
         _ if is_custom => "launchCmd".into(),
         Some(target) => format!("{driver} {target}"),
@@ -32,10 +34,18 @@ pub fn location(driver: Driver, target: Option<&str>, is_custom: bool) -> String
     }
 }
 
+pub fn checked_directory(cwd: String) -> Result<String> {
+    if cwd.is_empty() || cwd.len() > MAX_PATH || cwd.contains('\0') {
+        let message = format!("`cwd` is empty, is longer than {MAX_PATH} bytes, or holds a NUL character");
+        return Err(invalid(message, "Give a directory."));
+    }
+    Ok(cwd)
+}
+
 impl Launch {
     pub fn new(driver: Driver, target: Option<String>, config: Config, origin: String) -> Result<Self> {
         let is_custom = config.is_custom();
-        let argv = config.argv(driver, target.as_deref())?;
+        let argv = config.argv(&driver, target.as_deref())?;
         if argv.iter().any(|word| word.contains('\0')) {
             return Err(invalid("`target` or `config` holds a NUL character".into(), "Remove it."));
         }
@@ -43,11 +53,7 @@ impl Launch {
     }
 
     pub fn starting_in(self, cwd: Option<String>) -> Result<Self> {
-        let Some(cwd) = cwd else { return Ok(self) };
-        if cwd.is_empty() || cwd.contains('\0') {
-            return Err(invalid("`cwd` is empty or holds a NUL character".into(), "Give a directory."));
-        }
-        Ok(Self { cwd: Some(cwd), ..self })
+        Ok(Self { cwd: cwd.map(checked_directory).transpose()?, ..self })
     }
 
     /// Whether the program that is started is itself the shell.
@@ -67,15 +73,16 @@ impl Launch {
     }
 
     pub fn location(&self) -> String {
-        location(self.driver, self.target.as_deref(), self.is_custom)
+        location(&self.driver, self.target.as_deref(), self.is_custom)
     }
 
     /// The hint for a launch that reaches no shell.
     pub fn hint(&self) -> &'static str {
+        let for_custom =
+            "Check that `launchCmd` ends in an interactive POSIX shell on a terminal (`-it`, `-tt`).";
         match self.driver {
-            _ if self.is_custom => {
-                "Check that `launchCmd` ends in an interactive POSIX shell on a terminal (`-it`, `-tt`)."
-            }
+            _ if self.is_custom => for_custom,
+            Driver::Other(_) => for_custom,
             Driver::Local => "Check that `config.shell` is installed, and is bash, zsh, dash or the like.",
             Driver::Ssh => {
                 "Check that ssh is installed, and the host, port, user and key; \

@@ -1,5 +1,7 @@
 //! The tools' names, descriptions and schemas. The snapshot in `snapshots/` must match them.
 
+use std::sync::Arc;
+
 use rmcp::model::{Tool, ToolAnnotations};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -7,10 +9,11 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use super::arguments::{self, NoArguments, SessionOnly};
+use crate::builtin::rmcp::{FORMAT, format_schema};
 
 pub fn tools() -> Vec<Tool> {
     let read_only = ToolAnnotations::new().read_only(true);
-    vec![
+    let mut tools = vec![
         tool::<arguments::Run>(
             "run",
             "Run a command or script in a persistent shell: directory, variables and functions last between \
@@ -24,7 +27,7 @@ pub fn tools() -> Vec<Tool> {
         ),
         tool::<arguments::Read>(
             "read",
-            "Wait for a running command's further output, or page through earlier output.",
+            "Wait for a running command's further output, or page through or search earlier output.",
         )
         .annotate(read_only.clone()),
         tool::<arguments::Send>(
@@ -35,7 +38,11 @@ pub fn tools() -> Vec<Tool> {
             .annotate(read_only.clone()),
         tool::<NoArguments>("list", "List the sessions.").annotate(read_only),
         tool::<SessionOnly>("close", "End a session and every process that it started."),
-    ]
+    ];
+    for tool in tools.iter_mut().filter(|tool| ["run", "read", "send", "screen"].contains(&&*tool.name)) {
+        Arc::make_mut(&mut tool.input_schema)["properties"][FORMAT] = format_schema();
+    }
+    tools
 }
 
 /// Builds a tool. Its schema omits the keywords that cost a model context and tell it nothing.

@@ -18,26 +18,26 @@ mod listing;
 mod name;
 mod output;
 mod paths;
+mod pattern;
 mod protocol;
+mod question;
 mod sessions;
+mod settings;
 mod shell;
+mod text;
 mod tmux;
 mod tools;
 
 use std::ffi::OsStr;
 use std::process::ExitCode;
-use std::time::Duration;
 
 pub use self::commands::SessionList;
 use self::paths::Paths;
 pub use self::protocol::HOST_ROLE;
 use self::sessions::Sessions;
-use crate::fault::{Code, Result};
+use self::settings::Settings;
+use crate::fault::Result;
 use crate::receipt::{Finish, Receipt};
-
-const IDLE_VARIABLE: &str = "CHAT_LOOP_TERMINAL_IDLE";
-const DEFAULT_IDLE: Duration = Duration::from_secs(60 * 60);
-const MAX_IDLE: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -59,7 +59,7 @@ pub enum Command {
     },
     /// The MCP server, as the entry `terminal` runs it
     #[command(hide = true, after_help = "Example:\n  chatloop-tools start terminal")]
-    Serve,
+    Serve(Settings),
     /// The tmux server, as the entry `terminal-tmux` runs it
     #[command(hide = true, after_help = "Example:\n  chatloop-tools start terminal")]
     Tmux,
@@ -73,7 +73,9 @@ pub async fn run(command: Command, receipt: Receipt) -> Result<Finish> {
         Command::Attach { session, read_only } => {
             return commands::attach(&sessions, session, read_only).await;
         }
-        Command::Serve => super::rmcp::serve(tools::Terminal { sessions, idle: idle()? }).await?,
+        Command::Serve(settings) => {
+            super::rmcp::serve(tools::Terminal { sessions, settings, idle: settings::idle()? }).await?
+        }
         Command::Tmux => match tmux::become_server(&sessions.paths)? {},
     }
     Ok(Finish::Exit(0))
@@ -89,17 +91,4 @@ pub async fn host(name: &OsStr) -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// Reads the idle time after which a caller's default shell is closed.
-fn idle() -> Result<Duration> {
-    let idle = match std::env::var(IDLE_VARIABLE).as_deref() {
-        Err(_) => Ok(DEFAULT_IDLE),
-        Ok("never") => Ok(MAX_IDLE),
-        Ok(written) => humantime::parse_duration(written),
-    };
-    idle.map(|idle| idle.min(MAX_IDLE)).map_err(|error| {
-        Code::InvalidConfig
-            .fault(format!("{IDLE_VARIABLE} is no time: {error}"), r#"Write "90m", or "never"."#)
-    })
 }

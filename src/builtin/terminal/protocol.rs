@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 use super::driver::Driver;
 use super::launch::Launch;
 use super::name::Name;
+use super::pattern::Pattern;
 use crate::fault::Fault;
 
 /// The argument that makes this program a session's host. The session's name follows it.
 pub const HOST_ROLE: &str = "terminal-host";
-/// The protocol's version. A session outlives an upgrade, so the two ends may be different builds.
-pub const VERSION: u32 = 1;
+/// The protocol's latest version. A session outlives an upgrade, so the two ends may be different builds.
+pub const VERSION: u32 = 2;
 pub const CANCEL: &str = "cancel";
 
 #[derive(Serialize, Deserialize)]
@@ -37,11 +38,27 @@ pub enum Request {
     Send {
         text: String,
         keys: Vec<String>,
+        until: Option<Pattern>,
     },
+    Answer(Answer),
     /// Asks for a reply once tmux has drawn all the output so far.
     Draw,
     Describe,
     Close,
+}
+
+impl Request {
+    /// The oldest version that has all that this request asks for. An older host would ignore the rest.
+    pub fn version(&self) -> u32 {
+        let is_new = match self {
+            Self::Run(Run { cwd, may_nest, until, .. }) => cwd.is_some() || *may_nest || until.is_some(),
+            Self::Read(Read { until, grep, .. }) => until.is_some() || grep.is_some(),
+            Self::Send { until, .. } => until.is_some(),
+            Self::Answer(_) => true,
+            Self::Open(_) | Self::Draw | Self::Describe | Self::Close => false,
+        };
+        if is_new { VERSION } else { 1 }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,12 +68,20 @@ pub struct Open {
     #[serde(rename = "is_placed")]
     pub has_location: bool,
     pub close_when_idle: Option<Duration>,
+    /// The user's patterns for a last line that waits for input.
+    #[serde(default)]
+    pub prompts: Vec<Pattern>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Run {
     pub command: String,
     pub limits: Limits,
+    pub cwd: Option<String>,
+    /// Whether a shell that is in front, or that the command starts, is to take the commands.
+    #[serde(default)]
+    pub may_nest: bool,
+    pub until: Option<Pattern>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -69,9 +94,22 @@ pub struct Limits {
 pub struct Read {
     pub offset: Option<u64>,
     pub limit: Option<u64>,
-    /// Whether the caller gave `waitMs`. If so, a guess that was already reported does not end the wait.
+    /// Whether the caller gave `waitMs`. If so, a wait for input that was already reported does not end the call.
     #[serde(rename = "is_patient")]
     pub has_explicit_wait: bool,
+    pub until: Option<Pattern>,
+    pub grep: Option<Pattern>,
+}
+
+/// The user's answer to a question. It is typed only if the program still waits at that question.
+#[derive(Serialize, Deserialize)]
+pub struct Answer {
+    pub text: String,
+    /// The offset at which the question ends.
+    pub question_end: u64,
+    /// The offset from which output is returned.
+    pub from: u64,
+    pub until: Option<Pattern>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,7 +128,7 @@ pub enum Reply {
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "SessionStatus")]
 pub enum Status {
-    /// The shell is ready for a command. This is a status of sessions only, never of commands.
+    /// The shell is ready for a command.
     Ready,
     Exited,
     Running,
@@ -127,6 +165,9 @@ pub struct Report {
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
+    /// Whether the output matches `until`, if that was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matched: Option<bool>,
     /// Whether `waiting_for_input` was guessed from the text of the output alone.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub guess: bool,
@@ -135,6 +176,12 @@ pub struct Report {
     /// What the fields mean for the caller, and what to do next.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub note: String,
+}
+
+impl Report {
+    pub fn prefix_note(&mut self, sentences: &str) {
+        self.note = format!("{sentences} {}", self.note).trim().into();
+    }
 }
 
 /// A part of a session's output. Offsets count characters from the beginning of the session.
@@ -153,6 +200,9 @@ pub struct Excerpt {
     pub valid_from: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost_chars: Option<u64>,
+    /// For `grep`, the number of lines in `output`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matches: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -179,6 +229,7 @@ pub struct Opened {
 pub struct Description {
     #[schemars(with = "String")]
     pub session: Name,
+    #[schemars(with = "String")]
     pub driver: Driver,
     pub target: Option<String>,
     /// The session was opened with `launchCmd`, so its shell may be anywhere.

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::name::Name;
 use super::paths::Paths;
-use super::protocol::{CANCEL, Closed, Description, Envelope, Open, Reply, Request, VERSION};
+use super::protocol::{CANCEL, Closed, Description, Envelope, Open, Reply, Request};
 use super::tmux;
 use crate::fault::{Code, Fault, Result};
 use crate::io::connection::Connection;
@@ -43,7 +43,7 @@ pub struct PendingRequest {
 
 impl PendingRequest {
     fn new(name: &Name, mut connection: Connection, request: Request, wait: Duration) -> Self {
-        connection.send(&Envelope { version: VERSION, wait, request });
+        connection.send(&Envelope { version: request.version(), wait, request });
         Self { name: name.clone(), connection, note_prefix: None }
     }
 
@@ -55,7 +55,7 @@ impl PendingRequest {
             Ok(Some(Ok(Reply::Failed(fault)))) => Err(fault),
             Ok(Some(Ok(Reply::Report(mut report)))) => {
                 if let Some(note_prefix) = &self.note_prefix {
-                    report.note = format!("{note_prefix} {}", report.note).trim_end().into();
+                    report.prefix_note(note_prefix);
                 }
                 Ok(Reply::Report(report))
             }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::name::Name;
+use super::output::Size;
 use super::paths::Paths;
 use super::protocol::HOST_ROLE;
 use crate::fault::{Code, Fault, Result};
@@ -15,9 +16,11 @@ use crate::state_dir;
 
 /// The socket's path is relative to tmux's folder, because the absolute path may not fit in a socket address.
 const SOCKET: &str = "tmux.sock";
-/// The size of a pane. It is wide, so that programs that fit their output to the terminal cut little of it.
-const SIZE: [&str; 4] = ["-x", "200", "-y", "50"];
 const TIMEOUT: Duration = Duration::from_secs(30);
+
+fn size_arguments() -> [String; 2] {
+    [format!("-x{}", Size::DEFAULT.columns), format!("-y{}", Size::DEFAULT.rows)]
+}
 
 fn tmux(paths: &Paths) -> Command {
     let mut command = Command::new("tmux");
@@ -67,9 +70,9 @@ pub async fn new_session(paths: &Paths, name: &Name) -> Result<()> {
     let session = name.in_tmux();
     let target = name.tmux_target();
     let name_text = name.to_string();
+    let [columns, rows] = size_arguments();
     let args = [
-        &["new-session", "-d", "-E", "-s", &session, "-n", "shell"][..],
-        &SIZE,
+        &["new-session", "-d", "-E", "-s", &session, "-n", "shell", &columns, &rows][..],
         &["--", &program, HOST_ROLE, &name_text],
         &[";", "set-option", "-w", "-t", &target, "window-size", "manual"],
         &[";", "set-option", "-g", "status-left-length", "70"],
@@ -112,7 +115,8 @@ pub async fn attach(paths: &Paths, name: &Name, read_only: bool) -> Result<u8> {
     }
     let status = command.status().map_err(failed)?;
     if !read_only {
-        let _ = run(paths, &[&["resize-window", "-t", &target][..], &SIZE].concat()).await;
+        let [columns, rows] = size_arguments();
+        let _ = run(paths, &["resize-window", "-t", &target, &columns, &rows]).await;
     }
     Ok(u8::from(!status.success()))
 }

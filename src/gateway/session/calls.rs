@@ -153,7 +153,13 @@ impl Calls {
                 Kind::WantLogs.write(buffer, 0, "");
             }
         }
-        forwarding::write(buffer, (id, call), (request, meta), translation, (cx.identity, cx.client));
+        forwarding::write(
+            buffer,
+            (id, call),
+            (request, meta),
+            translation,
+            (cx.identity, cx.client, cx.view.catalog()),
+        );
         call.stage = Stage::Sent;
     }
 

@@ -10,7 +10,7 @@ use super::server_requests::ServerRequests;
 use super::translation::Translation;
 use super::upstreams::Upstreams;
 use crate::config::entry::Share;
-use crate::mcp::origin::{self, Origin};
+use crate::mcp::origin::{self, Origin, ResultFormat};
 use crate::mcp::revision::Era;
 use crate::mcp::{compose, json};
 use crate::server_id::ServerId;
@@ -19,8 +19,8 @@ use crate::server_id::ServerId;
 pub struct Identity {
     /// Random. An HTTP request finds its session by this key.
     pub(super) key: String,
-    /// The member of `_meta` that tells a server where a call comes from.
-    pub(super) origin: String,
+    /// The member of `_meta` that tells a server where a call comes from, for each [`ResultFormat`].
+    origins: [String; 2],
     /// What tells this client's process of a server from another client's.
     client: String,
     cwd: PathBuf,
@@ -31,13 +31,19 @@ pub struct Identity {
 impl Identity {
     pub fn new(key: String, cwd: PathBuf, origin: &Origin, drives_extension_tasks: bool) -> Self {
         let client = origin.client.clone().unwrap_or_default();
+        let member =
+            |format| format!(r#""{}":{}"#, origin::KEY, json::text(&Origin { format, ..origin.clone() }));
         Self {
             key,
-            origin: format!(r#""{}":{}"#, origin::KEY, json::text(origin)),
+            origins: [ResultFormat::Json, ResultFormat::Text].map(member),
             client,
             cwd,
             drives_extension_tasks,
         }
+    }
+
+    pub(super) fn origin(&self, format: ResultFormat) -> &str {
+        &self.origins[format as usize]
     }
 
     /// Whether the gateway may ask for a task that the client has not asked for.

@@ -5,6 +5,7 @@ use super::client::ClientState;
 use super::context::Identity;
 use super::request::progress_token;
 use super::translation::{self, Changes, Translation};
+use crate::catalog::Catalog;
 use crate::control::frame::{EXTRA, ID, Kind, PLACEHOLDER_ID};
 use crate::mcp::compose;
 use crate::mcp::json::Object;
@@ -18,7 +19,7 @@ pub fn write(
     (id, call): (CallId, &Call),
     (request, meta): (&Request, &Object),
     translation: Translation,
-    (identity, client): (&Identity, &ClientState),
+    (identity, client, catalog): (&Identity, &ClientState, &Catalog),
 ) {
     let mut splice = Splice::new(request.line);
     splice.cut(request.id, ID).replace(call.request.name_in(request.line), &*call.own_name);
@@ -47,7 +48,7 @@ pub fn write(
     };
     let changes = Changes {
         introduction,
-        origin: if call.server.tell_caller { &identity.origin } else { "" },
+        origin: if call.server.tell_caller { identity.origin(catalog.result_format()) } else { "" },
         params,
         // Only progress keeps a long call from timing out, and a server reports none without a token.
         has_progress_token: token.is_none() && call.method == Method::CallTool && call.server.can_time_out(),

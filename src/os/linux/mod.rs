@@ -24,6 +24,9 @@ pub use self::processes::{age, environment, memory, process, processes, signal};
 /// uv and pnpm install hard links into their caches.
 const DELETED: &str = " (deleted)";
 
+/// A UTF-8 locale that every system has.
+pub const UTF8_LOCALE: &str = "C.UTF-8";
+
 /// Where the programs of registered servers are sought, given the caller's PATH.
 pub fn search_path(callers: Option<&str>) -> &str {
     callers.unwrap_or("/usr/local/bin:/usr/bin:/bin")

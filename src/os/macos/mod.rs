@@ -26,6 +26,8 @@ unsafe extern "C" {
     fn sandbox_check(pid: libc::pid_t, operation: *const c_char, filter: c_int, ...) -> c_int;
 }
 
+pub const UTF8_LOCALE: &str = "en_US.UTF-8";
+
 /// launchd and the Dock give a program a PATH without Homebrew, where tmux, Node and uv usually are.
 pub fn search_path(callers: Option<&str>) -> &str {
     match callers {

@@ -21,6 +21,10 @@ pub fn children() -> Vec<Pid> {
     Vec::new()
 }
 
+pub fn children_of(_: Pid) -> Vec<Pid> {
+    Vec::new()
+}
+
 pub const OWN_EXECUTABLE: Option<&str> = None;
 
 pub fn executable_of(_: u32) -> Option<PathBuf> {

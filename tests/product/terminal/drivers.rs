@@ -83,7 +83,7 @@ fn a_question_at_launch_is_passed_on_and_a_refusal_is_reported() {
 
 fn with_stand_ins() -> Terminal {
     let world = World::with_builtins();
-    for program in ["docker", "podman", "kubectl", "tsh"] {
+    for program in ["docker", "podman", "kubectl", "oc", "tsh"] {
         let script =
             "#!/bin/sh\nprintf '%s\\n' \"${0##*/}\" \"$@\" > ~/arguments\nexec script -qec dash /dev/null\n";
         world.executable(&format!("bin/{program}"), script);
@@ -109,6 +109,7 @@ fn each_driver_passes_its_target_as_one_argument() {
             json!({"cluster": "c", "namespace": "-n", "container": "app", "shell": "sh"}),
             "kubectl|exec|-it|--context=c|--namespace=-n|--container=app|TARGET|--|sh",
         ),
+        ("k8s", json!({"runtime": "oc", "shell": "sh"}), "oc|exec|-it|TARGET|--|sh"),
         (
             "teleport",
             json!({"cluster": "c", "login": "me", "shell": "'my sh' -l"}),
@@ -151,4 +152,6 @@ fn any_launch_command_will_do_if_it_ends_in_a_shell() {
     assert_mentions(terminal.refusal("START_FAILED", "open", missing), &["no-such-runtime", "docker ps"]);
     terminal.call("open", launch("echo banner; sleep 0.2; V=set zsh -f"));
     assert_has(&terminal.run("echo $V"), json!({"output": "set\n", "nextOffset": 4}));
+    terminal.call("open", json!({"session": "vm", "driver": "vagrant", "config": {"launchCmd": "zsh -f"}}));
+    assert_mentions(terminal.call("list", json!({})), &[r#""driver":"vagrant""#]);
 }

@@ -126,7 +126,8 @@ fn no_setting_that_a_command_changes_wedges_the_shell() {
             "set -euxv",
             "PS1='other> '; PROMPT_COMMAND='PS1=again'",
             "set -C; set -o vi",
-            "alias printf=false; IFS=_1",
+            "printf() { echo mine; }; read() { :; }; jobs() { echo mine; }; test() { false; }; kill() { :; }",
+            "alias printf=false set=false eval=false; IFS=_1",
             "stty raw -echo",
             "PATH=",
         ] {
@@ -205,8 +206,8 @@ fn colours_go_redraws_fold_and_binary_output_is_summarised() {
         "echo a; head -c 300000 /dev/zero; echo; echo b",
         "a\n[binary output: 300000 bytes]\nb\n",
     );
-    let result = terminal.run(r"printf '\0'; head -c 200000 /dev/urandom; printf '\0'");
-    assert_has(&result, json!({"output": "[binary output: 200002 bytes]\n"}));
+    let result = terminal.run(r"printf '\0\0\0\0'; head -c 200000 /dev/urandom; printf '\0'");
+    assert_has(&result, json!({"output": "[binary output: 200005 bytes]\n"}));
 }
 
 #[test]
@@ -233,6 +234,10 @@ fn git_opens_neither_pager_nor_editor() {
     );
     terminal.run("git config core.pager less; git config core.editor vi");
     assert_has(&terminal.run("git commit"), json!({"status": "exited", "exitCode": 1}));
+    terminal.assert_prints("git status -z -uno; find f -print0", "A  f\0f\0");
+    let rebase = terminal.run("git commit -qm one; git rebase -i --root");
+    assert_mentions(&rebase["note"], &["opened an editor", "GIT_SEQUENCE_EDITOR"]);
+    assert_eq!(terminal.run("env").get("note"), None);
     let diff = terminal.run("seq 500 > f; git diff");
     assert_has(&diff, json!({"status": "exited", "exitCode": 0}));
     assert_mentions(diff["output"].as_str().unwrap(), &["diff --git a/f b/f\n", "\n+1\n", "\n+500\n"]);
@@ -246,4 +251,60 @@ fn a_background_job_that_ended_earlier_is_not_announced_and_can_be_waited_for() 
     terminal.release();
     eventually("the shell has reaped it", || test_kill_process(Pid::from_raw(job.pid).unwrap()).is_err());
     terminal.assert_prints("env echo alone; wait $!; echo $?", "alone\n6\n");
+}
+
+#[test]
+#[ignore = "needs tmux and zsh"]
+fn strict_mode_ends_whole_and_pipefail_alone_lasts() {
+    let mut terminal = Terminal::start();
+    for shell in ["bash", "zsh"] {
+        terminal.call("open", json!({"config": {"shell": shell}}));
+        terminal.assert_prints("set -euo pipefail", "");
+        terminal.assert_prints("seq 1000000 | head -1", "1\n");
+        terminal.call("run", json!({"command": "set -euo pipefail; sleep 999 || :", "timeoutMs": 300}));
+        terminal.assert_prints("false | true && set -o pipefail", "");
+        assert_has(&terminal.run("false | true"), json!({"exitCode": 1}));
+        terminal.call("close", json!({}));
+    }
+}
+
+/// Apple's bash 3.2 does not notice that `trap -p` has failed to write.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs tmux"]
+fn bashs_traps_fire_for_the_commands_alone_and_can_be_removed() {
+    let mut terminal = Terminal::start();
+    terminal.assert_prints("trap 'echo \"> $BASH_COMMAND\"' DEBUG", "");
+    terminal.assert_prints("echo one", "> echo one\none\n");
+    terminal.call("run", json!({"command": "sleep 999", "timeoutMs": 300}));
+    terminal.assert_prints("trap - DEBUG; trap 'echo failed' ERR", "> trap - DEBUG\n");
+    assert_has(&terminal.run("false"), json!({"exitCode": 1, "output": "failed\n"}));
+    terminal.assert_prints(
+        "echo $?; trap - ERR; f() { trap 'echo left' RETURN; }; f >/dev/null; trap - RETURN",
+        "1\n",
+    );
+    terminal.run("f");
+    terminal.assert_prints("false; trap -p DEBUG ERR RETURN", "");
+}
+
+#[test]
+#[ignore = "needs tmux, zsh, dash and busybox"]
+fn cwd_holds_for_one_command_however_it_ends() {
+    Terminal::with_each_shell(|terminal, _| {
+        let name = format!("-it's/{0}/{0}/{0}", "界".repeat(80));
+        let (home, folder) = (terminal.world.path(""), terminal.world.folder(&name));
+        terminal.run("cd /; cd; (exit 3)");
+        let result = terminal.call("run", json!({"command": "echo $?; v=kept; pwd", "cwd": name}));
+        assert_has(&result, json!({"exitCode": 0, "output": format!("3\n{folder}\n")}));
+        terminal.call(
+            "run",
+            json!({"command": "cd ..; sleep 999", "cwd": format!("~/{name}"), "timeoutMs": 300}),
+        );
+        let refusal =
+            terminal.refusal("INVALID_ARGUMENT", "run", json!({"command": "v=lost", "cwd": "missing"}));
+        assert_mentions(refusal, &["nothing was run", "missing"]);
+        terminal.assert_prints("echo $v $OLDPWD $PWD/", &format!("kept / {home}\n"));
+        terminal.call("run", json!({"command": "exit", "cwd": "/"}));
+        assert_has(&terminal.run("echo $PWD/"), json!({"output": format!("{home}\n")}));
+    });
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{HELD, Terminal};
-use crate::harness::{assert_has, assert_mentions, eventually};
+use crate::harness::{World, assert_has, assert_mentions, eventually};
 
 #[test]
 #[ignore = "needs tmux"]
@@ -14,6 +14,10 @@ fn a_secret_is_asked_for_sent_and_stored_nowhere() {
     let asked = terminal.run(&format!("read -rs {prompt} x </dev/tty; echo ${{#x}}"));
     let is_guess = asked.get("guess").is_some();
     assert!(asked["status"] == "waiting_for_input" && is_guess == cfg!(portable), "{asked}");
+    assert_mentions(
+        &asked["note"],
+        &[&format!("`chatloop-tools terminal attach {}`", asked["session"].as_str().unwrap())],
+    );
     let answered = terminal.call("send", json!({"text": "made-up-secret", "keys": ["Enter"]}));
     assert_has(&answered, json!({"status": "exited", "exitCode": 0, "output": "14\n"}));
     assert!(!terminal.call("screen", json!({})).to_string().contains("made-up-secret"));
@@ -30,7 +34,9 @@ fn a_secret_is_asked_for_sent_and_stored_nowhere() {
 #[ignore = "needs tmux, python3 and node"]
 fn the_kernel_tells_who_waits_for_input_and_who_only_looks_so() {
     let mut terminal = Terminal::start();
-    for waits in ["cat", "sleep 0.5; read x", "python3 -c 'import getpass; getpass.getpass()'", "node", "sh"]
+    let getpass = "python3 -c 'import getpass; getpass.getpass()'";
+    for waits in
+        ["cat", "sleep 0.5; read x", getpass, "node", "sh", "setsid -w sh -c 'printf \"[y/N] \"; head -1'"]
     {
         let result = terminal.run(waits);
         assert!(
@@ -106,7 +112,7 @@ fn screen_shows_a_full_screen_program_and_arrow_keys_take_its_form() {
     let program =
         r#"printf '\033[?1049h\033[?1h\033[3;5Hmenu'; read -rsn3 key; printf '\033[?1l\033[?1049l'"#;
     let result = terminal.run(program);
-    assert_has(&result, json!({"status": "waiting_for_input"}));
+    assert_has(&result, json!({"status": "waiting_for_input", "output": "    menu\n"}));
     assert_mentions(&result["note"], &["`screen`"]);
     let screen = terminal.call("screen", json!({}));
     assert_has(&screen, json!({"screen": "\n\n    menu", "cursor": {"row": 2, "column": 8}}));
@@ -134,4 +140,18 @@ fn a_background_jobs_output_can_be_read_between_commands() {
     terminal.await_prompt();
     terminal.release();
     eventually("it has been heard", || terminal.call("read", json!({}))["output"] == "listening\n");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_line_editor_takes_any_text_although_the_client_has_no_locale() {
+    let world = World::with_builtins();
+    let started =
+        World::receipt(world.command(&["start", "terminal"]).env_remove("LANG").env_remove("LC_ALL"));
+    assert_eq!(started.0, 0);
+    let mut terminal = Terminal::start_in(world);
+    terminal.run("read -e -p 'Name: ' x");
+    let answered = terminal.call("send", json!({"text": "日本語x", "keys": ["BSpace", "Enter"]}));
+    assert_has(&answered, json!({"status": "exited", "output": "日本語\n"}));
+    terminal.assert_prints("echo $x ${#x}", "日本語 3\n");
 }

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::{HELD, Terminal};
+use super::{HELD, SHELLS, Terminal};
 use crate::harness::processes::assert_gone;
-use crate::harness::{assert_has, assert_mentions};
+use crate::harness::sshd::Sshd;
+use crate::harness::{World, assert_has, assert_mentions};
 
 #[test]
 #[ignore = "needs tmux, zsh, dash and busybox"]
@@ -18,6 +19,81 @@ fn output_does_not_put_off_the_wall_clock() {
         assert!(result["output"].as_str().unwrap().starts_with("tick\n"), "{result}");
         terminal.assert_prints("echo $v", "kept\n");
     });
+}
+
+/// Writes `./catch`, a program that takes a moment over Ctrl-C and then exits with 0.
+fn write_catcher(terminal: &Terminal) {
+    let program = "#!/usr/bin/env perl\n$| = 1; $SIG{INT} = sub { select undef, undef, undef, 0.2; open F, '>caught'; exit 0 };\n\
+        print \"ready\\n\"; sleep 999;\n";
+    terminal.world.executable("catch", program);
+}
+
+#[track_caller]
+fn assert_script_stops(terminal: &mut Terminal, script: &str) {
+    terminal.assert_prints("v=kept; rm -f caught", "");
+    let running = terminal.client.send(
+        "tools/call",
+        json!({"name": "terminal__run", "arguments": {"command": script}, "_meta": {"progressToken": 1}}),
+    );
+    terminal.client.receive(|told| told["params"]["message"] == "ready\n");
+    terminal.client.notify("cancelled", json!({"requestId": running}));
+    let result = terminal.call("read", json!({}));
+    assert!(result["status"] == "interrupted" && result["exitCode"] != 0, "{script}: {result}");
+    terminal.await_file("caught");
+    terminal.assert_prints("echo $v; test ! -e deployed", "kept\n");
+    terminal.client.passed_over.clear();
+}
+
+const SCRIPTS: [&str; 3] = [
+    "./catch\ntouch deployed",
+    "f() { ./catch && touch deployed; }; for i in 1 2; do f || touch deployed; done",
+    "x=$(./catch >&2); touch deployed",
+];
+
+#[test]
+#[ignore = "needs tmux, zsh, dash and busybox"]
+fn a_script_stops_although_its_program_catches_ctrl_c() {
+    Terminal::with_each_shell(|terminal, _| {
+        write_catcher(terminal);
+        SCRIPTS.into_iter().for_each(|script| assert_script_stops(terminal, script));
+        // Only Linux tells a subshell from another program.
+        if !cfg!(portable) {
+            assert_script_stops(terminal, "(./catch; touch deployed); touch deployed");
+        }
+        let result = terminal.call("run", json!({"command": SCRIPTS[0], "idleTimeoutMs": 1000}));
+        assert_has(&result, json!({"status": "interrupted", "exitCode": 130}));
+        terminal.assert_prints("test ! -e deployed", "");
+    });
+}
+
+#[test]
+#[ignore = "needs tmux, sshd, zsh, dash and busybox"]
+fn a_script_on_another_machine_stops_too_and_a_background_job_is_spared() {
+    let (mut terminal, far) = (Terminal::start(), World::new());
+    let sshd = Sshd::start(&far, "");
+    write_catcher(&terminal);
+    for shell in SHELLS {
+        eprintln!("in {shell}");
+        let config = json!({"sshOptions": sshd.options("user"), "shell": shell});
+        terminal.call(
+            "open",
+            json!({"driver": "ssh", "target": "127.0.0.1", "config": config, "cwd": terminal.world.home}),
+        );
+        terminal.run("mkdir -p job; (cd job && exec ../catch) >/dev/null & job=$!");
+        SCRIPTS.into_iter().for_each(|script| assert_script_stops(&mut terminal, script));
+        terminal.assert_prints("test ! -e job/caught && kill $job", "");
+        assert_has(&terminal.run("sleep 0.05 & sleep 0.2 & wait"), json!({"exitCode": 0}));
+        if *shell == "bash" {
+            terminal.assert_prints(
+                "env false | env true; echo ${PIPESTATUS[*]}; env true a; echo $_; stty size",
+                "1 0\na\n50 200\n",
+            );
+        } else {
+            let result = terminal.call("run", json!({"command": "true & sleep 999; :", "timeoutMs": 300}));
+            assert_mentions(&result["note"], &["later lines may have run"]);
+        }
+        terminal.call("close", json!({}));
+    }
 }
 
 #[test]

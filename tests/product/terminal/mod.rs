@@ -8,7 +8,11 @@ mod input;
 mod interrupts;
 mod lifecycle;
 mod long_commands;
+mod nesting;
+mod programs;
 mod sessions;
+mod settings;
+mod waiting;
 
 use std::fs;
 
@@ -38,6 +42,16 @@ impl Terminal {
     fn start_in(world: World) -> Self {
         world.ok(&["start", "terminal"]);
         Self { client: world.client(), world }
+    }
+
+    /// A terminal with these flags in its entry.
+    fn with_flags(flags: &[&str]) -> Self {
+        let world = World::with_builtins();
+        world.store(
+            "registry/terminal.toml",
+            format!("args = {}", json!([&["terminal", "serve"], flags].concat())),
+        );
+        Self::start_in(world)
     }
 
     /// Runs `check` once for each shell, opened as the client's default session.

@@ -87,7 +87,7 @@ impl ServerHandler for Server {
             "models" => self.models().await.map(|models| structured(&models).into()),
             other => return Err(ErrorData::invalid_params(format!("there is no tool `{other}`"), None)),
         };
-        Ok(response.unwrap_or_else(|fault| failure(&fault).into()))
+        Ok(response.unwrap_or_else(|fault| failure(server::origin(&context.meta).format, &fault).into()))
     }
 }
 

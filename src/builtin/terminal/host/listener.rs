@@ -22,7 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub enum Incoming {
-    Request(Call, Request),
+    Request(Call, Box<Request>),
     Cancel(u64),
 }
 
@@ -71,7 +71,7 @@ async fn accept_connections(listener: UnixListener, incoming: UnboundedSender<In
         match parse(&line) {
             Ok(Envelope { wait, request, .. }) => {
                 let (sender, replies) = mpsc::unbounded_channel();
-                let _ = incoming.send(Incoming::Request(Call::new(id, wait, sender), request));
+                let _ = incoming.send(Incoming::Request(Call::new(id, wait, sender), request.into()));
                 connections.spawn_local(serve_connection(id, connection, replies, incoming.clone()));
             }
             Err(fault) => connection.send(&Reply::Failed(fault)),
@@ -84,7 +84,7 @@ async fn accept_connections(listener: UnixListener, incoming: UnboundedSender<In
 
 fn parse(line: &[u8]) -> Result<Envelope<Request>> {
     let envelope = serde_json::from_slice::<Envelope<_>>(line).ok();
-    envelope.filter(|envelope| envelope.version == VERSION).ok_or_else(|| {
+    envelope.filter(|envelope| envelope.version <= VERSION).ok_or_else(|| {
         let theirs =
             serde_json::from_slice(line).map_or(0, |envelope: Envelope<IgnoredAny>| envelope.version);
         Code::IncompatibleVersion.fault(

@@ -10,7 +10,9 @@ mod listener;
 mod probe;
 mod report;
 mod session;
+mod subshells;
 mod tty;
+mod until;
 mod waiter;
 
 use std::fs::File;
@@ -20,6 +22,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
 
+use rustix::io::Errno;
+use rustix::process::Signal;
 use tokio::io::unix::AsyncFd;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until, timeout};
@@ -27,13 +31,15 @@ use tokio::time::{Instant, sleep_until, timeout};
 use self::call::Call;
 use self::listener::{Incoming, Listener};
 use self::probe::Identity;
+pub use self::report::{ANSWER_IT, GOES_ON, MAY_ANSWER_IT};
 use self::session::Session;
+use self::subshells::Stragglers;
 use self::waiter::ReplyKind;
 use super::name::Name;
 use super::paths::Paths;
 use super::protocol::{Closed, Open, Reply, Request};
-use super::shell::Action;
-use super::shell::silence::Activity;
+use super::shell::silence::Probe;
+use super::shell::{Action, STOP_ROWS};
 use crate::fault::{Code, Result};
 use crate::process::pane::{Pane, Pty, read_available};
 
@@ -62,7 +68,15 @@ pub async fn host(paths: &Paths, name: Name) -> Result<()> {
         return Ok(());
     };
     let session = Session::new(name, paths.sessions.clone(), call, open);
-    let mut host = Host { session, pane, processes, pty: None, shell: None };
+    let mut host = Host {
+        session,
+        pane,
+        processes,
+        pty: None,
+        shell: None,
+        stragglers: Stragglers::default(),
+        has_small_window: false,
+    };
     let close_call =
         host.serve(&mut listener).await.inspect_err(|error| eprintln!("{}: {error}", host.session.name));
     listener.close();
@@ -88,7 +102,9 @@ pub async fn host(paths: &Paths, name: Name) -> Result<()> {
 
 async fn first_open(listener: &mut Listener) -> Option<(Call, Open)> {
     loop {
-        if let Incoming::Request(call, Request::Open(open)) = listener.incoming.recv().await? {
+        if let Incoming::Request(call, request) = listener.incoming.recv().await?
+            && let Request::Open(open) = *request
+        {
             return Some((call, open));
         }
     }
@@ -101,6 +117,8 @@ struct Host {
     pty: Option<Pty>,
     /// The process that answered the setup script, or the relay, such as ssh, that leads to it.
     shell: Option<Identity>,
+    stragglers: Stragglers,
+    has_small_window: bool,
 }
 
 impl Host {
@@ -115,9 +133,9 @@ impl Host {
             if self.session.is_over() {
                 return Ok(None);
             }
+            let is_typing = self.type_pending();
             let (shell, pane, pty) = (&self.session.shell, &self.pane, &self.pty);
             let display_due = shell.display.due();
-            let is_typing = !shell.keyboard.pending().is_empty();
             let is_showing = display_due.is_some_and(|due| due <= Instant::now());
             let wake = self.session.next_wake().into_iter().chain(display_due.filter(|_| !is_showing)).min();
             let readable =
@@ -137,14 +155,7 @@ impl Host {
                         self.session.shell.on_output(&bytes);
                     }
                 }
-                ready = writable, if is_typing => {
-                    let pending = shell.keyboard.pending();
-                    let write = |master: &AsyncFd<OwnedFd>| Ok(rustix::io::write(master, pending)?);
-                    if let Ok(written) = ready?.try_io(write) {
-                        let len = written.unwrap_or(pending.len());
-                        self.session.shell.keyboard.wrote(len);
-                    }
-                }
+                ready = writable, if is_typing => ready?.clear_ready(),
                 ready = pane.readable() => {
                     let mut ready = ready?;
                     let mut bytes = Vec::new();
@@ -164,8 +175,8 @@ impl Host {
                     }
                 }
                 Some(incoming) = listener.incoming.recv() => match incoming {
-                    Incoming::Request(call, Request::Close) => return Ok(Some(call)),
-                    Incoming::Request(call, request) => self.on_request(call, request),
+                    Incoming::Request(call, request) if matches!(*request, Request::Close) => return Ok(Some(call)),
+                    Incoming::Request(call, request) => self.on_request(call, *request),
                     Incoming::Cancel(id) => self.session.cancel(id),
                 },
                 _ = child_ended.recv() => {
@@ -173,15 +184,42 @@ impl Host {
                     self.reap();
                 }
                 never = self.processes.follow() => match never {},
-                _ = resized.recv() => {
-                    if let Some(pty) = pty {
-                        tty::copy_size(pane.get_ref(), pty)?;
-                    }
-                }
+                _ = resized.recv() => self.resize(),
                 () = sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => {}
                 _ = hangup.recv() => return Ok(None),
                 _ = terminate.recv() => return Ok(None),
             }
+        }
+    }
+
+    /// Writes as much of the pending input as the terminal takes. Returns whether the rest waits for room.
+    fn type_pending(&mut self) -> bool {
+        let shell = &mut self.session.shell;
+        // An interruption is not over while its programs run, so the shell is not yet asked to say that it is.
+        let is_held = shell.is_syncing() && !self.stragglers.have_exited();
+        let Some(pty) = self.pty.as_ref().filter(|_| !is_held) else { return false };
+        while let pending @ [_, ..] = shell.keyboard.pending() {
+            match rustix::io::write(&pty.master, pending) {
+                Err(Errno::AGAIN) => return true,
+                written => shell.keyboard.wrote(written.unwrap_or(pending.len())),
+            }
+        }
+        false
+    }
+
+    fn resize(&mut self) {
+        let rows = self.has_small_window.then_some(STOP_ROWS);
+        if let Some(Ok(size)) = self.pty.as_ref().map(|pty| tty::copy_size(self.pane.get_ref(), pty, rows)) {
+            self.session.shell.output.resize(size);
+        }
+    }
+
+    fn stop_command(&mut self) {
+        self.processes.signal_shell(Signal::URG);
+        let in_front = self.shell.as_ref().zip(self.pty.as_ref());
+        if let Some(stragglers) = in_front.and_then(|(shell, pty)| Stragglers::interrupt(shell, pty)) {
+            self.stragglers = stragglers;
+            self.session.shell.keyboard.clear();
         }
     }
 
@@ -200,7 +238,8 @@ impl Host {
                 self.session.run(call, run);
             }
             Request::Read(read) => self.session.read(call, read),
-            Request::Send { text, keys } => self.session.send(call, text, &keys),
+            Request::Send { text, keys, until } => self.session.send(call, text, &keys, until),
+            Request::Answer(answer) => self.session.answer(call, answer),
             Request::Draw => {
                 self.session.shell.display.fence();
                 self.session.add_waiter(call, Ok(ReplyKind::Drawn));
@@ -218,6 +257,7 @@ impl Host {
             match self.session.shell.action.take() {
                 Some(Action::Launch) => self.launch(),
                 Some(Action::Identify) => self.shell = self.pty.as_ref().and_then(Identity::foreground),
+                Some(Action::Stop) => self.stop_command(),
                 Some(Action::Destroy) => {
                     self.processes.end(Duration::ZERO, self.pty.as_ref()).await;
                     self.pty = None;
@@ -225,10 +265,14 @@ impl Host {
                 None => {
                     self.session.advance();
                     if self.session.shell.action.is_none() {
-                        return;
+                        break;
                     }
                 }
             }
+        }
+        if self.has_small_window != self.session.shell.needs_small_window() {
+            self.has_small_window ^= true;
+            self.resize();
         }
     }
 
@@ -247,14 +291,12 @@ impl Host {
         let is_due =
             self.session.shell.next_probe(self.session.is_awaited()).is_some_and(|at| at <= Instant::now());
         let Some(pty) = self.pty.as_ref().filter(|_| is_due) else { return };
-        let activity = if self.session.shell.keyboard.pending().is_empty() {
-            probe::activity(pty, self.shell.as_ref())
-        } else {
-            Activity::Working
-        };
+        let is_typing = !self.session.shell.keyboard.pending().is_empty();
+        let probe = if is_typing { Probe::WORKING } else { probe::probe(pty, self.shell.as_ref()) };
         // The shell may be reading because its command has just ended, so new output overrides the probe.
         if !self.read_pending_output(BATCH) {
-            self.session.shell.on_probe(activity);
+            let wants_nested = self.session.wants_nested();
+            self.session.shell.on_probe(probe, wants_nested);
         }
     }
 

@@ -6,9 +6,9 @@
 use std::os::fd::AsFd;
 
 use rustix::process::Pid;
-use rustix::termios::{OutputModes, tcgetattr, tcgetpgrp};
+use rustix::termios::{LocalModes, OutputModes, tcgetattr, tcgetpgrp};
 
-use crate::builtin::terminal::shell::silence::Activity;
+use crate::builtin::terminal::shell::silence::{Activity, Probe};
 use crate::os::{self, posix};
 use crate::process::pane::Pty;
 
@@ -17,7 +17,7 @@ const SHELLS: [&str; 5] = ["bash", "zsh", "dash", "ash", "sh"];
 /// Identifies a process together with the program that it runs: the stack's address changes with each `exec`.
 #[derive(Clone, PartialEq)]
 pub struct Identity {
-    pid: Pid,
+    pub pid: Pid,
     stack: Option<u64>,
 }
 
@@ -28,35 +28,62 @@ impl Identity {
         Some(Self { pid, stack: os::stack_address(pid) })
     }
 
+    /// Whether the process is a fork of this one that runs no other program.
+    pub fn has_copy(&self, pid: Pid) -> bool {
+        pid != self.pid && self.stack.is_some() && os::stack_address(pid) == self.stack
+    }
+
     pub fn is_foreground(&self, pty: &Pty) -> bool {
         tcgetpgrp(&pty.master) == Ok(self.pid)
     }
 }
 
-pub fn activity(pty: &Pty, shell: Option<&Identity>) -> Activity {
+pub fn probe(pty: &Pty, shell: Option<&Identity>) -> Probe {
     let (Some(foreground), Ok(settings)) = (Identity::foreground(pty), tcgetattr(&pty.slave)) else {
-        return Activity::Working;
+        return Probe::WORKING;
     };
     if pty.has_unread_input() {
-        return Activity::Working;
+        return Probe::WORKING;
     }
     // A relay such as ssh turns output processing off. A relay that shares a connection leaves the reading to
     // another process, so in raw mode the absence of a reader proves nothing.
     let is_raw = !settings.output_modes.contains(OutputModes::OPOST);
-    let Some(processes) = os::inspectable() else { return Activity::Unknown };
-    let mut activity = if is_raw { Activity::Unknown } else { Activity::Working };
-    for pid in processes.into_iter().filter(|&pid| posix::is_in_group(pid, foreground.pid)) {
+    let without_reader = if is_raw { Activity::Unknown } else { Activity::Working };
+    let hides_input = settings.local_modes & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON;
+    Probe { activity: activity(pty, &foreground, shell).unwrap_or(without_reader), hides_input }
+}
+
+/// `None` if it is certain that no process reads the terminal.
+fn activity(pty: &Pty, foreground: &Identity, shell: Option<&Identity>) -> Option<Activity> {
+    let Some(processes) = os::inspectable() else { return Some(Activity::Unknown) };
+    let mut activity = None;
+    for pid in possible_readers(processes, foreground.pid) {
+        let is_own_shell = shell.is_some_and(|shell| shell.pid == pid);
         match os::reads_terminal(pid, pty.slave.as_fd()) {
             Some(false) => {}
-            None => activity = Activity::Unknown,
-            Some(true) if shell.is_none_or(|shell| shell.pid != pid) => return Activity::ProgramReads,
-            Some(true) if shell == Some(&foreground) => return Activity::ShellReads,
-            Some(true) => {
-                return if is_shell(pid) { Activity::NewShellReads } else { Activity::ProgramReads };
-            }
+            None => activity = Some(Activity::Unknown),
+            Some(true) if is_own_shell && shell == Some(foreground) => return Some(Activity::ShellReads),
+            Some(true) if !is_shell(pid) => return Some(Activity::ProgramReads),
+            Some(true) if is_own_shell => return Some(Activity::NewShellReads),
+            Some(true) => return Some(Activity::OtherShellReads),
         }
     }
     activity
+}
+
+/// The foreground process group, and the descendants of its members that have left the terminal's session, as under
+/// `su -c` or `setsid`. Job control does not keep those from reading.
+fn possible_readers(processes: Vec<Pid>, group: Pid) -> Vec<Pid> {
+    let members: Vec<_> = processes.into_iter().filter(|&pid| posix::is_in_group(pid, group)).collect();
+    let session = |pid| os::process(pid).ok().flatten().map(|process| process.session);
+    let own_session = members.first().and_then(|&member| session(member));
+    let mut readers = members;
+    let mut next = 0;
+    while let Some(&parent) = readers.get(next) {
+        readers.extend(os::children_of(parent).into_iter().filter(|&child| session(child) != own_session));
+        next += 1;
+    }
+    readers
 }
 
 /// Whether the process is an interactive shell. A shell that interprets a script has the script as an

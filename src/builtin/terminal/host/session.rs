@@ -9,11 +9,13 @@ use tokio::time::Instant;
 
 use super::call::Call;
 use super::report;
-use super::waiter::{OutputRequest, ReplyKind, Waiter};
+use super::until::Until;
+use super::waiter::{OutputRequest, Patience, ReplyKind, Waiter};
 use crate::builtin::terminal::keys;
 use crate::builtin::terminal::name::Name;
 use crate::builtin::terminal::output::PAGE;
-use crate::builtin::terminal::protocol::{Open, Read, Reason, Reply, Run};
+use crate::builtin::terminal::pattern::Pattern;
+use crate::builtin::terminal::protocol::{Answer, Open, Read, Reason, Reply, Run};
 use crate::builtin::terminal::shell::Shell;
 use crate::builtin::terminal::shell::job::{JobResult, Kind};
 use crate::fault::{Code, Result};
@@ -50,7 +52,7 @@ impl Session {
     pub fn new(name: Name, folder: PathBuf, call: Call, open: Open) -> Self {
         Self {
             name,
-            shell: Shell::new(open.launch, folder),
+            shell: Shell::new(open.launch, open.prompts, folder),
             queue: VecDeque::new(),
             waiters: vec![Waiter { call, kind: ReplyKind::Opened { reused: false } }],
             owner: None,
@@ -98,35 +100,69 @@ impl Session {
         self.queue.push_back(Queued { call, run });
     }
 
-    pub fn read(&mut self, mut call: Call, Read { offset, limit, has_explicit_wait }: Read) {
-        let output = &self.shell.output;
-        let from = offset.unwrap_or(output.read_to().max(output.start()));
-        if from > output.end() {
-            let message = format!("offset {from} is beyond the output, which ends at {}", output.end());
+    /// The offset at which the output begins that no caller has received, unless it came before the latest command.
+    fn unread_from(&self) -> u64 {
+        self.shell.output.read_to().max(self.shell.output.start())
+    }
+
+    pub fn read(&mut self, mut call: Call, Read { offset, limit, has_explicit_wait, until, grep }: Read) {
+        let from = offset.unwrap_or(self.unread_from());
+        let end = self.shell.output.visible_end();
+        if from > end {
+            let message = format!("offset {from} is beyond the output, which ends at {end}");
             return self
                 .add_waiter(call, Err(Code::InvalidArgument.fault(message, "Use a result's `nextOffset`.")));
         }
-        if offset.is_some() && from < output.end() && !has_explicit_wait {
+        let looks_back = grep.is_some() || (offset.is_some() && from < end);
+        if looks_back && !has_explicit_wait && until.is_none() {
             call.deadline = call.arrived;
         }
-        let limit = limit.or(offset.and(Some(PAGE)));
-        self.add_waiter(
-            call,
-            Ok(ReplyKind::Output(OutputRequest { from, limit, has_explicit_wait, notes: Vec::new() })),
-        );
+        let request = OutputRequest {
+            from,
+            // A page might end before the match of `until`.
+            limit: limit.or(offset.and(Some(PAGE)).filter(|_| until.is_none())),
+            patience: if has_explicit_wait { Patience::Full } else { Patience::UnlessPrompted },
+            is_for_background: until.is_some() && self.shell.job.is_reported,
+            until: until.map(|until| Until::new(until, from, "")),
+            grep: grep.map(|grep| (grep, offset.unwrap_or(0))),
+            notes: Vec::new(),
+        };
+        self.add_waiter(call, Ok(ReplyKind::Output(request)));
     }
 
-    pub fn send(&mut self, call: Call, text: String, keys: &[String]) {
-        let kind = self.type_in(text, keys).map(|notes| {
-            let from = self.shell.output.read_to().max(self.shell.output.start());
-            ReplyKind::Output(OutputRequest { from, notes, ..OutputRequest::default() })
+    pub fn send(&mut self, call: Call, text: String, keys: &[String], until: Option<Pattern>) {
+        let modes = self.shell.output.modes();
+        let kind = keys::encode(keys, modes).and_then(|keys| {
+            let typed = if until.is_some() { [text.as_str(), &keys].concat() } else { String::new() };
+            let text = if self.shell.is_idle() { text } else { keys::encode_text(text, modes) };
+            let notes = self.type_in(&(text + &keys))?;
+            let from = self.unread_from();
+            let until = until.map(|until| Until::new(until, from, &typed));
+            Ok(ReplyKind::Output(OutputRequest { from, until, notes, ..OutputRequest::default() }))
         });
         self.add_waiter(call, kind);
     }
 
+    /// Types the user's answer, unless the question has been answered in another way or the program has moved on.
+    pub fn answer(&mut self, call: Call, Answer { text, question_end, from, until }: Answer) {
+        let is_open = self.shell.job.result.is_none() && self.shell.output.visible_end() == question_end;
+        if is_open {
+            self.shell.input(text.as_bytes());
+        }
+        let note = match is_open {
+            true => format!("The user has answered `{text}`."),
+            false => format!("The user's answer `{text}` came too late, and was not typed."),
+        };
+        let notes = Vec::from_iter((!text.trim().is_empty()).then_some(note));
+        let until = until.map(|until| Until::new(until, from, ""));
+        self.add_waiter(
+            call,
+            Ok(ReplyKind::Output(OutputRequest { from, until, notes, ..OutputRequest::default() })),
+        );
+    }
+
     /// Types the input of `send`, and returns the notes for its result.
-    fn type_in(&mut self, text: String, keys: &[String]) -> Result<Vec<String>> {
-        let input = text + &keys::encode(keys, self.shell.output.modes().arrows)?;
+    fn type_in(&mut self, input: &str) -> Result<Vec<String>> {
         if self.shell.unread_input() > MAX_UNREAD_INPUT && !input.contains('\x03') {
             let message = format!("nothing was typed, since session {} has not read its input", self.name);
             return Err(Code::SessionBusy.fault(message, "Wait for it, or stop it with keys [\"C-c\"]."));
@@ -176,6 +212,11 @@ impl Session {
 
     pub fn is_awaited(&self) -> bool {
         !self.queue.is_empty() || !self.waiters.is_empty()
+    }
+
+    /// Whether the next command is to run in a shell that the current one has started.
+    pub fn wants_nested(&self) -> bool {
+        self.queue.front().is_some_and(|queued| queued.run.may_nest)
     }
 
     pub fn is_over(&self) -> bool {
@@ -237,28 +278,32 @@ impl Session {
     }
 
     fn answer_waiters(&mut self) {
-        let waiters = mem::take(&mut self.waiters);
+        let mut waiters = mem::take(&mut self.waiters);
         // Decide for all waiters before answering any, because a reply changes what counts as reported.
-        let is_due = |Waiter { call, kind }: &Waiter| {
-            self.waiter_deadline(call) <= Instant::now() || kind.is_ready(&self.shell)
+        let is_due = |Waiter { call, kind }: &mut Waiter| {
+            self.waiter_deadline(call) <= Instant::now() || kind.is_ready(&mut self.shell)
         };
-        let (due, rest): (Vec<_>, _) = waiters.into_iter().partition(is_due);
-        self.waiters = rest;
+        let due: Vec<_> = waiters.extract_if(.., is_due).collect();
+        self.waiters = waiters;
         let last_use = self.last_use();
         for Waiter { call, kind } in due {
             call.answer(kind.into_reply(&self.name, &mut self.shell, last_use).unwrap_or_else(Reply::Failed));
         }
     }
 
-    /// Fails the queued commands that cannot run: the launch has failed, a program waits for input, or their
-    /// wait is over.
+    /// Fails the queued commands that cannot run: the launch has failed, their nested shell has gone, a program waits
+    /// for input, or their wait is over.
     fn refuse_queued(&mut self) {
         let failure = match &self.shell.job.result {
+            _ if self.queue.is_empty() => return,
             Some(JobResult::Failed(fault)) if !self.shell.job.is_reported => Some(if self.has_had_a_shell {
                 report::not_launched(&self.shell, fault)
             } else {
                 fault.clone()
             }),
+            Some(_) if mem::take(&mut self.shell.nesting.has_untold_exit) => {
+                Some(report::not_nested(&self.shell))
+            }
             Some(_) => return,
             None => None,
         };
@@ -284,15 +329,18 @@ impl Session {
             self.shell.start();
             return self.queue.push_front(queued);
         }
-        let Queued { call, run: Run { command, limits } } = queued;
-        self.shell.run(command, limits);
+        let Queued { call, mut run } = queued;
+        let until = run.until.take();
+        self.shell.run(run);
         self.owner = Some(call.id);
         if mem::take(&mut self.is_replaced) {
             self.notes.push(self.shell.launch.replacement_note());
         }
         self.notes.extend(report::unread(&self.shell));
+        let from = self.shell.output.start();
         let request = OutputRequest {
-            from: self.shell.output.start(),
+            from,
+            until: until.map(|until| Until::new(until, from, "")),
             notes: mem::take(&mut self.notes),
             ..OutputRequest::default()
         };

@@ -1,14 +1,19 @@
 //! A call that waits for something to happen in the shell: when it has happened, and what the reply is.
 
+use std::mem;
+
 use tokio::time::Instant;
 
 use super::call::Call;
 use super::report;
+use super::until::Until;
 use crate::builtin::terminal::name::Name;
+use crate::builtin::terminal::output::PAGE;
+use crate::builtin::terminal::pattern::Pattern;
 use crate::builtin::terminal::protocol::{Description, Opened, Reply, Report};
 use crate::builtin::terminal::shell::Shell;
 use crate::builtin::terminal::shell::job::{JobResult, Kind};
-use crate::builtin::terminal::shell::silence::Waiting;
+use crate::builtin::terminal::shell::silence::Prompt;
 use crate::fault::Result;
 
 pub struct Waiter {
@@ -26,17 +31,12 @@ pub enum ReplyKind {
 
 impl ReplyKind {
     /// Whether the reply can be sent before the call's deadline.
-    pub fn is_ready(&self, shell: &Shell) -> bool {
-        let Shell { job, silence, .. } = shell;
-        // A shell is reported as destroyed only after the host has carried that action out.
-        let has_ended = job.result.is_some() && shell.action.is_none();
+    pub fn is_ready(&mut self, shell: &mut Shell) -> bool {
         match self {
-            Self::Opened { .. } => has_ended || job.kind != Kind::Launch || silence.waiting.is_some(),
-            Self::Output(OutputRequest { from, limit, has_explicit_wait, .. }) => {
-                let has_page = limit.is_some_and(|limit| shell.output.end() >= from + limit);
-                let is_old_guess = silence.waiting == Some(Waiting::Probably) && silence.is_reported;
-                has_ended || has_page || (silence.waiting.is_some() && !(is_old_guess && *has_explicit_wait))
+            Self::Opened { .. } => {
+                has_ended(shell) || shell.job.kind != Kind::Launch || shell.silence.waiting.is_some()
             }
+            Self::Output(request) => request.is_ready(shell),
             Self::Drawn => shell.display.is_drawn(),
             Self::Description => true,
         }
@@ -53,28 +53,81 @@ impl ReplyKind {
     }
 }
 
+/// A shell is reported as destroyed only after the host has carried that action out.
+fn has_ended(shell: &Shell) -> bool {
+    shell.job.result.is_some() && shell.action.is_none()
+}
+
+/// Whether a program that waits for input, and has printed nothing new, ends a call.
+#[derive(Clone, Copy, Default)]
+pub enum Patience {
+    /// It does. The call has typed something, and the program is ready for more.
+    #[default]
+    None,
+    /// It does if the program shows a prompt, or has stopped working during the call. A server that only listens for
+    /// keys will print more.
+    UnlessPrompted,
+    /// It does only if the program has stopped working.
+    Full,
+}
+
 #[derive(Default)]
 pub struct OutputRequest {
     pub from: u64,
     /// With a limit, the reply is one page of output. Without one, long output is cut to its head and tail.
     pub limit: Option<u64>,
-    /// Whether the caller gave `waitMs`. If so, a guess that the job waits for input ends the call only if
-    /// that guess has not been reported before.
-    pub has_explicit_wait: bool,
+    pub patience: Patience,
+    pub until: Option<Until>,
+    /// The pattern of the lines to return in place of the output, and the offset at which they are sought.
+    pub grep: Option<(Pattern, u64)>,
+    /// Whether the output that is awaited is a background job's, since the last command has been reported.
+    pub is_for_background: bool,
     /// The sentences that begin the report's `note`.
     pub notes: Vec<String>,
 }
 
 impl OutputRequest {
-    fn into_report(self, session: &Name, shell: &mut Shell) -> Result<Report> {
+    fn is_ready(&mut self, shell: &mut Shell) -> bool {
+        if has_ended(shell) && (!self.is_for_background || shell.has_ended()) {
+            return true;
+        }
+        let Shell { output, silence, .. } = shell;
+        let is_waiting = silence.waiting.is_some();
+        if let Some(until) = &mut self.until {
+            // A server or an interpreter may print the pattern yet, but nothing follows a question until it is answered.
+            let is_asked = is_waiting
+                && !silence.is_reported
+                && matches!(silence.prompt, Prompt::Question | Prompt::Secret);
+            return until.matches(output, is_waiting) || is_asked;
+        }
+        let has_stopped = silence.has_worked && !silence.is_reported;
+        let ends_call = match self.patience {
+            Patience::None => true,
+            Patience::UnlessPrompted => has_stopped || silence.prompt != Prompt::None,
+            Patience::Full => has_stopped,
+        };
+        let has_page =
+            self.grep.is_none() && self.limit.is_some_and(|limit| output.visible_end() >= self.from + limit);
+        has_page || (is_waiting && (ends_call || output.visible_end() > self.from))
+    }
+
+    fn into_report(mut self, session: &Name, shell: &mut Shell) -> Result<Report> {
         shell.output.flush();
         shell.job.is_reported = shell.job.result.is_some();
-        shell.silence.is_reported = shell.silence.waiting.is_some();
-        let excerpt = match self.limit {
-            Some(limit) => shell.output.page(self.from, limit),
-            None => shell.output.summary(self.from),
+        shell.silence.is_reported |= shell.silence.waiting.is_some();
+        let matched = self.until.as_mut().map(|until| until.matches(&mut shell.output, true));
+        let excerpt = match (self.grep, self.limit) {
+            (Some((pattern, from)), limit) => shell.output.grep(&pattern, from, limit.unwrap_or(PAGE)),
+            (None, Some(limit)) => shell.output.page(self.from, limit),
+            (None, None) => shell.output.summary(self.from),
         };
-        report::report(session, shell, excerpt, self.notes)
+        if shell.job.is_reported && mem::take(&mut shell.job.lacks_directory) {
+            return Err(report::no_directory(shell).with_stderr(excerpt.output));
+        }
+        if mem::take(&mut shell.nesting.has_untold_exit) {
+            self.notes.push(report::nested_exit(shell));
+        }
+        Ok(Report { matched, ..report::report(session, shell, excerpt, self.notes)? })
     }
 }
 
@@ -88,7 +141,7 @@ fn opened(session: &Name, shell: &mut Shell, reused: bool) -> Result<Opened> {
             return Err(fault.clone());
         }
         None if shell.job.kind == Kind::Launch => {
-            opened.note = report::advice(shell).unwrap_or_default();
+            opened.note = report::advice(session, shell).unwrap_or_default();
             opened.output = shell.output.progress();
         }
         _ => {}
@@ -99,7 +152,7 @@ fn opened(session: &Name, shell: &mut Shell, reused: bool) -> Result<Opened> {
 fn description(session: &Name, shell: &Shell, last_use: Instant) -> Description {
     Description {
         session: session.clone(),
-        driver: shell.launch.driver,
+        driver: shell.launch.driver.clone(),
         target: shell.launch.target.clone(),
         launch_cmd: shell.launch.is_custom,
         status: report::status(shell),

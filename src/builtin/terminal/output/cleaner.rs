@@ -1,38 +1,24 @@
-//! Turns the bytes that a command sends to its terminal into plain text, and summarises binary output.
-//!
-//! The cleaner works line by line, so an unterminated escape sequence loses at most one line.
+//! Turns the bytes that a command sends to its terminal into the text that a person would have seen. It works line by
+//! line, and sends each line to the [`Screen`] unless it is binary.
 
 use std::mem;
 
-use super::line::{Line, Modes};
+use super::binary::{Binary, is_binary};
+use super::emulator::Size;
+use super::returned::Returned;
+use super::screen::{LineEnd, Screen};
+use crate::builtin::terminal::keys::Modes;
 
 /// A line longer than this is processed in parts.
 const MAX_RAW: usize = 64 << 10;
-/// Binary output has ended after this many consecutive bytes of text.
-const MIN_TEXT_AFTER_BINARY: usize = 1 << 10;
 
 #[derive(Default)]
 pub struct Cleaner {
     /// The part of the current line that has not been processed.
     raw: Vec<u8>,
-    /// The parser of escape sequences. `None` at the beginning of a line.
-    parser: Option<vte::Parser>,
-    line: Line,
     binary: Option<Binary>,
-}
-
-#[derive(Default)]
-struct Binary {
-    size: usize,
-    /// The bytes since the last one that cannot occur in text.
-    maybe_text: Vec<u8>,
-}
-
-/// Whether a line break follows a run of bytes.
-#[derive(Clone, Copy, PartialEq)]
-enum Extent {
-    Partial,
-    EndOfLine,
+    screen: Screen,
+    returned: Returned,
 }
 
 impl Cleaner {
@@ -45,8 +31,10 @@ impl Cleaner {
                 begun.extend_from_slice(line);
                 line = &begun;
             }
-            // The terminal's driver adds a carriage return before each line feed.
-            self.process(line.strip_suffix(b"\r").unwrap_or(line), Extent::EndOfLine);
+            match line.strip_suffix(b"\r") {
+                Some(line) => self.process(line, Some(LineEnd::CrLf)),
+                None => self.process(line, Some(LineEnd::Lf)),
+            }
             from = at + 1;
         }
         self.raw.extend_from_slice(&bytes[from..]);
@@ -55,40 +43,45 @@ impl Cleaner {
         }
     }
 
-    /// Takes the text that can no longer change.
-    pub fn take(&mut self) -> String {
-        mem::take(&mut self.line.done)
-    }
-
-    /// The text of the current line, which a redraw can still change.
-    pub fn unfinished(&mut self) -> &str {
-        self.process_partial_line();
-        &self.line.text
-    }
-
-    pub fn open_line(&mut self) -> String {
-        self.process_partial_line();
-        format!("{}{}", self.line.released, self.line.text)
+    pub fn resize(&mut self, size: Size) {
+        self.screen.resize(size);
     }
 
     pub fn modes(&self) -> Modes {
-        self.line.modes
+        self.screen.modes()
     }
 
-    /// Makes the current line's text final without waiting for the line's end.
-    pub fn flush(&mut self) {
+    /// The text between the last line break and the cursor.
+    pub fn open_line(&mut self) -> String {
+        self.process_partial_line();
+        self.screen.open_line()
+    }
+
+    /// Takes the text that can no longer change.
+    pub fn take(&mut self) -> String {
+        self.returned.scroll(self.screen.take_scrolled())
+    }
+
+    /// As [`Self::take`], and second the text that [`Self::flush`] would add, which a redraw can still change.
+    pub fn peek(&mut self) -> (String, String) {
+        self.process_partial_line();
+        (self.take(), self.returned.peek(&self.screen.visible(), self.screen.full_screen().as_deref()))
+    }
+
+    /// Takes all the text so far.
+    pub fn flush(&mut self) -> String {
         self.process_partial_line();
         self.end_binary();
-        self.line.release();
+        self.take() + &self.returned.show(self.screen.visible(), self.screen.full_screen())
     }
 
-    pub fn finish(&mut self) {
+    /// Takes the rest of a command's text, and begins anew.
+    pub fn finish(&mut self) -> String {
         let rest = mem::take(&mut self.raw);
-        self.process(&rest, Extent::Partial);
+        self.process(&rest, None);
         self.end_binary();
-        self.line.end("");
-        self.parser = None;
-        self.line.modes = Modes::default();
+        let (mut screen, mut returned) = (self.screen.finish(), mem::take(&mut self.returned));
+        returned.scroll(screen.take_scrolled()) + &returned.show(screen.visible(), screen.full_screen())
     }
 
     /// Processes the current line so far, except for a trailing carriage return or an incomplete UTF-8
@@ -101,96 +94,72 @@ impl Cleaner {
             _ => 0,
         };
         self.raw = raw.split_off(raw.len() - undecided);
-        self.process(&raw, Extent::Partial);
+        self.process(&raw, None);
     }
 
-    fn process(&mut self, bytes: &[u8], extent: Extent) {
-        let is_plain = |byte: &u8| !matches!(byte, 0 | b'\x08' | b'\r' | b'\x0f' | b'\x1b');
-        if extent == Extent::EndOfLine
-            && self.parser.is_none()
-            && self.binary.is_none()
-            && bytes.iter().all(is_plain)
-            && let Ok(text) = str::from_utf8(bytes)
-        {
-            self.line.done.extend([text, "\n"]);
-        } else if self.binary.is_some() || bytes.contains(&0) || looks_binary(bytes) {
-            self.count_binary(bytes, extent);
-        } else {
-            self.render(bytes, extent);
+    fn process(&mut self, bytes: &[u8], end: Option<LineEnd>) {
+        match str::from_utf8(bytes) {
+            _ if self.binary.is_some() => return self.count_binary(bytes, end),
+            Ok(text) if memchr::memchr(0, bytes).is_none() => self.screen.write(text),
+            _ if is_binary(bytes) => return self.count_binary(bytes, end),
+            _ => self.screen.write(&String::from_utf8_lossy(bytes)),
+        }
+        if let Some(end) = end {
+            self.screen.end_line(end);
         }
     }
 
-    fn render(&mut self, bytes: &[u8], extent: Extent) {
-        if !bytes.is_empty() {
-            let text = String::from_utf8_lossy(bytes);
-            self.parser.get_or_insert_default().advance(&mut self.line, text.as_bytes());
-        }
-        if extent == Extent::EndOfLine {
-            self.line.end("\n");
-            self.parser = None;
-        }
-    }
-
-    fn count_binary(&mut self, bytes: &[u8], extent: Extent) {
+    fn count_binary(&mut self, bytes: &[u8], end: Option<LineEnd>) {
         let binary = self.binary.get_or_insert_default();
-        let (junk, text) = bytes.split_at(bytes.len() - text_at_end(bytes));
-        if !junk.is_empty() {
-            binary.size += mem::take(&mut binary.maybe_text).len() + junk.len();
+        binary.push(bytes);
+        if end.is_some() {
+            binary.end_line();
         }
-        binary.maybe_text.extend_from_slice(text);
-        if extent == Extent::EndOfLine {
-            binary.maybe_text.push(b'\n');
-        }
-        if binary.maybe_text.len() >= MIN_TEXT_AFTER_BINARY {
+        if binary.has_ended() {
             self.end_binary();
         }
     }
 
     fn end_binary(&mut self) {
-        let Some(Binary { mut size, mut maybe_text }) = self.binary.take() else { return };
-        // Binary data often ends in a few letters by chance, so a short unfinished tail counts as binary.
-        if maybe_text.len() < 24 && !maybe_text.ends_with(b"\n") {
-            size += mem::take(&mut maybe_text).len();
-        }
-        self.line.end(&format!("[binary output: {size} bytes]\n"));
-        self.parser = None;
-        for line in maybe_text.strip_prefix(b"\n").unwrap_or(&maybe_text).split_inclusive(|&b| b == b'\n') {
-            match line.strip_suffix(b"\n") {
-                Some(line) => self.render(line, Extent::EndOfLine),
-                None => self.render(line, Extent::Partial),
+        let Some(binary) = self.binary.take() else { return };
+        for (index, line) in binary.summary().split('\n').enumerate() {
+            if index > 0 {
+                self.screen.end_line(LineEnd::CrLf);
             }
+            self.screen.write(line);
         }
     }
 }
 
-/// Whether much of `bytes` is invalid UTF-8. A few invalid bytes are more likely text in another encoding.
-pub fn looks_binary(bytes: &[u8]) -> bool {
-    let invalid: usize = bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
-    invalid >= 4 && invalid * 4 >= bytes.len()
-}
-
-/// The number of bytes at the end that could be text.
-fn text_at_end(bytes: &[u8]) -> usize {
-    let is_text = |byte: &u8| !byte.is_ascii_control() || b"\t\r\x1b".contains(byte);
-    let last = bytes.utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty());
-    last.map_or(0, |chunk| chunk.valid().bytes().rev().take_while(is_text).count())
-}
-
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
-    /// Cleans `written` as a terminal's driver would deliver it, in pieces, and reads the open line after
-    /// each.
+    /// `written` as a terminal's driver delivers it.
+    fn sent(written: &[u8]) -> Vec<u8> {
+        written.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..])
+    }
+
+    /// Cleans `written` in pieces, and looks at the screen after each.
     fn cleaned(written: &[u8], piece: usize) -> String {
-        let sent = written.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
         let mut cleaner = Cleaner::default();
-        for piece in sent.chunks(piece) {
+        let mut text = String::new();
+        for piece in sent(written).chunks(piece) {
             cleaner.push(piece);
-            cleaner.open_line();
+            text += &cleaner.peek().0;
         }
-        cleaner.finish();
-        cleaner.take()
+        text + &cleaner.finish()
+    }
+
+    /// What a caller gets who asks after each of `steps`.
+    fn returned<const N: usize>(steps: [&str; N]) -> [String; N] {
+        let mut cleaner = Cleaner::default();
+        steps.map(|step| {
+            cleaner.push(&sent(step.as_bytes()));
+            cleaner.flush()
+        })
     }
 
     #[test]
@@ -199,16 +168,61 @@ mod tests {
             (&b"\x1b[1;31mred\x1b[m\x0f\x1b[K \x1b]8;;x\x1b\\link\x1b]8;;\x07\n"[..], "red link\n"),
             (b"10%\r20%\r100%\r\ndone", "100%\ndone"),
             (b"working\r\x1b[K", ""),
+            (b"working\r       \rdone\n", "done\n"),
             (b"/\x1b[1G\x1b[0K-\x1b[1G\x1b[0Kadded\n", "added\n"),
             (b"N\x08NA\x08A |\x08/\x08 \x08", "NA "),
+            (b"hello world\x1b[11D\x1b[11C", "hello world"),
+            (b"a\tb\rXYZ\n", "XYZ     b\n"),
+            (b"head\na 1%\nb 1%\n\x1b[2Aa 100%\nb 100%\n", "head\na 100%\nb 100%\n"),
+            (b"kept\n\x1b[H\x1b[J\x1b[3Jnext\x1bclast", "kept\nnext\nlast"),
+            (b"before\n\x1b[?1049h\x1b[5;5Hmenu\x1b[?1049lafter\n", "before\nafter\n"),
+            (b"before\x1b[?1049h\x1b[5;5Hmenu  \x1b[7;1Hkilled", "before\n    menu\n\nkilled\n"),
             (b"dos\r\n\r\nend\r", "dos\r\n\r\nend\r"),
             (b"\x1b]0;never ended\nnext\n", "\nnext\n"),
             (b"caf\xe9 au lait\n\xe2\x82", "caf\u{fffd} au lait\n\u{fffd}"),
-            (b"before\n\0\x01\n\xff\xfeafter\n", "before\n[binary output: 5 bytes]\nafter\n"),
+            (b"./a\0./b c\0", "./a\0./b c\0"),
         ] {
             for piece in [1, 3, 100] {
                 assert_eq!(cleaned(written, piece), seen, "in pieces of {piece}");
             }
+        }
+    }
+
+    #[test]
+    fn binary_output_is_counted() {
+        let written = b"before\n\0\x01\n\xff\xfeafter\n";
+        assert_eq!(cleaned(written, 100), "before\n[binary output: 5 bytes]\nafter\n");
+    }
+
+    #[test]
+    fn a_line_that_is_redrawn_after_it_was_returned_comes_again_and_no_earlier_one() {
+        assert_eq!(
+            returned(["head\n1%", "\r1%", "\r50%", " of it\nb\n", "\x1b[1Ac\n", "\x1b[A\x1b[K", "d\n"]),
+            ["head\n1%", "", "\n50%", " of it\nb\n", "c\n", "", "d\n"]
+        );
+        let lines = "line\n".repeat(80);
+        assert_eq!(returned([&lines, "x\ry\n", &lines]), [&lines, "y\n", &lines]);
+    }
+
+    #[test]
+    fn a_full_screen_comes_whole_whenever_it_has_changed() {
+        assert_eq!(
+            returned(["\x1b[?1049hone\ntwo", "\x1b[H", "O", "\x1b[?1049ldone\n"]),
+            ["one\ntwo\n", "", "One\ntwo\n", "done\n"]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(48))]
+
+        #[test]
+        fn plain_lines_around_a_progress_bar_are_not_changed(
+            pieces in prop::collection::vec(("[a \t\x01é界😀\u{301}]{0,6}", 0..300_usize, "\r?\n{1,3}"), 0..40),
+            piece in 1..5000_usize,
+        ) {
+            let lines = String::from_iter(pieces.iter().map(|(text, times, end)| text.repeat(*times) + end));
+            let written = format!("{lines}50%\r\x1b[K\n{lines}");
+            prop_assert_eq!(cleaned(written.as_bytes(), piece), format!("{lines}\n{lines}"));
         }
     }
 }

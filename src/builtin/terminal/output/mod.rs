@@ -1,21 +1,28 @@
 //! A session's output: cleaned, stored up to a limit, and cut to fit a result.
 
+mod binary;
 mod cleaner;
-mod line;
+mod emulator;
+mod grep;
+mod returned;
+mod screen;
 mod transcript;
 
 use std::ops::Range;
 use std::path::PathBuf;
 
+pub use self::binary::looks_binary;
 use self::cleaner::Cleaner;
-pub use self::cleaner::looks_binary;
-pub use self::line::Modes;
+pub use self::emulator::Size;
 use self::transcript::Transcript;
+use super::keys::Modes;
+use super::pattern::Pattern;
 use super::protocol::{Excerpt, Omitted};
 
 /// The most characters in a result, unless its caller asks for more.
 pub const PAGE: u64 = 30_000;
-const HEAD: u64 = PAGE / 3;
+/// How many characters a long result keeps of its beginning.
+pub const HEAD: u64 = PAGE / 3;
 const PROGRESS_TAIL: u64 = 500;
 
 pub struct Output {
@@ -43,25 +50,29 @@ impl Output {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.cleaner.push(bytes);
-        self.store_finished_text();
+        let text = self.cleaner.take();
+        self.store(&text);
     }
 
-    /// Stores the unfinished line, which can then no longer be redrawn.
+    /// Stores the text that is still on the screen. If that text is redrawn later, it is stored again.
     pub fn flush(&mut self) {
-        self.cleaner.flush();
-        self.store_finished_text();
+        let text = self.cleaner.flush();
+        self.store(&text);
     }
 
     pub fn end_command(&mut self) {
-        self.cleaner.finish();
-        self.store_finished_text();
+        let text = self.cleaner.finish();
+        self.store(&text);
     }
 
-    fn store_finished_text(&mut self) {
-        let text = self.cleaner.take();
+    pub fn resize(&mut self, size: Size) {
+        self.cleaner.resize(size);
+    }
+
+    fn store(&mut self, text: &str) {
         let room = (self.start + HEAD).saturating_sub(self.end());
         self.head.extend(text.chars().take(room as usize));
-        self.transcript.append(&text);
+        self.transcript.append(text);
     }
 
     /// Removes the latest command's output from `offset` on, except what a caller has already received.
@@ -100,18 +111,33 @@ impl Output {
 
     /// The text between the last line break and the cursor.
     pub fn open_line(&mut self) -> String {
-        let line = self.cleaner.open_line();
-        self.store_finished_text();
-        line
+        self.cleaner.open_line()
     }
 
-    /// The last `chars` characters of the latest command's output, including its unfinished line.
+    /// The text that [`Self::flush`] would store.
+    fn unstored(&mut self) -> String {
+        let (finished, unstored) = self.cleaner.peek();
+        self.store(&finished);
+        unstored
+    }
+
+    /// The offset at which the output would end after a [`Self::flush`].
+    pub fn visible_end(&mut self) -> u64 {
+        self.unstored().chars().count() as u64 + self.end()
+    }
+
+    /// The output from the offset `from` to [`Self::visible_end`].
+    pub fn text_from(&mut self, from: u64) -> String {
+        let unstored = self.unstored();
+        let mut text = self.transcript.read(from, self.end());
+        text.extend(unstored.chars().skip(from.saturating_sub(self.end()) as usize));
+        text
+    }
+
+    /// The last `chars` characters of the latest command's output.
     pub fn tail(&mut self, chars: u64) -> String {
-        let unfinished = self.cleaner.unfinished().to_owned();
-        self.store_finished_text();
-        let text = self.transcript.read(self.end().saturating_sub(chars).max(self.start), self.end());
-        let text = text + &unfinished;
-        text.chars().skip(text.chars().count().saturating_sub(chars as usize)).collect()
+        let from = self.visible_end().saturating_sub(chars).max(self.start);
+        self.text_from(from)
     }
 
     pub fn progress(&mut self) -> String {
@@ -148,6 +174,13 @@ impl Output {
             format!("{head}\n[… {chars} characters omitted: `read` from offset {readable} …]\n{tail}");
         let loss = self.loss(if has_head { offset } else { from });
         Excerpt { output, next_offset: end, omitted: Some(Omitted { offset, chars }), ..loss }
+    }
+
+    /// Returns the stored lines from `from` on that match, each after its offset.
+    pub fn grep(&self, pattern: &Pattern, from: u64, limit: u64) -> Excerpt {
+        let grep::Found { lines, count, next_offset } = grep::grep(&self.transcript, pattern, from, limit);
+        let more = next_offset < self.end();
+        Excerpt { output: lines, next_offset, more, matches: Some(count), ..self.loss(from) }
     }
 
     /// An empty excerpt that says how much output after `from` is no longer stored.

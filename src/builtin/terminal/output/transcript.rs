@@ -95,7 +95,13 @@ impl Transcript {
         for (block, _) in self.blocks.iter().zip(ends).filter(|(b, end)| b.first_char < to && *end > from) {
             take(&self.load(block), block.first_char);
         }
-        take(&self.recent, self.recent_from);
+        if to <= self.recent_from {
+            return text;
+        }
+        // Most reads are of the newest text, so its characters are counted from the end.
+        let recent_from = from.clamp(self.recent_from, self.end);
+        let skipped = self.recent.char_indices().rev().take((self.end - recent_from) as usize).last();
+        take(&self.recent[skipped.map_or(self.recent.len(), |(at, _)| at)..], recent_from);
         text
     }
 

@@ -5,11 +5,14 @@ use std::time::Duration;
 use rustix::process::Signal;
 use tokio::time::Instant;
 
+use super::stop::Stop;
 use crate::builtin::terminal::protocol::{Limits, Reason};
 use crate::fault::Fault;
 
 /// How long a shell has, after Ctrl-C, to prove that it reads commands again.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a change of the window's size gets to reach a remote shell. It may take another way than the keys do.
+const RESIZE_TIME: Duration = Duration::from_millis(200);
 /// When Ctrl-C is pressed a second time. A Ctrl-C that falls between two processes is lost.
 const REPEAT_AFTER: Duration = Duration::from_millis(2500);
 
@@ -25,6 +28,8 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub enum JobResult {
     Launched,
+    /// The command has started a shell, which now takes the commands.
+    Nested,
     Failed(Fault),
     Exited(i32),
     Interrupted {
@@ -46,13 +51,15 @@ pub enum JobResult {
 pub struct Interrupt {
     pub reason: Reason,
     at: Instant,
-    is_repeated: bool,
+    /// How often Ctrl-C has been pressed.
+    presses: u8,
 }
 
 /// The step that a job needs when one of its timeouts passes.
 pub enum Due {
     Interrupt(Reason),
-    RepeatCtrlC,
+    CtrlC,
+    GiveUpNesting,
     Destroy(Reason),
 }
 
@@ -60,6 +67,13 @@ pub struct Job {
     pub kind: Kind,
     began: Instant,
     limits: Limits,
+    pub stop: Stop,
+    /// Whether a shell that the command starts is to take the later commands.
+    pub may_nest: bool,
+    /// Whether such a shell has failed to answer the setup script.
+    pub has_failed_to_nest: bool,
+    /// Whether the shell could not enter the command's directory.
+    pub lacks_directory: bool,
     pub interrupt: Option<Interrupt>,
     /// Whether the last key typed was Ctrl-C.
     pub after_ctrl_c: bool,
@@ -76,6 +90,10 @@ impl Job {
             kind,
             began: Instant::now(),
             limits,
+            stop: Stop::default(),
+            may_nest: false,
+            has_failed_to_nest: false,
+            lacks_directory: false,
             interrupt: None,
             after_ctrl_c: false,
             exit_offset: None,
@@ -85,12 +103,12 @@ impl Job {
     }
 
     pub fn interrupt(&mut self, reason: Reason) {
-        self.interrupt = Some(Interrupt { reason, at: Instant::now(), is_repeated: false });
+        self.interrupt = Some(Interrupt { reason, at: Instant::now(), presses: 0 });
     }
 
-    pub fn record_repeat(&mut self) {
+    pub fn record_ctrl_c(&mut self) {
         if let Some(interrupt) = &mut self.interrupt {
-            interrupt.is_repeated = true;
+            interrupt.presses += 1;
         }
     }
 
@@ -106,7 +124,8 @@ impl Job {
     pub fn next(&self, silent_since: Instant) -> Option<(Instant, Due)> {
         match &self.interrupt {
             _ if self.result.is_some() => None,
-            Some(Interrupt { at, is_repeated: false, .. }) => Some((*at + REPEAT_AFTER, Due::RepeatCtrlC)),
+            Some(Interrupt { at, presses: 0, .. }) => Some((*at + RESIZE_TIME, Due::CtrlC)),
+            Some(Interrupt { at, presses: 1, .. }) => Some((*at + REPEAT_AFTER, Due::CtrlC)),
             Some(Interrupt { at, reason, .. }) => Some((*at + INTERRUPT_TIMEOUT, Due::Destroy(*reason))),
             None => {
                 let wall_clock = self.limits.wall_clock.map(|limit| (self.began + limit, Reason::Timeout));

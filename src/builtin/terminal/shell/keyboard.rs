@@ -1,6 +1,6 @@
 //! The bytes that wait to be typed into a shell, and the numbering of the commands among them.
 
-use super::framing::{self, Dialect, Framed, Setup};
+use super::framing::{self, Address, Command, Framed, Setup};
 
 pub const CTRL_C: u8 = 3;
 
@@ -8,13 +8,14 @@ pub struct Keyboard {
     pending: Vec<u8>,
     /// The random token that the shell is told to put in its markers.
     token: String,
-    number: u64,
-    dialect: Dialect,
+    last_number: u64,
+    /// The latest command or setup script of the shell in front. A marker with another number is not about it.
+    pub address: Address,
 }
 
 impl Keyboard {
     pub fn new(token: String) -> Self {
-        Self { pending: Vec::new(), token, number: 0, dialect: Dialect::default() }
+        Self { pending: Vec::new(), token, last_number: 0, address: Address::default() }
     }
 
     /// The bytes that have yet to be written to the terminal.
@@ -31,29 +32,25 @@ impl Keyboard {
         self.pending.clear();
     }
 
-    /// The number of the latest command or setup script. A marker with another number is stale.
-    pub fn number(&self) -> u64 {
-        self.number
-    }
-
-    pub fn set_dialect(&mut self, dialect: Dialect) {
-        self.dialect = dialect;
-    }
-
     pub fn push(&mut self, bytes: &[u8]) {
         self.pending.extend_from_slice(bytes);
     }
 
-    /// Types the first line of a framed command. Returns the lines to type when the shell asks for them.
-    pub fn type_command(&mut self, command: &str) -> String {
-        self.number += 1;
-        let Framed { line, rest } = framing::command(command, self.number, self.dialect);
-        self.push(line.as_bytes());
+    /// Types the beginning of a framed command. Returns the lines to type when the shell asks for them.
+    pub fn type_command(&mut self, command: &Command) -> String {
+        let Framed { first, rest } = framing::command(command, self.next_address());
+        self.push(first.as_bytes());
         rest
     }
 
     pub fn type_setup(&mut self, setup: Setup) {
-        self.number += 1;
-        self.push(framing::setup_script(&self.token, self.number, setup).as_bytes());
+        let address = self.next_address();
+        self.push(framing::setup_script(&self.token, address, setup).as_bytes());
+    }
+
+    fn next_address(&mut self) -> Address {
+        self.last_number += 1;
+        self.address.number = self.last_number;
+        self.address
     }
 }

@@ -21,6 +21,8 @@ pub enum Marker {
     /// it.
     Ready,
     Begin,
+    /// The shell cannot enter the command's directory, and will not run it.
+    NoDirectory,
     End {
         code: i32,
         cwd: String,
@@ -99,12 +101,11 @@ fn parse(body: &[u8]) -> Option<Piece> {
     let data = fields.next()?;
     let cwd = fields.next().map(String::from);
     let marker = match (kind, data) {
-        ("H", "source") => Marker::SetupDone { dialect: Dialect::Source, cwd: cwd? },
-        ("H", "source3") => Marker::SetupDone { dialect: Dialect::SourceInLoop, cwd: cwd? },
-        ("H", "eval") => Marker::SetupDone { dialect: Dialect::Eval, cwd: cwd? },
-        ("H", _) => Marker::SetupDone { dialect: Dialect::CommandEval, cwd: cwd? },
+        ("H", "bash") => Marker::SetupDone { dialect: Dialect::Bash, cwd: cwd? },
+        ("H", _) => Marker::SetupDone { dialect: Dialect::Other, cwd: cwd? },
         ("R", _) => Marker::Ready,
         ("B", _) => Marker::Begin,
+        ("D", _) => Marker::NoDirectory,
         ("E", code) => Marker::End { code: code.parse().ok()?, cwd: cwd? },
         ("X", _) => Marker::Exiting { cwd: cwd? },
         ("P", code) => Marker::PromptBegins { code: code.parse().ok()? },

@@ -9,8 +9,10 @@ mod framing;
 pub mod job;
 mod keyboard;
 mod markers;
-mod prompt;
+mod nesting;
+pub mod prompt;
 pub mod silence;
+pub mod stop;
 
 use std::mem;
 use std::path::PathBuf;
@@ -19,19 +21,25 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use self::display::Display;
-use self::framing::Setup;
+use self::framing::{Command, Dialect, Setup};
+pub use self::framing::{EDITOR_NOTICE, STOP_ROWS};
 use self::job::{Due, Job, JobResult, Kind};
 use self::keyboard::{CTRL_C, Keyboard};
 use self::markers::{Marker, Piece, Scanner};
-use self::silence::{Activity, LaunchStep, Observation, Silence};
+use self::nesting::{Nesting, Outer};
+use self::silence::{Activity, LaunchStep, Observation, Probe, Silence};
+use self::stop::Stop;
 use super::driver::quote;
 use super::launch::Launch;
 use super::output::Output;
-use super::protocol::{Limits, Reason};
+use super::pattern::Pattern;
+use super::protocol::{Limits, Reason, Run};
 use crate::fault::Code;
 
 /// How long a shell that was not interrupted may take to answer the setup script again.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a nested shell may take to answer the setup script.
+const NESTING_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many characters of output an error quotes, for a failed launch and for a failed `cd`.
 const LAUNCH_TAIL: u64 = 8000;
 const CD_ERROR_TAIL: u64 = 1000;
@@ -62,6 +70,10 @@ enum Phase {
         then: JobResult,
         since: Instant,
     },
+    /// The setup script has been typed into a shell that the command has started.
+    Nesting {
+        since: Instant,
+    },
     Ended,
 }
 
@@ -71,6 +83,8 @@ pub enum Action {
     Launch,
     /// Record the terminal's foreground process as the session's shell.
     Identify,
+    /// Tell the shell by a signal to abandon its command.
+    Stop,
     Destroy,
 }
 
@@ -82,6 +96,10 @@ pub struct Shell {
     pub silence: Silence,
     pub keyboard: Keyboard,
     pub action: Option<Action>,
+    pub nesting: Nesting,
+    /// The user's patterns for a last line that waits for input.
+    prompts: Vec<Pattern>,
+    dialect: Dialect,
     phase: Phase,
     scanner: Scanner,
     /// Whether a prompt has been printed that no command has used yet.
@@ -90,7 +108,7 @@ pub struct Shell {
 
 impl Shell {
     /// Begins to launch a shell. Its older output is stored in `folder`.
-    pub fn new(launch: Launch, folder: PathBuf) -> Self {
+    pub fn new(launch: Launch, prompts: Vec<Pattern>, folder: PathBuf) -> Self {
         let token = hex::encode(&uuid::Uuid::new_v4().as_bytes()[8..]);
         let mut shell = Self {
             launch,
@@ -99,6 +117,9 @@ impl Shell {
             display: Display::default(),
             silence: Silence::begin(),
             action: None,
+            nesting: Nesting::default(),
+            prompts,
+            dialect: Dialect::default(),
             phase: Phase::Ended,
             scanner: Scanner::new(&token),
             keyboard: Keyboard::new(token),
@@ -120,7 +141,26 @@ impl Shell {
     /// bounded.
     pub fn is_in_transition(&self) -> bool {
         let is_bounded = self.job.kind == Kind::Launch || self.job.interrupt.is_some();
-        self.job.result.is_none() && (is_bounded || matches!(self.phase, Phase::Syncing { .. }))
+        self.job.result.is_none() && (is_bounded || self.is_syncing())
+    }
+
+    /// Whether the setup script is being typed into a shell that has run a command or was started by one.
+    pub fn is_syncing(&self) -> bool {
+        matches!(self.phase, Phase::Syncing { .. } | Phase::Nesting { .. })
+    }
+
+    /// Whether the window must have [`STOP_ROWS`] rows.
+    pub fn needs_small_window(&self) -> bool {
+        self.job.stop == Stop::Window && self.job.interrupt.is_some() && matches!(self.phase, Phase::Running)
+    }
+
+    /// Whether the shell in front is the host's own child.
+    fn is_child(&self) -> bool {
+        self.launch.is_direct() && !self.nesting.is_nested()
+    }
+
+    fn new_shell_setup(&self) -> Setup {
+        if self.is_child() { Setup::Child } else { Setup::Remote }
     }
 
     /// The number of input bytes that have not been written to the terminal yet.
@@ -141,9 +181,11 @@ impl Shell {
         }
     }
 
-    pub fn run(&mut self, command: String, limits: Limits) {
+    pub fn run(&mut self, Run { command: text, limits, cwd, may_nest, .. }: Run) {
         self.begin(Kind::Command, limits);
-        self.type_command(command);
+        self.job.stop = Stop::choose(&text, self.is_child(), self.dialect);
+        self.job.may_nest = may_nest;
+        self.type_command(Command { text, cwd, suspends_job_control: self.job.stop == Stop::SharedGroup });
     }
 
     /// Begins a job for a command that was entered at the prompt instead of through `run`.
@@ -166,7 +208,7 @@ impl Shell {
         let submits = bytes.iter().any(|byte| SUBMIT_KEYS.contains(byte));
         match &mut self.phase {
             _ if bytes.is_empty() => return,
-            Phase::Ended | Phase::Syncing { .. } => return,
+            Phase::Ended | Phase::Syncing { .. } | Phase::Nesting { .. } => return,
             // This is tmux reporting the cursor's position to a line editor, and not a key.
             _ if bytes.starts_with(b"\x1b[") && bytes.ends_with(b"R") => return self.keyboard.push(bytes),
             Phase::Typing { held, .. } => return held.extend_from_slice(bytes),
@@ -182,7 +224,10 @@ impl Shell {
     pub fn interrupt(&mut self, reason: Reason) {
         if matches!(self.phase, Phase::Typing { .. } | Phase::Running) && self.job.interrupt.is_none() {
             self.job.interrupt(reason);
-            self.press(&[CTRL_C]);
+            if !self.needs_small_window() {
+                self.job.record_ctrl_c();
+                self.press_ctrl_c();
+            }
         }
     }
 
@@ -193,7 +238,14 @@ impl Shell {
         for piece in self.scanner.scan(bytes) {
             match piece {
                 Piece::Bytes(bytes) => self.on_text(&bytes),
-                Piece::Marker(number, marker) if number == self.keyboard.number() => self.on_marker(marker),
+                Piece::Marker(number, marker) if number == self.keyboard.address.number => {
+                    self.on_marker(marker)
+                }
+                Piece::Marker(number, marker @ (Marker::End { .. } | Marker::PromptBegins { .. }))
+                    if self.nesting.depth_of(number).is_some() =>
+                {
+                    self.on_nested_exit(number, marker);
+                }
                 // Ctrl-C arrived before the shell had read the command's number, so the marker has the old
                 // one.
                 Piece::Marker(_, Marker::PromptBegins { .. })
@@ -214,7 +266,7 @@ impl Shell {
         }
         match self.phase {
             // Output in these phases is the echo of the framing or of the setup script.
-            Phase::Typing { .. } | Phase::Syncing { .. } | Phase::Ended => return,
+            Phase::Typing { .. } | Phase::Syncing { .. } | Phase::Nesting { .. } | Phase::Ended => return,
             Phase::Idle { keeps_output: false } => {}
             Phase::Idle { keeps_output: true } | Phase::Launching { .. } | Phase::Running => {
                 self.output.push(bytes)
@@ -226,15 +278,21 @@ impl Shell {
     fn on_marker(&mut self, marker: Marker) {
         match (marker, &mut self.phase) {
             (Marker::SetupDone { dialect, cwd }, Phase::Launching { .. }) => {
-                self.keyboard.set_dialect(dialect);
+                self.dialect = dialect;
                 self.action = Some(Action::Identify);
                 self.enter_directory(cwd);
             }
             (Marker::SetupDone { dialect, cwd }, Phase::Syncing { then, .. }) => {
                 let result = then.clone();
-                self.keyboard.set_dialect(dialect);
+                self.dialect = dialect;
                 self.action = Some(Action::Identify);
                 self.conclude(result, cwd);
+            }
+            (Marker::SetupDone { dialect, cwd }, Phase::Nesting { .. }) => {
+                self.dialect = dialect;
+                self.action = Some(Action::Identify);
+                self.display.show(b"\r\x1b[K");
+                self.conclude(JobResult::Nested, cwd);
             }
             // A line editor had the terminal when Ctrl-C arrived, so the key raised no signal. Press it
             // again.
@@ -249,10 +307,13 @@ impl Shell {
                 }
                 self.display.show_command(command);
                 self.phase = Phase::Running;
-                self.input(if self.job.interrupt.is_some() { &[CTRL_C] } else { &held });
+                if self.job.interrupt.is_some() { self.press_ctrl_c() } else { self.input(&held) }
             }
+            (Marker::NoDirectory, Phase::Running) => self.job.lacks_directory = true,
             // The Ctrl-C may still be in transit. Sync, so that it cannot hit the next command.
-            (Marker::End { code, .. }, Phase::Typing { .. } | Phase::Running) if self.job.after_ctrl_c => {
+            (Marker::End { code, .. }, Phase::Typing { .. } | Phase::Running)
+                if self.job.after_ctrl_c || self.job.interrupt.is_some() =>
+            {
                 self.sync(self.job.result_with(Some(code)), Setup::SameShell);
             }
             (Marker::End { code, cwd }, Phase::Running) => {
@@ -267,7 +328,7 @@ impl Shell {
             }
             (Marker::PromptBegins { code }, Phase::Typing { .. } | Phase::Running) => match self.job.kind {
                 Kind::Launch | Kind::Command => {
-                    // bash 3.2 says 1 for a line that Ctrl-C has cut short.
+                    // A shell may say 1 for a line that Ctrl-C has cut short.
                     let code = if code == 1 && self.job.after_ctrl_c { 130 } else { code };
                     self.sync(self.job.result_with(Some(code)), Setup::SameShell);
                 }
@@ -285,6 +346,36 @@ impl Shell {
         }
     }
 
+    /// Call when an outer shell prints a marker, which shows that the shells inside it have gone.
+    fn on_nested_exit(&mut self, number: u64, marker: Marker) {
+        let (Some(depth), Marker::End { code, .. } | Marker::PromptBegins { code }) =
+            (self.nesting.depth_of(number), marker)
+        else {
+            return;
+        };
+        self.return_to(depth);
+        if let Phase::Nesting { .. } = self.phase {
+            self.job.has_failed_to_nest = true;
+        } else {
+            self.nesting.has_untold_exit = true;
+        }
+        // What was typed for the nested shell may have reached this one, and its command may have been cut short.
+        let is_certain = self.job.exit_offset.is_some() || self.job.has_failed_to_nest;
+        let result = match self.job.result.take() {
+            Some(_) => JobResult::Exited(code),
+            None if is_certain => self.job.result_with(Some(code)),
+            None => JobResult::Interrupted { reason: Reason::Lost, code: Some(code) },
+        };
+        self.sync(result, Setup::SameShell);
+    }
+
+    /// Makes the shell at `depth` the one that takes commands.
+    fn return_to(&mut self, depth: usize) {
+        if let Some(Outer { address, dialect, cwd }) = self.nesting.return_to(depth) {
+            (self.keyboard.address, self.dialect, self.launch.cwd) = (address, dialect, cwd);
+        }
+    }
+
     // Silence: a job prints nothing, and the host probes its processes.
 
     /// When the host should next probe the processes. A command that nobody waits for is not probed.
@@ -294,10 +385,12 @@ impl Shell {
         (matters && self.job.result.is_none()).then_some(self.silence.next_probe)
     }
 
-    pub fn on_probe(&mut self, activity: Activity) {
-        let observation = self.silence.observe(activity, self.output.open_line());
+    /// `wants_nested` is whether a queued command is to run in a shell that the current one has started.
+    pub fn on_probe(&mut self, probe: Probe, wants_nested: bool) {
+        let observation = self.silence.observe(probe, self.output.open_line(), &self.prompts);
+        self.silence.prompt = observation.prompt(self.output.modes().full_screen);
         match self.phase {
-            _ if activity == Activity::Working => {}
+            _ if observation.activity == Activity::Working => {}
             Phase::Launching { setup_attempts, setup_sent_at } => {
                 match observation.launch_step(setup_attempts, setup_sent_at) {
                     LaunchStep::Wait => {}
@@ -306,16 +399,15 @@ impl Shell {
                     LaunchStep::Fail => self.fail_launch("did not answer as a POSIX shell"),
                 }
             }
-            Phase::Typing { .. } | Phase::Running => self.on_quiet_command(&observation),
-            Phase::Idle { .. } | Phase::Syncing { .. } | Phase::Ended => {}
+            Phase::Typing { .. } | Phase::Running => self.on_quiet_command(&observation, wants_nested),
+            Phase::Idle { .. } | Phase::Syncing { .. } | Phase::Nesting { .. } | Phase::Ended => {}
         }
     }
 
-    fn on_quiet_command(&mut self, observation: &Observation) {
+    fn on_quiet_command(&mut self, observation: &Observation, wants_nested: bool) {
         if observation.activity == Activity::NewShellReads && self.job.kind != Kind::Launch {
-            self.output.end_command();
-            self.output.retract_suffix(&observation.line);
-            self.sync(self.job.result_with(Some(0)), Setup::NewShell);
+            self.discard_prompt(&observation.line);
+            self.sync(self.job.result_with(Some(0)), self.new_shell_setup());
         } else if self.job.after_ctrl_c && observation.is_at_shell_prompt() {
             // No marker came with the prompt, so the command must have replaced the prompt that prints one.
             if observation.is_settled() {
@@ -329,7 +421,25 @@ impl Shell {
             && (self.display.has_answered_queries() || observation.is_settled())
         {
             self.silence.waiting = observation.waiting(self.output.modes().full_screen);
+            let may_nest = (wants_nested || self.job.may_nest)
+                && !self.job.has_failed_to_nest
+                && self.nesting.has_room();
+            if may_nest && self.silence.waiting.is_some() && observation.is_at_nested_prompt() {
+                self.discard_prompt(&observation.line);
+                self.enter_nested_shell();
+            }
         }
+    }
+
+    fn enter_nested_shell(&mut self) {
+        self.nesting.enter(Outer {
+            address: self.keyboard.address,
+            dialect: self.dialect,
+            cwd: self.launch.cwd.clone(),
+        });
+        self.keyboard.address.depth += 1;
+        self.phase = Phase::Nesting { since: Instant::now() };
+        self.send_setup(Setup::Remote);
     }
 
     // Timeouts, and the exit of the launched program.
@@ -339,6 +449,7 @@ impl Shell {
             Phase::Syncing { since, .. } if self.job.interrupt.is_none() => {
                 Some((since + SYNC_TIMEOUT, Due::Destroy(Reason::Lost)))
             }
+            Phase::Nesting { since } => Some((since + NESTING_TIMEOUT, Due::GiveUpNesting)),
             _ => self.job.next(self.silence.since),
         }
     }
@@ -351,9 +462,16 @@ impl Shell {
         match self.next_due().filter(|(at, _)| *at <= Instant::now()) {
             None => {}
             Some((_, Due::Interrupt(reason))) => self.interrupt(reason),
-            Some((_, Due::RepeatCtrlC)) => {
-                self.job.record_repeat();
-                self.press(&[CTRL_C]);
+            Some((_, Due::GiveUpNesting)) => {
+                self.return_to(self.keyboard.address.depth - 1);
+                self.job.has_failed_to_nest = true;
+                self.phase = Phase::Running;
+                // The program may still be waiting for the end of a line that it could not parse.
+                self.press(&[CTRL_C, b'\r']);
+            }
+            Some((_, Due::CtrlC)) => {
+                self.job.record_ctrl_c();
+                self.press_ctrl_c();
                 if matches!(self.phase, Phase::Syncing { .. }) {
                     self.send_setup(Setup::SameShell);
                 }
@@ -378,7 +496,7 @@ impl Shell {
                 self.end(JobResult::Destroyed { reason: interrupt.reason });
             }
             _ => {
-                let is_certain = self.launch.is_direct() || self.job.exit_offset.is_some() || self.is_idle();
+                let is_certain = self.is_child() || self.job.exit_offset.is_some() || self.is_idle();
                 self.end(JobResult::ShellEnded { code, is_certain });
             }
         }
@@ -395,10 +513,18 @@ impl Shell {
         self.silence = Silence::begin();
     }
 
-    fn type_command(&mut self, command: String) {
+    /// Presses Ctrl-C for an interruption.
+    fn press_ctrl_c(&mut self) {
+        if self.job.stop == Stop::Signal && matches!(self.phase, Phase::Running) {
+            self.action = Some(Action::Stop);
+        }
+        self.press(&[CTRL_C]);
+    }
+
+    fn type_command(&mut self, command: Command) {
         let rest = self.keyboard.type_command(&command);
         self.display.discard_query_replies();
-        self.phase = Phase::Typing { command, rest, held: Vec::new() };
+        self.phase = Phase::Typing { command: command.text, rest, held: Vec::new() };
     }
 
     fn send_setup(&mut self, setup: Setup) {
@@ -410,7 +536,7 @@ impl Shell {
         if let Phase::Launching { setup_attempts, setup_sent_at } = &mut self.phase {
             *setup_attempts += 1;
             *setup_sent_at = Instant::now();
-            self.send_setup(Setup::NewShell);
+            self.send_setup(self.new_shell_setup());
         }
     }
 
@@ -423,7 +549,7 @@ impl Shell {
 
     /// Moves a new shell, which started in `cwd`, to the directory that the launch asks for.
     fn enter_directory(&mut self, cwd: String) {
-        self.discard_launch_output();
+        self.discard_output();
         match self.launch.cwd.as_deref().filter(|wanted| *wanted != cwd) {
             None => self.conclude(JobResult::Exited(0), cwd),
             Some(wanted) => {
@@ -432,7 +558,7 @@ impl Shell {
                         Some(rest) => format!("\"$HOME\"{}", quote(rest)),
                         None => quote(wanted),
                     };
-                self.type_command(format!("cd -- {directory}"));
+                self.type_command(Command { text: format!("cd -- {directory}"), ..Command::default() });
             }
         }
     }
@@ -449,7 +575,7 @@ impl Shell {
     fn conclude(&mut self, result: JobResult, cwd: String) {
         let result = match (self.job.kind, result) {
             (Kind::Launch, JobResult::Exited(0)) => {
-                self.discard_launch_output();
+                self.discard_output();
                 self.display.clear();
                 JobResult::Launched
             }
@@ -458,7 +584,7 @@ impl Shell {
                 let message = format!("the shell cannot enter {wanted} and is in {cwd}, so nothing was run");
                 let fault = Code::InvalidArgument.fault(message, "Give `open` a `cwd` that exists.");
                 let cd_error = self.output.tail(CD_ERROR_TAIL);
-                self.discard_launch_output();
+                self.discard_output();
                 JobResult::Failed(fault.with_stderr(cd_error))
             }
             (_, result) => result,
@@ -491,6 +617,8 @@ impl Shell {
 
     /// Ends both the job and the shell.
     pub fn end(&mut self, result: JobResult) {
+        self.nesting.has_untold_exit |= self.nesting.is_nested();
+        self.return_to(0);
         self.finish(result);
         self.phase = Phase::Ended;
         self.keyboard.clear();
@@ -500,7 +628,7 @@ impl Shell {
     pub fn fail_launch(&mut self, how: &str) {
         self.output.end_command();
         let printed = self.output.tail(LAUNCH_TAIL);
-        self.discard_launch_output();
+        self.discard_output();
         let lines: Vec<_> = printed.lines().filter(|line| !line.contains(framing::SIGNATURE)).collect();
         let message =
             format!("no shell was reached ({}): `{}` {how}", self.launch.location(), self.launch.argv[0]);
@@ -510,8 +638,14 @@ impl Shell {
         ));
     }
 
-    /// Removes the launch's output, which consists of banners and the echo of the setup script.
-    fn discard_launch_output(&mut self) {
+    /// Removes the prompt of a shell that has yet to be set up.
+    fn discard_prompt(&mut self, prompt: &str) {
+        self.output.end_command();
+        self.output.retract_suffix(prompt);
+    }
+
+    /// Removes the job's output. That of a launch consists of banners and the echo of the setup script.
+    fn discard_output(&mut self) {
         self.output.end_command();
         self.output.retract(0);
     }

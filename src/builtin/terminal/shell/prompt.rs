@@ -22,6 +22,27 @@ pub fn is_question(line: &str) -> bool {
     line.ends_with([':', '?']) || offers_default || PHRASES.iter().any(|phrase| line.contains(phrase))
 }
 
+pub fn asks_for_secret(line: &str) -> bool {
+    const WORDS: [&str; 7] = ["password", "passphrase", "passcode", "pin", "token", "secret", "otp"];
+    let mut words = line.split(|c: char| !c.is_alphabetic());
+    line.trim_end().ends_with(':')
+        && words.any(|word| WORDS.iter().any(|secret| word.eq_ignore_ascii_case(secret)))
+}
+
+/// If the line is a yes-or-no question, the answers that it takes for yes and for no.
+pub fn yes_and_no(line: &str) -> Option<[&'static str; 2]> {
+    let line = line.to_lowercase();
+    let offers = |choices: &str| ["(", "["].iter().any(|bracket| line.contains(&[bracket, choices].concat()));
+    if line.trim_end().ends_with(char::is_alphanumeric) {
+        // It has been answered.
+        None
+    } else if offers("yes/no") {
+        Some(["yes", "no"])
+    } else {
+        (offers("y/n") || offers("y)")).then_some(["y", "n"])
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -35,5 +56,14 @@ mod tests {
         for line in ["", "Building... ", "42% ", "[####    ]", "<html>", "costs 5$"] {
             assert!(!is_prompt(line) && !is_question(line), "{line}");
         }
+    }
+
+    #[test]
+    fn a_question_tells_what_it_asks_for() {
+        assert!(["[sudo] password for me: ", "Enter PIN:"].into_iter().all(asks_for_secret));
+        assert!(!["Shipping address: ", "Store the password? [y/N] "].into_iter().any(asks_for_secret));
+        assert_eq!(yes_and_no("Continue (yes/no/[fingerprint])? "), Some(["yes", "no"]));
+        assert_eq!(["Go on? [Y/n] ", "Ok to proceed? (y) "].map(yes_and_no), [Some(["y", "n"]); 2]);
+        assert_eq!(["Open library/new? ", "Go on? [Y/n] y"].map(yes_and_no), [None; 2]);
     }
 }

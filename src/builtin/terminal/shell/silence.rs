@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::prompt;
+use crate::builtin::terminal::pattern::Pattern;
 
 /// The interval between probes equals the length of the silence so far, within these two bounds.
 const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(20);
@@ -27,9 +28,35 @@ pub enum Activity {
     ShellReads,
     /// That shell has replaced itself, as with `exec bash`, and the new shell is reading the terminal.
     NewShellReads,
+    /// A shell that the command has started is reading the terminal.
+    OtherShellReads,
     ProgramReads,
     /// The kernel does not say, or the reader is a relay such as ssh, which reads all the time.
     Unknown,
+}
+
+/// What the host has found out about a silent terminal.
+#[derive(Clone, Copy)]
+pub struct Probe {
+    pub activity: Activity,
+    /// Whether the terminal takes whole lines without showing them, as for a password.
+    pub hides_input: bool,
+}
+
+impl Probe {
+    pub const WORKING: Self = Self { activity: Activity::Working, hides_input: false };
+}
+
+/// What a job that waits for input shows to ask for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Prompt {
+    /// Nothing, like a server that listens for keys while it works.
+    #[default]
+    None,
+    /// An interpreter's prompt, or a full screen.
+    Interpreter,
+    Question,
+    Secret,
 }
 
 /// How sure it is that a job waits for input.
@@ -46,6 +73,9 @@ pub struct Silence {
     pub since: Instant,
     pub next_probe: Instant,
     pub waiting: Option<Waiting>,
+    pub prompt: Prompt,
+    /// Whether a probe has found the job at work, so that its waiting is news although it has printed nothing.
+    pub has_worked: bool,
     /// Whether a caller has been told that the job waits for input.
     pub is_reported: bool,
 }
@@ -53,7 +83,14 @@ pub struct Silence {
 impl Silence {
     pub fn begin() -> Self {
         let since = Instant::now();
-        Self { since, next_probe: since + MIN_PROBE_INTERVAL, waiting: None, is_reported: false }
+        Self {
+            since,
+            next_probe: since + MIN_PROBE_INTERVAL,
+            waiting: None,
+            prompt: Prompt::None,
+            has_worked: false,
+            is_reported: false,
+        }
     }
 
     /// Discards the last probe's verdict and makes a probe due. Call for each new request, because a program
@@ -64,11 +101,22 @@ impl Silence {
     }
 
     /// Records a probe: discards the last verdict and schedules the next probe.
-    pub fn observe(&mut self, activity: Activity, line: String) -> Observation {
+    pub fn observe(&mut self, probe: Probe, line: String, prompts: &[Pattern]) -> Observation {
+        let is_listed = prompts.iter().any(|prompt| prompt.find(&line, 0).is_some());
+        // The user's own patterns overrule the kernel, which cannot see a reader outside the session.
+        let activity =
+            if is_listed && probe.activity == Activity::Working { Activity::Unknown } else { probe.activity };
+        self.has_worked |= activity == Activity::Working;
         let quiet = self.since.elapsed();
         self.next_probe = Instant::now() + quiet.clamp(MIN_PROBE_INTERVAL, MAX_PROBE_INTERVAL);
         self.waiting = None;
-        Observation { activity, line, quiet }
+        Observation {
+            activity,
+            is_question: is_listed || prompt::is_question(&line),
+            hides_input: probe.hides_input,
+            line,
+            quiet,
+        }
     }
 }
 
@@ -77,6 +125,8 @@ pub struct Observation {
     pub activity: Activity,
     /// The unfinished last line of output.
     pub line: String,
+    is_question: bool,
+    hides_input: bool,
     quiet: Duration,
 }
 
@@ -110,15 +160,38 @@ impl Observation {
         if self.activity != Activity::Unknown {
             return Some(Waiting::Certainly);
         }
-        let looks_like_prompt =
-            is_full_screen || prompt::is_prompt(&self.line) || prompt::is_question(&self.line);
+        let looks_like_prompt = is_full_screen || self.is_question || prompt::is_prompt(&self.line);
         (looks_like_prompt && self.is_settled()).then_some(Waiting::Probably)
+    }
+
+    pub fn prompt(&self, is_full_screen: bool) -> Prompt {
+        if is_full_screen {
+            Prompt::Interpreter
+        } else if self.hides_input || prompt::asks_for_secret(&self.line) {
+            Prompt::Secret
+        } else if self.is_question {
+            Prompt::Question
+        } else if self.line.trim().is_empty() {
+            Prompt::None
+        } else {
+            Prompt::Interpreter
+        }
+    }
+
+    /// Whether what waits for input is a shell that the command has started.
+    pub fn is_at_nested_prompt(&self) -> bool {
+        match self.activity {
+            _ if self.is_question || self.hides_input => false,
+            Activity::OtherShellReads => true,
+            Activity::ProgramReads | Activity::Unknown => prompt::is_shell_prompt(&self.line),
+            Activity::Working | Activity::ShellReads | Activity::NewShellReads => false,
+        }
     }
 
     /// Decides the next step of a launch whose setup script was typed `attempts` times, last at `sent_at`.
     pub fn launch_step(&self, attempts: u8, sent_at: Instant) -> LaunchStep {
         // The setup script is never typed at a question, where it could be taken for a password.
-        if prompt::is_question(&self.line) {
+        if self.is_question {
             return match self.activity {
                 Activity::Unknown if self.is_settled() => LaunchStep::AskCaller(Waiting::Probably),
                 Activity::Unknown => LaunchStep::Wait,
@@ -146,7 +219,9 @@ mod tests {
     use super::*;
 
     fn step(line: &str, quiet: Duration, attempts: u8) -> LaunchStep {
-        let observation = Observation { activity: Activity::Unknown, line: line.into(), quiet };
+        let mut silence = Silence { since: Instant::now() - quiet, ..Silence::begin() };
+        let observation =
+            silence.observe(Probe { activity: Activity::Unknown, hides_input: false }, line.into(), &[]);
         observation.launch_step(attempts, Instant::now() - quiet)
     }
 

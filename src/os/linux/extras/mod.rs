@@ -38,6 +38,13 @@ pub fn children() -> Vec<Pid> {
     all_pids().filter(|&pid| peek_at(pid).is_ok()).collect()
 }
 
+/// Another process's children, as far as the system lists them.
+pub fn children_of(parent: Pid) -> Vec<Pid> {
+    let threads = Process::new(parent.as_raw_pid()).and_then(|process| process.tasks()).into_iter().flatten();
+    let children = threads.flatten().flat_map(|thread| thread.children().unwrap_or_default());
+    children.filter_map(|child| Pid::from_raw(child.try_into().ok()?)).collect()
+}
+
 /// A path by which this process and its children run this program, even after an upgrade has replaced the file.
 pub const OWN_EXECUTABLE: Option<&str> = Some("/proc/self/exe");
 
