@@ -1,11 +1,13 @@
 //! What the built-in `terminal` costs.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use serde_json::{Value, json};
 
 use super::calls::rounds;
@@ -38,6 +40,27 @@ fn spawn(bash: &Path) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
+fn flood_rate(began: Instant) -> f64 {
+    FLOOD as f64 / 1e6 / began.elapsed().as_secs_f64()
+}
+
+/// The rate at which a flood is read from a pseudo-terminal and thrown away.
+fn drain_bare_terminal(bash: &Path, flood: &str) -> f64 {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let mut master = File::from(openpt(flags).unwrap());
+    unlockpt(&master).unwrap();
+    let slave = ioctl_tiocgptpeer(&master, flags).unwrap();
+    let began = Instant::now();
+    let mut writer = Command::new(bash).args(["-c", flood]).stdout(slave).spawn().unwrap();
+    let (mut buffer, mut total) = (vec![0; 64 << 10], 0);
+    // The read fails once the last writer has gone.
+    while let Ok(len @ 1..) = master.read(&mut buffer) {
+        total += len as u64;
+    }
+    assert!(writer.wait().unwrap().success() && total > FLOOD);
+    flood_rate(began)
+}
+
 /// The files that a process has open and that have no name.
 fn unnamed_mib(pid: u64) -> f64 {
     let files = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flat_map(|fd| fs::metadata(fd?.path()));
@@ -58,7 +81,7 @@ pub fn measure(program: &Path, report: &mut Report) {
     let succeeds = |result: &Value| result["structuredContent"]["exitCode"] == 0;
     let p50 =
         rounds(|| (client.latency(&params, 200, succeeds), median((0..200).map(|_| spawn(&bash)))), 1e3);
-    report.ratio("Terminal: `run` of `true` against spawning `bash -c true`, ms", &p50, AtMost(2.0));
+    report.ratio("Terminal: `run` of `true` against spawning `bash -c true`, ms", &p50, AtMost(1.0));
 
     let hosts: Vec<_> = (0..SESSIONS).map(|session| host(&mut client, &session.to_string())).collect();
     report.amount("Terminal server resident with 50 sessions, MB", site::resident_mb(server), AtMost(40.0));
@@ -66,13 +89,17 @@ pub fn measure(program: &Path, report: &mut Report) {
     report.amount("Terminal host private, for each session, MB", private, AtMost(1.0));
 
     let (flood, mut offset) = (format!("yes {} | head -c {FLOOD}", "x".repeat(79)), 0);
-    let rate = median((0..5).map(|_| {
+    let rates = [(); 5].map(|()| {
         let began = Instant::now();
         let end = run(&mut client, "flood", &flood)["nextOffset"].as_u64().unwrap();
         assert_eq!(end - std::mem::replace(&mut offset, end), FLOOD);
-        FLOOD as f64 / 1e6 / began.elapsed().as_secs_f64()
-    }));
-    report.amount("Terminal output in lines of 80 bytes, MB/s", rate, AtLeast(20.0));
+        (flood_rate(began), drain_bare_terminal(&bash, &flood))
+    });
+    report.ratio(
+        "Terminal: lines of 80 bytes against draining a bare pseudo-terminal, MB/s",
+        &rates,
+        AtLeast(0.5),
+    );
     let flooded = host(&mut client, "flood");
     let resident = [server, tmux, flooded].map(site::resident_mb).iter().sum();
     report.amount("Terminal server, tmux and host resident after 1 GB, MB", resident, AtMost(40.0));
