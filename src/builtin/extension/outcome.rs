@@ -84,7 +84,7 @@ fn value(invocation: &Invocation, Output { exit, stdout }: &Output) -> Result<Va
 fn intent(name: &str, content: &str) -> Option<String> {
     let reply = javascript::parse(content.as_bytes()).ok()?;
     let id = reply["intentId"].as_str().filter(|id| is_hex_id(id))?;
-    let actual = reply["action"].as_str().filter(|action| matches!(*action, "CONTINUE" | "HANDOFF"))?;
+    reply["action"].as_str().filter(|action| matches!(*action, "CONTINUE" | "HANDOFF"))?;
     let optional = |key: &str| Some(&reply[key]).filter(|value| is_truthy(value));
     let result = match reply["status"].as_str()? {
         "QUEUED" => json!({"action": name, "status": "QUEUED", "intentId": id, "note": QUEUED_NOTE}),
@@ -93,7 +93,7 @@ fn intent(name: &str, content: &str) -> Option<String> {
             "status": "STATUS",
             "intentId": id,
             "phase": reply["phase"].as_str()?,
-            "actualAction": actual,
+            "actualAction": optional("actualAction"),
             "reason": optional("reason"),
             "checkpointForwarded": reply["checkpointForwarded"] == true,
             "updatedAt": optional("updatedAt"),

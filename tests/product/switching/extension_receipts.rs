@@ -99,15 +99,16 @@ fn an_intent_is_reported_as_queued_or_with_its_status() {
 
     let mut status = json!({"intentId": INTENT, "action": "CONTINUE", "status": "STATUS", "phase": "SENT", "reason": "", "checkpointForwarded": 1});
     let expected = json!({
-        "action": "handoff", "status": "STATUS", "intentId": INTENT, "phase": "SENT", "actualAction": "CONTINUE",
+        "action": "handoff", "status": "STATUS", "intentId": INTENT, "phase": "SENT", "actualAction": null,
         "reason": null, "checkpointForwarded": false, "updatedAt": null,
     });
     assert_eq!(handoff(status.clone()), expected);
     (status["reason"], status["checkpointForwarded"], status["updatedAt"]) =
         (json!("full"), json!(true), json!(17));
+    status["actualAction"] = json!("HANDOFF");
     assert_has(
         &handoff(status.clone()),
-        json!({"reason": "full", "checkpointForwarded": true, "updatedAt": 17}),
+        json!({"reason": "full", "actualAction": "HANDOFF", "checkpointForwarded": true, "updatedAt": 17}),
     );
 
     for (key, value) in [
