@@ -16,6 +16,9 @@ use super::site::{self, Site};
 
 const COLD_ROUNDS: usize = 61;
 const WARM_ROUNDS: usize = 101;
+const SPARE_ROUNDS: usize = 21;
+/// Long enough for a spare process to have started, so that it competes with neither side.
+const SPARE_START: Duration = Duration::from_secs(1);
 const PROMPT: &str = "say hi";
 const FLAGS: &str = "--print --input-format=stream-json --output-format=stream-json --verbose \
     --include-partial-messages --permission-prompt-tool=stdio --permission-mode=default --setting-sources=user \
@@ -259,4 +262,16 @@ pub fn measure(program: &Path, report: &mut Report) {
         let pid = if front == Front::Tools { tools } else { ours.child.id().into() };
         report.amount(&format!("{name}: MB added"), memory(pid), AtMost(10.0));
     }
+    stage
+        .site
+        .store("registry/claude.toml", r#"args = ["claude", "mcp", "--spare", "~", "--keep-warm", "0s"]"#);
+    restart_tools();
+    let from_spare = |_| {
+        std::thread::sleep(SPARE_START);
+        let ours = Talk::open(Front::Tools, &stage).turn();
+        std::thread::sleep(SPARE_START);
+        (ours, Talk::open(Front::Bare("/event/delta/text"), &stage).turn())
+    };
+    let pairs = Vec::from_iter((0..SPARE_ROUNDS).map(from_spare));
+    report.ratio("claude__query: first token from a spare against the cold CLI's, ms", &pairs, AtMost(0.4));
 }

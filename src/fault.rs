@@ -53,6 +53,7 @@ pub enum Code {
     UnknownConversation,
     PromptTooLarge,
     TurnLimit,
+    CostLimit,
     /// An answer does not fit the schema that was asked for.
     SchemaMismatch,
     /// A queue is full, or another has what is needed. Nothing was done.

@@ -246,6 +246,17 @@ pub fn write_atomically(path: &Path, contents: &str) -> Result<()> {
     write().map_err(|error| Fault::io("write", &path, error))
 }
 
+/// As [`write_atomically`], in a folder that holds only the `keep` most recently changed files.
+pub fn write_among_newest(path: &Path, contents: &str, keep: usize) -> Result<()> {
+    write_atomically(path, contents)?;
+    keep_newest(path.parent().expect("a stored file has a folder"), keep)
+}
+
+/// Removes all that is in a folder but the `keep` most recently changed files.
+pub fn keep_newest(folder: &Path, keep: usize) -> Result<()> {
+    all_but_newest(folder, keep).iter().try_for_each(|old| remove(old))
+}
+
 /// Creates a file that says something by existing. On a full disk it stays empty, which takes no space.
 pub fn set_flag(path: &Path) -> Result<()> {
     write_atomically(path, "{\"version\":1}\n").or_else(|fault| {

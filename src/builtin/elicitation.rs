@@ -19,6 +19,11 @@ pub fn can_ask(meta: &RequestMetaObject) -> bool {
     modes.is_object() && (modes["form"].is_object() || modes["url"].is_null())
 }
 
+/// Whether a form may have a list as a field. Lists came with the revision in which a client declares its modes.
+pub fn takes_lists(meta: &RequestMetaObject) -> bool {
+    json!(meta.client_capabilities())["elicitation"]["form"].is_object()
+}
+
 /// A form with these `fields`, of which those without a `default` are required.
 pub fn request(message: &str, fields: Map<String, Value>, state: &impl Serialize) -> InputRequiredResult {
     let required: Vec<_> =

@@ -156,6 +156,8 @@ fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
     if is_nx_ce() {
         arguments.splice(..1, [PROGRAM.into(), "claude".into()]);
+        // Without a command, nx-ce prints its help and succeeds.
+        arguments.extend((arguments.len() == 2).then(|| "--help".into()));
     }
     arguments
 }

@@ -10,9 +10,11 @@
 
 mod driver;
 mod engine;
+mod excerpt;
 mod mcp;
 mod mode;
 mod nx;
+mod project;
 mod runs;
 mod schema;
 mod session;
@@ -20,7 +22,7 @@ mod setup;
 mod streams;
 
 pub use self::engine::package::Packaged;
-use self::setup::{Flags, Setup};
+use self::setup::Flags;
 use crate::fault::Result;
 use crate::receipt::{Finish, Receipt};
 use crate::stderr::log;
@@ -53,13 +55,13 @@ pub enum Command {
     /// Serve the claude__* tools; `chatloop-tools start claude` runs this
     #[command(after_help = "Example, in registry/claude.toml:\n  \
         args = [\"claude\", \"mcp\", \"--permission-mode\", \"acceptEdits\", \"--trust\", \"~/code\"]")]
-    Mcp(Box<Flags>),
+    Mcp(Box<mcp::Mcp>),
 }
 
 /// `receipt` is this command's receipt, with no results yet.
 pub async fn run(command: Command, receipt: Receipt) -> Result<Finish> {
     let outcome = match command {
-        Command::Mcp(flags) => return mcp::serve(Setup::new(*flags)?).await.map(|()| Finish::Exit(0)),
+        Command::Mcp(mcp) => return mcp.serve().await.map(|()| Finish::Exit(0)),
         Command::Package(package) => return package.write(receipt).await.map(Finish::Report),
         Command::Query(query) => query.run().await,
         Command::Serve(serve) => serve.run().await,

@@ -50,9 +50,9 @@ pub struct Flags {
     /// End a run when the model has been silent for this long
     #[arg(long, value_name = "TIME", default_value = "3m", value_parser = positive_time)]
     pub idle_timeout: Duration,
-    /// How long to wait in all for a failing API request to succeed
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time)]
-    pub retry_for: Duration,
+    /// How long to wait in all for a failing API request to succeed [default: 10s, or 1m under a rate limit]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub retry_for: Option<Duration>,
     /// How long a conversation's process waits for the next prompt
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = time)]
     pub keep_warm: Duration,
@@ -89,9 +89,8 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(flags: Flags) -> Result<Self> {
-        if let Some(path) = flags.trust.iter().find(|path| !with_home(path).is_dir()) {
-            let message = format!("`--trust` names {}, which is not a directory", path.display());
-            return Err(Code::InvalidArgument.fault(message, "Create it, or correct the path."));
+        for path in &flags.trust {
+            flag_directory("--trust", path)?;
         }
         let mut env = Caller::this_process().env;
         let depth = env.get(DEPTH_VARIABLE).and_then(|depth| depth.parse().ok()).unwrap_or(0);
@@ -106,6 +105,12 @@ impl Setup {
 
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The folder of the CLI's own settings and transcripts.
+    pub fn cli_folder(&self) -> Option<PathBuf> {
+        let in_home = || Some(Path::new(self.variable("HOME")?).join(".claude"));
+        self.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(in_home)
     }
 
     pub fn executable(&self) -> Result<PathBuf> {
@@ -136,6 +141,14 @@ impl Setup {
 pub fn with_home(path: &Path) -> PathBuf {
     let expanded = path.strip_prefix("~").ok().zip(std::env::home_dir());
     expanded.map_or(path.to_owned(), |(rest, home)| home.join(rest))
+}
+
+/// The directory that a flag names, with its links resolved.
+pub fn flag_directory(flag: &str, path: &Path) -> Result<PathBuf> {
+    with_home(path).canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| {
+        let message = format!("`{flag}` names {}, which is not a directory", path.display());
+        Code::InvalidArgument.fault(message, "Create it, or correct the path.")
+    })
 }
 
 /// The directory to work in, with its links resolved. A relative `chosen` starts at `base`.

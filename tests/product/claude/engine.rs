@@ -318,3 +318,36 @@ fn the_cli_is_marked_as_a_subagent_sees_no_secret_of_the_hosts_and_cannot_delega
         json!({"ok": false, "error": {"code": "engine_credential_missing"}}),
     );
 }
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn the_session_file_is_in_the_hosts_session_directory_and_can_be_forked() {
+    let lab = Lab::new();
+    let mut host = Host::start(lab.command(&["engine"]));
+    let ctx = json!({"sessionDir": lab.world.path("host/sessions")});
+    let first = host.run(json!({"task": {"prompt": "say once"}, "ctx": ctx}));
+    let again =
+        host.run(json!({"task": {"prompt": "say twice"}, "ctx": ctx, "resume": first.resume()})).outcome;
+    let file = format!("host/sessions/{}.jsonl", string(&again["sessionId"]));
+    assert_eq!(again["sessionFile"], lab.world.path(&file));
+    assert_mentions(&*lab.world.read(&file), &["say once"]);
+    let fork = json!({"task": {"prompt": "turns", "forkSource": again["sessionFile"]}, "ctx": ctx});
+    assert_eq!(host.run(fork).outcome["content"], "turns: 3");
+}
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn each_option_of_a_multiple_choice_is_confirmed_with_its_description() {
+    let lab = Lab::new();
+    let mut host = Host::start(lab.command(&["engine"]));
+    let run = host.begin_with(task(&CHOICE.replace("false", "true")));
+    for (title, message) in [("Which? red", "r"), ("Which? blue", "b")] {
+        let question = host.request_on("host/askUser");
+        assert_has(
+            &question["params"]["request"],
+            json!({"method": "confirm", "title": title, "message": message}),
+        );
+        host.answer(&question, json!({"confirmed": true}));
+    }
+    assert_mentions(&host.finish(run).outcome["content"], &["red, blue"]);
+}

@@ -90,3 +90,19 @@ fn a_cli_that_dies_at_its_start_is_quoted_without_the_key() {
     let said = error_output(&mut lab.command(&["query", "hi", "--claude-path", &broken]));
     assert_mentions(said, &["CRASHED", "status 7", "no luck with [redacted]"]);
 }
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn a_rate_limit_is_waited_out_or_its_delay_is_reported() {
+    let lab = Lab::new();
+    let refused = error_output(&mut lab.command(&["query", "status 429 15", "--retry-for=1s"]));
+    // The CLI adds up to a quarter to the delay.
+    let names_delay =
+        (15..=19).any(|seconds| refused.contains(&format!("next attempt would be in {seconds} s")));
+    assert!(refused.starts_with("RATE_LIMITED") && names_delay, "{refused}");
+    lab.start(&[]);
+    let mut client = lab.world.client();
+    let query = json!({"name": "claude__query", "arguments": {"prompt": "status 429 15"}, "_meta": {"progressToken": 1}});
+    client.send("tools/call", query);
+    assert_mentions(client.hear("notifications/progress"), &["rate limit", "trying again in 1"]);
+}

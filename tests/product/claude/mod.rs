@@ -4,9 +4,11 @@ mod engine;
 mod engine_read;
 mod failures;
 mod host;
+mod limits;
 mod options;
 mod permissions;
 mod processes;
+mod restarts;
 mod serve;
 mod tools;
 
@@ -114,6 +116,11 @@ pub fn structured(mut response: Value) -> Value {
 #[track_caller]
 pub fn call(client: &mut Client, tool: &str, arguments: Value) -> Value {
     structured(client.call(&format!("claude__{tool}"), arguments))
+}
+
+/// The prompt that has Claude write a file.
+pub fn write_file(lab: &Lab, name: &str) -> String {
+    format!("tool Write {}", json!({"file_path": lab.world.path(name), "content": "x"}))
 }
 
 pub fn string(value: &Value) -> &str {

@@ -26,6 +26,8 @@ fn query_prints_text_and_session_under_either_name_and_with_claudecode_inherited
     );
     assert_mentions(error_output(nx_ce().args(["query", "two", "words"])), &["in quotes"]);
     assert_mentions(error_output(nx_ce().arg("query")), &["no prompt"]);
+    let help = nx_ce().output().unwrap();
+    assert!(help.status.success() && String::from_utf8(help.stdout).unwrap().contains("serve"));
     assert_mentions(error_output(nx_ce().args(["query", "hi", "--modle", "x"])), &["--modle"]);
 }
 

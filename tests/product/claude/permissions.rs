@@ -2,13 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{CHOICE, Lab, call, error_output, structured};
+use super::{CHOICE, Lab, call, error_output, structured, write_file};
 use crate::harness::outside::shown_after;
 use crate::harness::{Client, Era, PROGRAM, assert_has, assert_mentions};
-
-fn write_file(lab: &Lab, name: &str) -> String {
-    format!("tool Write {}", json!({"file_path": lab.world.path(name), "content": "x"}))
-}
 
 /// Runs a query that asks once, and returns the question and the result.
 fn answering(client: &mut Client, era: Era, arguments: Value, answer: Value) -> (Value, Value) {
@@ -160,12 +156,12 @@ fn the_person_can_bypass_permissions_where_the_cli_allows_it() {
 #[ignore = "needs the Claude CLI and script"]
 fn query_asks_at_a_terminal() {
     let lab = Lab::new();
-    for (typed, file) in [("\n", "no"), ("y\n", "yes")] {
+    for (typed, file) in [("\n", "no"), ("y\n", "yes"), ("a\n", "always")] {
         let terminal = lab.world.on_terminal(&format!(r#""$PROGRAM" claude query 'bash touch {file}'"#));
         let shown = shown_after(lab.api.direct(terminal).spawn().unwrap(), typed);
         assert_mentions(shown, &["Allow Claude to use Bash? [y/N]"]);
     }
-    assert!(lab.has("yes") && !lab.has("no"));
+    assert!(lab.has("yes") && lab.has("always") && !lab.has("no"));
 }
 
 #[test]
@@ -179,7 +175,8 @@ fn a_directorys_hooks_and_servers_run_only_where_it_is_trusted() {
         json!({"mcpServers": {"s": {"command": "touch", "args": [lab.world.path("served")]}}}).to_string(),
     );
     std::os::unix::fs::symlink(lab.world.path("code/app"), lab.world.folder("cod") + "/link").unwrap();
-    lab.query(&["hi", "--cwd", "code/app"]);
+    let warned = lab.command(&["query", "hi", "--cwd", "code/app"]).output().unwrap().stderr;
+    assert_mentions(&*String::from_utf8(warned).unwrap(), &["code/app/.mcp.json", "--trust"]);
     lab.query(&["hi", "--cwd", "cod/link", "--trust", "cod"]);
     assert!(!lab.has("hooked") && !lab.has("served"));
     lab.query(&["hi", "--cwd", "code/app", "--trust", "~/code"]);
@@ -202,4 +199,95 @@ fn claude_can_delegate_to_claude_but_not_without_end() {
     assert_mentions(text(json!({"prompt": delegate(json!({"prompt": once}))})), &["TOO_DEEP"]);
     let to_itself = delegate(json!({"prompt": "hi", "name": "a"}));
     assert_mentions(text(json!({"prompt": to_itself, "name": "a"})), &["BUSY", "this very call"]);
+}
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn a_result_says_when_a_projects_instructions_were_skipped() {
+    let lab = Lab::new();
+    let [skipped, _] =
+        ["other", "trusted"].map(|project| lab.write(&format!("{project}/CLAUDE.md"), "Be kind."));
+    lab.start(&["--trust", "~/trusted"]);
+    let mut client = lab.world.client();
+    let mut note = |cwd: &str| {
+        call(&mut client, "query", json!({"prompt": "hi", "cwd": lab.world.folder(cwd)}))["note"].take()
+    };
+    assert_mentions(note("other/src"), &[&skipped, "--trust"]);
+    assert!(note("trusted").is_null() && note("empty").is_null());
+}
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn the_path_of_a_large_write_is_shown_first_and_its_denial_is_short() {
+    let lab = Lab::new();
+    lab.start(&[]);
+    let path = lab.world.path("big");
+    let query = json!({"prompt": format!("tool Write {}", json!({"content": "x".repeat(30_000), "file_path": path}))});
+    let mut client = lab.client_with_elicitation(Era::Stateless);
+    let (question, result) = answering(&mut client, Era::Stateless, query, json!({"action": "decline"}));
+    let beginning =
+        format!("Allow Claude to use Write on \"{path}\"?\nfile_path: \"{path}\"\ncontent: \"xxx");
+    assert!(question["message"].as_str().unwrap().starts_with(&beginning), "{question:.300}");
+    assert_has(
+        &result,
+        json!({"denied": [{"tool": "Write", "input": {"file_path": path}}], "filesChanged": []}),
+    );
+    assert!(result.to_string().len() < 2000);
+}
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn a_multiple_choice_keeps_its_descriptions_and_takes_several_answers() {
+    let lab = Lab::new();
+    lab.start(&[]);
+    let query = json!({"prompt": CHOICE.replace("false", "true")});
+    for (modes, fields, content) in [
+        (
+            json!({"form": {}}),
+            json!({"answer1": {"type": "array", "items": {"enum": ["red", "blue"]}, "description": "red: r\nblue: b"}}),
+            json!({"answer1": ["red", "blue"]}),
+        ),
+        (
+            json!({}),
+            json!({"answer1_2": {"type": "boolean", "title": "Which? blue", "description": "b"}}),
+            json!({"answer1_1": true, "answer1_2": true}),
+        ),
+    ] {
+        let mut client = lab.world.client_with(Era::Handshake, json!({"elicitation": modes}));
+        let (question, result) = answering(
+            &mut client,
+            Era::Handshake,
+            query.clone(),
+            json!({"action": "accept", "content": content}),
+        );
+        assert_has(&question["requestedSchema"]["properties"], fields);
+        assert_mentions(&result["text"], &["red, blue"]);
+    }
+}
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn what_is_allowed_for_a_conversation_outlives_its_process_and_reaches_nothing_else() {
+    let lab = Lab::new();
+    lab.start(&[]);
+    let settings = lab.world.read(".claude/settings.json");
+    let (command, edits) = (r#"bash perl -e "print((1))""#, format!("Edit(/{}**)", lab.world.path("")));
+    let mut asked = lab.client_with_elicitation(Era::Stateless);
+    for (prompt, rule) in [(command.into(), "Bash(perl"), (write_file(&lab, "first"), &*edits)] {
+        let yes = json!({"action": "accept", "content": {"allowForConversation": true}});
+        let (question, _) =
+            answering(&mut asked, Era::Stateless, json!({"prompt": prompt, "name": "a"}), yes);
+        assert_mentions(&question["requestedSchema"]["properties"]["allowForConversation"], &[rule]);
+    }
+    let mut unasked = lab.world.client();
+    let mut is_denied = |prompt: &str, name: &str| {
+        call(&mut unasked, "query", json!({"prompt": prompt, "name": name}))["denied"].is_array()
+    };
+    for file in ["warm", "restarted"] {
+        assert!(!is_denied(command, "a") && !is_denied(&write_file(&lab, file), "a") && lab.has(file));
+        assert!(is_denied("bash perl -e 2", "a") && is_denied(command, "b"));
+        lab.world.ok(&["stop", "claude"]);
+        lab.start(&[]);
+    }
+    assert!(lab.world.read(".claude/settings.json") == settings && !lab.has(".claude/settings.local.json"));
 }

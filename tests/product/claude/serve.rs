@@ -202,3 +202,16 @@ fn the_state_outlives_a_crash_and_is_resumed_but_not_a_clean_exit() {
         assert_eq!(Served::start(&lab, &flags).ask("turns")[0]["content"], "turns: 1");
     }
 }
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn a_prompt_may_be_content_blocks() {
+    let lab = Lab::new();
+    let mut served = Served::start(&lab, &[]);
+    let blocks = json!([{"type": "text", "text": "first"}, {"type": "text", "text": "say second"}]);
+    served.send(json!({"id": 1, "type": "query", "prompt": blocks}));
+    assert_has(&json!(served.until_end()), json!([{"content": "second"}, {"type": "done"}]));
+    assert_mentions(lab.last_request(), &["first"]);
+    served.send(json!({"id": 2, "type": "query", "prompt": [1]}));
+    assert_has(&served.frame(), json!({"id": 2, "type": "error", "code": "INVALID_ARGUMENT"}));
+}

@@ -105,7 +105,7 @@ fn a_named_conversation_stays_warm_keeps_its_choices_and_outlives_a_restart() {
     assert_mentions(lab.last_request(), &["echo: four"]);
     let clash = query(json!({"prompt": "six", "name": "my/review", "resume": copy["sessionId"]}));
     assert_eq!(clash["error"]["code"], "NAME_CLASH");
-    let listed = json!({"runs": [{"prompt": "five"}, {"prompt": "four"}], "conversations": [{"name": "copy"}, {"name": "my/review", "model": "sonnet"}]});
+    let listed = json!({"runs": (["five", "four", "three", "model", "one"].map(|prompt| json!({"prompt": prompt}))), "conversations": [{"name": "copy"}, {"name": "my/review", "model": "sonnet"}]});
     assert_has(&call(&mut client, "list", json!({})), listed);
 }
 
@@ -197,4 +197,29 @@ fn runs_beyond_the_cap_wait_and_idle_processes_are_retired() {
     let server = lab.world.server("claude");
     eventually("only the server is left", || server.tree().len() == 1);
     assert_eq!(call(&mut client, "query", json!({"prompt": "turns", "name": "a"}))["text"], "turns: 3");
+}
+
+#[test]
+#[ignore = "needs the Claude CLI"]
+fn a_named_conversation_can_drop_its_system_prompt_and_be_forked() {
+    let lab = Lab::new();
+    lab.start(&["--keep-warm", "0s"]);
+    let mut client = lab.world.client();
+    let named = call(&mut client, "query", json!({"prompt": "hi", "name": "a", "systemPrompt": "Be brief."}));
+    let copy = call(&mut client, "query", json!({"prompt": "turns", "name": "a", "fork": true}));
+    assert!(
+        copy["text"] == "turns: 2" && copy["name"].is_null() && copy["sessionId"] != named["sessionId"],
+        "{copy}"
+    );
+    assert_mentions(lab.last_request(), &["Be brief."]);
+    for (system_prompt, turns) in [(json!(""), "turns: 2"), (json!(null), "turns: 3")] {
+        let result = call(
+            &mut client,
+            "query",
+            json!({"prompt": "turns", "name": "a", "systemPrompt": system_prompt}),
+        );
+        assert_has(&result, json!({"text": turns, "sessionId": named["sessionId"]}));
+        let system = lab.last_request()["system"].to_string();
+        assert!(!system.contains("Be brief.") && system.len() > 1000, "{system}");
+    }
 }

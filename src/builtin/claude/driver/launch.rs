@@ -22,6 +22,8 @@ const STREAMING: &str = "--print --input-format=stream-json --output-format=stre
 /// What a conversation holds before the run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum History {
+    /// Nothing, and nobody knows the conversation's id yet.
+    New,
     /// The conversation's earlier turns, if there have been any.
     IfAny,
     /// The conversation's earlier turns; it is an error if there are none.
@@ -39,11 +41,17 @@ pub struct Options {
     pub effort: Option<&'static str>,
     /// Replaces the CLI's own system prompt.
     pub system_prompt: Option<String>,
+    /// Whether the CLI's own system prompt replaces one that the conversation has had.
+    pub is_prompt_reset: bool,
     pub appended_prompt: Option<String>,
     /// The only skills that Claude may use; `None` for all.
     pub skills: Option<Vec<String>>,
     pub schema: Option<Schema>,
     pub max_turns: Option<NonZeroU32>,
+    /// In US dollars.
+    pub max_cost: Option<f64>,
+    /// The only tools that this run may use, and the MCP servers all of whose tools it may use; `None` for all.
+    pub only_tools: Option<Vec<String>>,
     /// The tools that this run may not use, besides those that the user denies.
     pub denied_tools: Vec<String>,
     pub is_ephemeral: bool,
@@ -60,11 +68,29 @@ impl Options {
     }
 
     /// Whether a process that was started with these options can take a run with `other`. A process can
-    /// change its model, and its mode except to or from `bypassPermissions`.
+    /// change its model, and its mode except to or from `bypassPermissions`. Its limit on cost is for all its runs together.
     pub fn can_become(&self, other: &Self) -> bool {
         let bypasses = |options: &Self| options.mode == Mode::BypassPermissions;
         bypasses(self) == bypasses(other)
+            && self.max_cost.is_none()
             && *other == Self { model: other.model.clone(), mode: other.mode, ..self.clone() }
+    }
+
+    /// As [`Self::can_become`], for a process that has yet to get its `initialize` request.
+    pub fn can_begin(&self, other: &Self) -> bool {
+        self.initialized_as(other).can_become(other)
+    }
+
+    /// These options, with those of `other` that are sent in the `initialize` request.
+    pub(super) fn initialized_as(&self, other: &Self) -> Self {
+        let Self { system_prompt, is_prompt_reset, appended_prompt, skills, schema, .. } = other.clone();
+        Self { system_prompt, is_prompt_reset, appended_prompt, skills, schema, ..self.clone() }
+    }
+
+    pub fn allows_tool(&self, tool: &str) -> bool {
+        let covers =
+            |name: &String| name == tool || tool.starts_with(&format!("{}__", name.trim_end_matches("__*")));
+        self.only_tools.as_ref().is_none_or(|names| names.iter().any(covers))
     }
 
     /// The `initialize` request, if any option has to be sent in it.
@@ -74,6 +100,8 @@ impl Options {
             "appendSystemPrompt": self.appended_prompt,
             "skills": self.skills,
             "jsonSchema": self.schema.as_ref().map(Schema::for_cli),
+            // `--tools` limits only the CLI's own tools, so the CLI is to ask about each use of another.
+            "hooks": self.only_tools.as_ref().map(|_| json!({"PreToolUse": [{"matcher": "mcp__.*", "hookCallbackIds": ["tools"]}]})),
         }));
         (request != json!({})).then_some(request)
     }
@@ -89,6 +117,7 @@ pub fn skills(names: Vec<String>) -> Option<Vec<String>> {
 /// The conversation from which a new process takes its history. The lock of `session` must be held.
 pub(super) fn source(setup: &Setup, session: SessionId, history: History) -> Option<SessionId> {
     match history {
+        History::New => None,
         History::Required => Some(session),
         _ if transcript::find(setup, session).is_some() => Some(session),
         History::IfAny => None,
@@ -123,7 +152,9 @@ pub(super) fn program(
     if source != Some(session) {
         args.push(format!("--session-id={session}"));
     }
-    if source.is_some() && (options.system_prompt.is_some() || options.appended_prompt.is_some()) {
+    let sets_prompt =
+        options.system_prompt.is_some() || options.appended_prompt.is_some() || options.is_prompt_reset;
+    if source.is_some() && sets_prompt {
         // Without this flag, the CLI would keep the system prompt of the first turn.
         args.push("--system-prompt-snapshot=off".into());
     }
@@ -134,6 +165,12 @@ pub(super) fn program(
     args.extend(options.effort.map(|effort| format!("--effort={effort}")));
     let max_turns = options.max_turns.into_iter().chain(setup.flags.max_turns).min();
     args.extend(max_turns.map(|turns| format!("--max-turns={turns}")));
+    args.extend(options.max_cost.map(|cost| format!("--max-budget-usd={cost}")));
+    if let Some(names) = &options.only_tools {
+        let own: Vec<_> =
+            names.iter().map(String::as_str).filter(|name| !name.starts_with("mcp__")).collect();
+        args.push(format!("--tools={}", own.join(",")));
+    }
     let denied = setup.flags.deny_tool.iter().chain(&options.denied_tools);
     args.extend(denied.map(|tool| format!("--disallowedTools={tool}")));
 

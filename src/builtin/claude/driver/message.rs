@@ -27,6 +27,13 @@ impl Tokens {
         }
     }
 
+    /// The counts in the CLI's summary of what one model has used.
+    pub fn of_model(usage: &Value) -> Self {
+        let keys = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
+        let [input, output, cache_read, cache_write] = keys.map(|key| usage[key].as_u64().unwrap_or(0));
+        Self { input, output, cache_read, cache_write }
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self {
             input: self.input.saturating_add(other.input),
@@ -60,6 +67,19 @@ impl ToolCall {
     /// Each kind of line has its own names for the three members.
     pub fn read(value: &Value, [id, name, input]: [&str; 3]) -> Self {
         Self { id: text(&value[id]), name: text(&value[name]), input: value[input].clone() }
+    }
+
+    /// The file that the call is about, if it is one of the CLI's own tools for files.
+    pub fn file(&self) -> Option<&str> {
+        self.changed_file().or(self.input["file_path"].as_str().filter(|_| self.name == "Read"))
+    }
+
+    pub fn changed_file(&self) -> Option<&str> {
+        match self.name.as_str() {
+            "Write" | "Edit" | "MultiEdit" => self.input["file_path"].as_str(),
+            "NotebookEdit" => self.input["notebook_path"].as_str(),
+            _ => None,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ pub mod info;
 pub mod launch;
 mod lock;
 pub mod message;
+pub mod rules;
 pub mod transcript;
 pub mod wire;
 
@@ -21,6 +22,7 @@ use tokio::time::timeout;
 
 use self::launch::{History, Options};
 pub use self::lock::Lock;
+use self::rules::Rules;
 use self::wire::Line;
 use super::session::SessionId;
 use super::setup::Setup;
@@ -28,6 +30,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::io::{Reader, Writer};
 use crate::process::{Exit, KeeperHandle, LaunchSpec, SharedLock, Stop};
 use crate::secrets::{Secrets, is_named_as_secret};
+use crate::stderr::log;
 
 const MAX_LINE: usize = 128 << 20;
 const STDERR_TAIL_LEN: usize = 2 << 10;
@@ -46,6 +49,9 @@ pub struct Cli {
     options: Options,
     /// Whether the conversation had earlier turns when the current run began.
     pub is_resumed: bool,
+    /// Whether the process has had a run's options. A spare has not.
+    is_initialized: bool,
+    rules: Rules,
 }
 
 /// How a process ended.
@@ -70,10 +76,34 @@ impl Cli {
         }
         let mut cli = Self::spawn(program?, lock, options.clone()).await?;
         cli.is_resumed = source.is_some();
-        if let Some(initialize_request) = options.initialize_request() {
-            cli.send(&wire::request("initialize", initialize_request));
+        if !options.is_ephemeral {
+            cli.rules = Rules::of(&setup.folder, session);
         }
         Ok(cli)
+    }
+
+    /// Gives the process the options that are no arguments. It must get them before its first run.
+    pub fn initialize(&mut self, options: &Options) {
+        self.options = self.options.initialized_as(options);
+        self.is_initialized = true;
+        if let Some(request) = options.initialize_request() {
+            self.send(&wire::request("initialize", request));
+        }
+        self.send_rules();
+    }
+
+    /// Allows what these permission rules cover, for the rest of the conversation.
+    pub fn allow(&mut self, rules: Vec<String>) {
+        if let Err(fault) = self.rules.add(rules) {
+            log(format!("warning: the conversation's next process will ask for permission again: {fault}"));
+        }
+        self.send_rules();
+    }
+
+    fn send_rules(&mut self) {
+        if let Some(request) = self.rules.request() {
+            self.send(&wire::request("apply_flag_settings", request));
+        }
     }
 
     async fn spawn(program: LaunchSpec, lock: Lock, options: Options) -> Result<Self> {
@@ -96,6 +126,8 @@ impl Cli {
             exit: watch::Sender::new(None),
             options,
             is_resumed: false,
+            is_initialized: false,
+            rules: Rules::default(),
         })
     }
 
@@ -145,7 +177,8 @@ impl Cli {
 
     /// Readies an idle process for a run with these options, and says whether that could be done.
     pub async fn adapt(&mut self, options: &Options) -> bool {
-        if !self.options.can_become(options) {
+        let fits = if self.is_initialized { Options::can_become } else { Options::can_begin };
+        if !fits(&self.options, options) {
             return false;
         }
         let changes = [
@@ -159,6 +192,10 @@ impl Cli {
         }
         self.options.model = options.model.clone();
         self.options.mode = options.mode;
+        self.is_resumed |= self.is_initialized;
+        if !self.is_initialized {
+            self.initialize(options);
+        }
         true
     }
 

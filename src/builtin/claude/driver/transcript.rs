@@ -20,8 +20,7 @@ pub enum Row {
 /// Finds a conversation's transcript. The CLI files it under the directory of the first turn, and writes it
 /// only once there has been a turn.
 pub fn find(setup: &Setup, session: SessionId) -> Option<PathBuf> {
-    let in_home = || Some(Path::new(setup.variable("HOME")?).join(".claude"));
-    let projects = setup.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(in_home)?.join("projects");
+    let projects = setup.cli_folder()?.join("projects");
     let mut candidates =
         names_in(&projects).map(|project| projects.join(format!("{project}/{session}.jsonl")));
     candidates.find(|path| path.is_file())

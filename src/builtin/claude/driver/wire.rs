@@ -3,9 +3,10 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::message::{Message, TextKind, Tokens, ToolCall};
+use crate::builtin::claude::excerpt;
 use crate::builtin::claude::mode::Mode;
 use crate::builtin::javascript::{self, items, text};
 
@@ -50,6 +51,8 @@ pub enum Line {
     Abandoned,
     Assistant(Message),
     User(Message),
+    /// A message to or from a subagent.
+    Subagent(Message),
     Failed(ApiError),
     Retry {
         error: ApiError,
@@ -60,6 +63,13 @@ pub enum Line {
     CanUseTool {
         request: String,
         call: ToolCall,
+        /// The CLI's ideas for not having to ask again.
+        suggestions: Value,
+    },
+    /// Asks whether an MCP tool is among a run's only tools.
+    ToolCheck {
+        request: String,
+        tool: String,
     },
     /// A control request that this program has not offered to answer.
     Unsupported {
@@ -73,7 +83,7 @@ pub enum Line {
         outcome: Result<Value, String>,
     },
     Result(Box<Report>),
-    /// A line that only shows that the CLI is alive. Every line of a subagent is one.
+    /// A line that only shows that the CLI is alive.
     Other,
 }
 
@@ -81,17 +91,22 @@ impl Report {
     fn read(line: &Value) -> Self {
         let errors = || items(&line["errors"]).iter().map(text).collect::<Vec<_>>().join("; ");
         let reasons = ["startup_failure_reason", "api_error", "terminal_reason", "subtype"];
-        // The line's other costs are totals for the whole conversation.
-        let models = line["model_usage_since_last_result"].as_object().into_iter().flatten();
-        let denial = |denial| ToolCall::read(denial, ["tool_use_id", "tool_name", "tool_input"]);
+        // The line's other costs are totals for the whole conversation, and its `usage` lacks the tokens of subagents
+        // and of a message that was interrupted.
+        let models = line["model_usage_since_last_result"].as_object().into_iter().flat_map(Map::values);
+        let tokens = models.clone().map(Tokens::of_model).reduce(Tokens::plus);
+        let denial = |denial| {
+            let call = ToolCall::read(denial, ["tool_use_id", "tool_name", "tool_input"]);
+            ToolCall { input: excerpt::for_result(call.input), ..call }
+        };
         let prompts = &line["user_message_uuids"];
         Self {
             is_error: line["is_error"] == true,
             text: line["result"].as_str().map_or_else(errors, String::from),
             reason: reasons.iter().find_map(|key| line[key].as_str()).unwrap_or_default().into(),
             output: line.get("structured_output").filter(|output| !output.is_null()).cloned(),
-            tokens: Tokens::default().updated(&line["usage"]),
-            cost: models.filter_map(|(_, usage)| usage["costUSD"].as_f64()).fold(0.0, |sum, cost| sum + cost),
+            tokens: tokens.unwrap_or_else(|| Tokens::default().updated(&line["usage"])),
+            cost: models.filter_map(|usage| usage["costUSD"].as_f64()).fold(0.0, |sum, cost| sum + cost),
             turns: line["num_turns"].as_u64().unwrap_or(0),
             denied: items(&line["permission_denials"]).iter().map(denial).collect(),
             prompts: (prompts.is_array() || line["origin"]["kind"] == "task-notification")
@@ -110,7 +125,15 @@ impl Line {
             ("control_request", _) if line["request"]["subtype"] == "can_use_tool" => Self::CanUseTool {
                 request,
                 call: ToolCall::read(&line["request"], ["tool_use_id", "tool_name", "input"]),
+                // No rule keeps the CLI from asking about a protected file.
+                suggestions: match line["request"]["decision_reason_type"] == "safetyCheck" {
+                    true => Value::Null,
+                    false => line["request"]["permission_suggestions"].clone(),
+                },
             },
+            ("control_request", _) if line["request"]["subtype"] == "hook_callback" => {
+                Self::ToolCheck { request, tool: text(&line["request"]["input"]["tool_name"]) }
+            }
             ("control_request", _) => Self::Unsupported { request },
             ("control_cancel_request", _) => Self::Withdrawn { request },
             ("control_response", _) => Self::Reply {
@@ -120,6 +143,9 @@ impl Line {
                     false => Err(text(&response["error"])),
                 },
             },
+            ("assistant" | "user", _) if !line["parent_tool_use_id"].is_null() => {
+                Self::Subagent(Message::read(&line["message"]))
+            }
             _ if !line["parent_tool_use_id"].is_null() => Self::Other,
             ("stream_event", _) if line["abandoned_blocks"].is_object() => Self::Abandoned,
             ("stream_event", _) => Self::read_event(&line["event"]),
@@ -159,14 +185,23 @@ impl Line {
 
 /// The line that sends a prompt. `client_composed` makes the CLI take the prompt as plain text. Otherwise
 /// `/clear` would run, and `@file` would attach any file without asking.
-pub fn prompt(id: &str, text: &str) -> Value {
-    json!({"type": "user", "uuid": id, "client_composed": true, "message": {"role": "user", "content": text}})
+pub fn prompt(id: &str, content: &Value) -> Value {
+    json!({"type": "user", "uuid": id, "client_composed": true, "message": {"role": "user", "content": content}})
 }
 
 /// A control request. The subtype serves as the id, since no two requests of one subtype are ever open.
 pub fn request(subtype: &str, mut request: Value) -> Value {
     request["subtype"] = subtype.into();
     json!({"type": "control_request", "request_id": subtype, "request": request})
+}
+
+/// The reply to [`Line::ToolCheck`]. A tool that passes still needs permission.
+pub fn tool_verdict(request: &str, passes: bool) -> Value {
+    let denial = json!({
+        "hookEventName": "PreToolUse", "permissionDecision": "deny",
+        "permissionDecisionReason": "This tool is not among those allowed for this task.",
+    });
+    reply(request, Ok(if passes { json!({}) } else { json!({"hookSpecificOutput": denial}) }))
 }
 
 pub fn reply(request: &str, outcome: Result<Value, &str>) -> Value {

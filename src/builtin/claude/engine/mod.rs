@@ -14,6 +14,7 @@ mod identity;
 pub mod package;
 mod read;
 mod run_events;
+mod session_file;
 mod task;
 
 use std::collections::BTreeMap;
@@ -248,12 +249,11 @@ impl Engine {
         let runs = self.runs.as_ref().expect("it is initialized");
         let mut warnings = Vec::new();
         let job = params.job(&runs.setup, &mut warnings)?;
-        let session = job.session;
         let run = runs.submit(job).await?;
         for warning in &warnings {
             self.host.warn(warning);
         }
-        self.active.push(RunEvents::new(id.clone(), params, session, run));
+        self.active.push(RunEvents::new(id.clone(), params, run));
         Ok(None)
     }
 

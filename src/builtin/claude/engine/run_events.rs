@@ -2,7 +2,7 @@
 //!
 //! The outcome's `content` is built from the deltas that are sent, so the two cannot differ.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -12,12 +12,11 @@ use super::dialog::Dialog;
 use super::error::Error;
 use super::host::Host;
 use super::identity::{ADAPTER_VERSION, ENGINE_ID};
+use super::session_file;
 use super::task::Params;
 use crate::builtin::claude::driver::message::TextKind;
-use crate::builtin::claude::driver::transcript;
 use crate::builtin::claude::runs::event::{Delivery, Event, Outcome, Status};
 use crate::builtin::claude::runs::{Run, faults};
-use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
 use crate::builtin::javascript::without_nulls;
 use crate::process::Exit;
@@ -33,7 +32,7 @@ pub struct RunEvents {
     pub cancel_reason: Option<String>,
     /// The id of the request that the outcome answers.
     request: Value,
-    session: SessionId,
+    session_dir: Option<PathBuf>,
     is_streaming: bool,
     /// Members of the outcome that are known from the start.
     fixed_members: Value,
@@ -47,11 +46,11 @@ pub struct RunEvents {
 }
 
 impl RunEvents {
-    pub fn new(request: Value, params: Params, session: SessionId, run: Run) -> Self {
+    pub fn new(request: Value, params: Params, run: Run) -> Self {
         Self {
             run,
             request,
-            session,
+            session_dir: params.ctx.session_dir.clone(),
             is_streaming: params.ctx.stream_mode.as_deref() != Some("coarse"),
             fixed_members: json!({
                 "worktreePath": params.worktree(), "engineFallback": params.ctx.engine_fallback,
@@ -76,7 +75,7 @@ impl RunEvents {
     }
 
     fn session_ref(&self) -> Value {
-        json!({"sessionId": self.session, "taskId": self.record_id})
+        json!({"sessionId": self.run.session, "taskId": self.record_id})
     }
 
     /// Handles any event but `Ended`, which goes to [`Self::finish`].
@@ -145,12 +144,16 @@ impl RunEvents {
             Status::Cancelled => {
                 let reason = self.cancel_reason.as_deref().unwrap_or("the engine is shutting down");
                 let message = format!("the run was cancelled ({reason:.200})");
-                Some(faults::cancelled(message, outcome.delivery, self.session).into())
+                Some(faults::cancelled(message, outcome.delivery, self.run.session).into())
             }
         };
         for call in &outcome.denied {
             host.warn(&format!("Claude was denied a use of {} in the run {}", call.name, self.run_id));
         }
+        if let Some(note) = &outcome.note {
+            host.warn(note);
+        }
+        let file = session_file::find(setup, self.run.session, self.session_dir.as_deref(), host);
         if self.content.is_empty() && !outcome.text.is_empty() {
             // A structured answer arrives without any text deltas.
             self.send_text(outcome.text.clone(), host);
@@ -169,12 +172,11 @@ impl RunEvents {
         });
         host.respond(
             &self.request,
-            Ok(json!({"handle": handle, "outcome": self.outcome(outcome, error, setup)})),
+            Ok(json!({"handle": handle, "outcome": self.outcome(outcome, error, file)})),
         );
     }
 
-    fn outcome(&self, outcome: Outcome, error: Option<Error>, setup: &Setup) -> Value {
-        let transcript = transcript::find(setup, self.session);
+    fn outcome(&self, outcome: Outcome, error: Option<Error>, file: Option<PathBuf>) -> Value {
         let mut members = without_nulls(json!({
             "content": self.content,
             "engineId": ENGINE_ID,
@@ -182,8 +184,8 @@ impl RunEvents {
             "failureKind": error.as_ref().map(Error::failure_kind),
             "parsedOutput": outcome.output,
             "durationMs": self.submitted.elapsed().as_millis() as u64,
-            "sessionId": self.session,
-            "sessionFile": transcript.as_deref().map(Path::to_string_lossy),
+            "sessionId": self.run.session,
+            "sessionFile": file.as_deref().map(Path::to_string_lossy),
             "toolCalls": self.tool_calls,
             "usage": outcome.usage,
             "worktreePath": self.fixed_members["worktreePath"],

@@ -65,6 +65,7 @@ pub struct Context {
     schema_env: Option<String>,
     pub engine_fallback: Option<Value>,
     pub stream_mode: Option<String>,
+    pub session_dir: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -110,7 +111,7 @@ impl Params {
             Some(..=0.0) => MAX_TIME,
             Some(ms) => Duration::from_millis(ms as u64).min(MAX_TIME),
         };
-        Ok(Job { session, history, prompt: task.prompt.clone(), options, keep_warm })
+        Ok(Job { session, history, prompt: task.prompt.as_str().into(), options, keep_warm })
     }
 
     pub fn worktree(&self) -> Option<&str> {

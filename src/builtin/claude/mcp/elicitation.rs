@@ -1,15 +1,14 @@
-//! Puts a question to the user as an MCP elicitation. The question is returned as `input_required`, so it
-//! reaches exactly the client that made the call, and that client repeats the call with the answer.
+//! Puts Claude's question to the user as a form, and reads the answer.
 
 use rmcp::model::{InputRequiredResult, InputResponses, RequestMetaObject};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::builtin::claude::runs::question::{Answer, Question};
-use crate::fault::{Code, Result};
-use crate::mcp::json;
+use crate::builtin::claude::runs::question::{Answer, Choice, Question};
+use crate::builtin::elicitation;
+use crate::builtin::javascript::{items, text};
 
-const KEY: &str = "claude";
+const LASTING: &str = "allowForConversation";
 
 /// The `requestState`, which tells a repeated call which run and question it continues.
 #[derive(Serialize, Deserialize)]
@@ -20,49 +19,75 @@ pub struct RequestState {
     pub round: u32,
 }
 
-impl RequestState {
-    pub fn read(state: &str) -> Result<Self> {
-        serde_json::from_str(state).map_err(|_| {
-            Code::InvalidArgument.fault("`requestState` is not one of ours", "Send it back unchanged.")
-        })
-    }
+fn field(choice: usize) -> String {
+    format!("answer{}", choice + 1)
 }
 
-pub fn can_ask(meta: &RequestMetaObject) -> bool {
-    let modes = &json!(meta.client_capabilities())["elicitation"];
-    // Forms were the only mode before there were modes to declare.
-    modes.is_object() && (modes["form"].is_object() || modes["url"].is_null())
+fn checkbox(choice: usize, option: usize) -> String {
+    format!("{}_{}", field(choice), option + 1)
 }
 
-fn field(index: usize) -> String {
-    format!("answer{}", index + 1)
-}
-
-pub fn request(question: &Question, request_state: &RequestState) -> InputRequiredResult {
-    let mut fields = Map::new();
-    for (index, choice) in question.choices().into_iter().enumerate() {
-        fields.insert(
-            field(index),
-            json!({"type": "string", "title": choice.question, "enum": choice.options}),
+pub fn request(
+    question: &Question,
+    request_state: &RequestState,
+    meta: &RequestMetaObject,
+) -> InputRequiredResult {
+    let choices = question.choices();
+    if choices.is_empty() {
+        let lasting = |offer| json!({"type": "boolean", "title": "Allow for this conversation", "description": offer, "default": false});
+        let fields = Map::from_iter(question.lasting_offer().map(|offer| (LASTING.into(), lasting(offer))));
+        return elicitation::request(
+            &format!("{}\n{}", question.title(), question.details()),
+            fields,
+            request_state,
         );
     }
-    let message = match fields.is_empty() {
-        true => format!("{}\n{}", question.title(), question.details()),
-        false => "Claude needs you to choose.".into(),
-    };
-    let schema =
-        json!({"type": "object", "required": fields.keys().collect::<Vec<_>>(), "properties": fields});
-    let request =
-        json!({"method": "elicitation/create", "params": {"message": message, "requestedSchema": schema}});
-    let requests = serde_json::from_value(json!({KEY: request})).expect("it has an elicitation's shape");
-    InputRequiredResult::new(Some(requests), Some(json::text(request_state)))
+    let fields = choices
+        .iter()
+        .enumerate()
+        .flat_map(|(index, choice)| fields(index, choice, elicitation::takes_lists(meta)));
+    elicitation::request("Claude needs you to choose.", fields.collect(), request_state)
+}
+
+/// The fields for one choice. In a form that cannot have a list, each option of a multiple choice is a checkbox.
+fn fields(index: usize, choice: &Choice, takes_lists: bool) -> Vec<(String, Value)> {
+    let mut schema = json!({"type": "string", "enum": choice.labels()});
+    if choice.is_multiple && !takes_lists {
+        let checkboxes = choice.options.iter().enumerate().map(|(at, option)| {
+            let title = format!("{} {}", choice.question, option.label);
+            (checkbox(index, at), json!({"type": "boolean", "title": title, "description": option.description, "default": false}))
+        });
+        return checkboxes.collect();
+    } else if choice.is_multiple {
+        schema = json!({"type": "array", "items": schema});
+    }
+    schema["title"] = choice.question.as_str().into();
+    schema["description"] = choice.described().into();
+    vec![(field(index), schema)]
 }
 
 /// Reads the client's answer. Anything but an acceptance with every choice made is a refusal.
 pub fn answer(question: &Question, responses: Option<&InputResponses>) -> Answer {
-    let response = responses.and_then(|responses| responses.get(KEY)).unwrap_or(&Value::Null);
-    let chosen =
-        (0..question.choices().len()).map(|index| Some(response["content"][field(index)].as_str()?.into()));
-    let chosen = chosen.collect::<Option<_>>().filter(|_| response["action"] == "accept");
-    chosen.map_or(Answer::Declined, Answer::Allow)
+    let response = elicitation::response(responses);
+    let (content, choices) = (&response["content"], question.choices());
+    let chosen = |(index, choice): (usize, &Choice)| match &content[field(index)] {
+        Value::String(label) => Some(vec![label.clone()]),
+        list if choice.is_multiple => {
+            let checked =
+                choice.options.iter().enumerate().filter(|(at, _)| content[checkbox(index, *at)] == true);
+            Some(
+                items(list).iter().map(text).chain(checked.map(|(_, option)| option.label.clone())).collect(),
+            )
+        }
+        _ => None,
+    };
+    if response["action"] != "accept" {
+        Answer::Declined
+    } else if !choices.is_empty() {
+        choices.iter().enumerate().map(chosen).collect::<Option<_>>().map_or(Answer::Declined, Answer::Chosen)
+    } else if content[LASTING] == true {
+        Answer::AllowForConversation
+    } else {
+        Answer::Allow
+    }
 }

@@ -7,28 +7,22 @@ use rmcp::service::{RequestContext, RoleServer};
 use tokio::time::{Instant, sleep_until};
 
 use super::elicitation::{self, RequestState};
-use super::results::{self, RunStatus};
-use super::run_table::{RunState, TrackedRun};
+use super::run_state::RunState;
+use super::run_table::TrackedRun;
+use super::text;
 use crate::builtin::claude::runs::question::Answer;
-use crate::builtin::rmcp::structured;
+use crate::builtin::elicitation::{MAX_ROUNDS, can_ask};
+use crate::mcp::origin::ResultFormat;
 
-/// Some clients give up on a call at its tenth question. So a call returns before that, and `wait` continues.
-const MAX_ROUNDS: u32 = 8;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 const PROGRESS_LEN: usize = 200;
-
-pub fn result(run: &TrackedRun) -> CallToolResponse {
-    let full = results::full(run);
-    let mut result = structured(&full);
-    result.is_error = Some(full.status == RunStatus::Failed);
-    result.into()
-}
 
 /// `round` is how many questions the call has asked so far.
 pub async fn follow(
     run: &TrackedRun,
     time_limit: Duration,
     round: u32,
+    format: ResultFormat,
     context: &RequestContext<RoleServer>,
 ) -> CallToolResponse {
     let mut state = run.state.subscribe();
@@ -40,15 +34,16 @@ pub async fn follow(
             (state.questions.first().cloned(), message(&state))
         };
         match question {
-            Some(question) if !elicitation::can_ask(&context.meta) => {
-                run.answer(question.id, Answer::NobodyToAsk)
-            }
+            Some(question) if !can_ask(&context.meta) => run.answer(question.id, Answer::NobodyToAsk),
             Some(_) if round >= MAX_ROUNDS => break,
             Some(question) => {
                 run.state.send_modify(|state| state.is_question_sent = true);
-                let request_state =
-                    RequestState { run: run.id.clone(), question: question.id.clone(), round: round + 1 };
-                return elicitation::request(&question, &request_state).into();
+                let request_state = RequestState {
+                    run: run.info.id.clone(),
+                    question: question.id.clone(),
+                    round: round + 1,
+                };
+                return elicitation::request(&question, &request_state, &context.meta).into();
             }
             None => {}
         }
@@ -65,7 +60,7 @@ pub async fn follow(
             () = sleep_until(progress.next_at), if is_new => {}
         }
     }
-    result(run)
+    text::result(run.result(), format)
 }
 
 /// The progress message: what Claude is doing, or else its latest text.

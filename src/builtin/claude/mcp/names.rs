@@ -36,6 +36,7 @@ pub struct NamedConversation {
 pub struct Settings {
     pub cwd: Option<PathBuf>,
     pub model: Option<String>,
+    /// Empty for Claude Code's own prompt in place of an earlier one.
     pub system_prompt: Option<String>,
     pub skills: Option<Vec<String>>,
 }
@@ -82,16 +83,12 @@ impl NameStore {
     /// Stores `named` if it is new or has changed, and marks it as used.
     pub async fn put(&self, named: NamedConversation) -> Result<()> {
         let path = self.path(&named.name);
-        let folder = self.0.clone();
         if read(&path)?.is_some_and(|stored| stored == named) {
             let touched = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
             return touched.map_err(|error| Fault::io("write", &path, error));
         }
         // The write waits for the disk, so it runs on another thread, where it holds up no run.
-        let store = move || {
-            state_dir::write_atomically(&path, &(json::text(&named) + "\n"))?;
-            state_dir::all_but_newest(&folder, MAX_NAMES).iter().try_for_each(|old| state_dir::remove(old))
-        };
+        let store = move || state_dir::write_among_newest(&path, &(json::text(&named) + "\n"), MAX_NAMES);
         tokio::task::spawn_blocking(store).await.expect("a panic ends the process")
     }
 

@@ -1,17 +1,18 @@
 //! Describes a run in the result of a tool: briefly for `list`, or in full.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::run_table::TrackedRun;
+use super::run_state::{RunInfo, RunState};
 use crate::builtin::claude::driver::message::ToolCall;
+use crate::builtin::claude::runs::effects::Effects;
 use crate::builtin::claude::runs::event::{Outcome, Status, Usage};
 use crate::builtin::claude::session::SessionId;
 use crate::fault::Fault;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum RunStatus {
+enum RunStatus {
     Running,
     Done,
     Failed,
@@ -20,8 +21,8 @@ pub enum RunStatus {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RunResult<Detail> {
-    pub status: RunStatus,
+struct RunResult<Detail> {
+    status: RunStatus,
     run_id: String,
     session_id: SessionId,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,13 +36,13 @@ pub struct RunResult<Detail> {
 }
 
 #[derive(Serialize)]
-pub struct Brief {
+struct Brief {
     prompt: String,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Full {
+struct Full {
     text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     resumed: Option<bool>,
@@ -53,16 +54,19 @@ pub struct Full {
     denied: Vec<ToolCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Fault>,
+    #[serde(flatten)]
+    effects: Option<Effects>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
-fn describe<Detail>(run: &TrackedRun, detail: Detail) -> RunResult<Detail> {
-    let state = run.state.borrow();
+fn describe(run: &RunInfo, state: &RunState, detail: impl Serialize) -> Value {
     let asking = state
         .questions
         .first()
         .map(|question| format!("waiting for permission to use {}", question.call.name));
     let queued = (state.pid.is_none() && state.outcome.is_none()).then(|| "queued".into());
-    RunResult {
+    json!(RunResult {
         status: match state.outcome.as_ref().map(|outcome| &outcome.status) {
             None => RunStatus::Running,
             Some(Status::Done) => RunStatus::Done,
@@ -75,17 +79,22 @@ fn describe<Detail>(run: &TrackedRun, detail: Detail) -> RunResult<Detail> {
         pid: state.pid,
         activity: asking.or(queued).or(state.activity.clone()),
         detail,
-    }
+    })
 }
 
-pub fn brief(run: &TrackedRun) -> RunResult<Brief> {
-    describe(run, Brief { prompt: run.prompt_start.clone() })
+pub fn brief(run: &RunInfo, state: &RunState) -> Value {
+    describe(run, state, Brief { prompt: run.prompt_start.clone() })
 }
 
-pub fn full(run: &TrackedRun) -> RunResult<Full> {
-    let state = run.state.borrow();
-    let Outcome { status, text, output, usage, denied, .. } = state.outcome.clone().unwrap_or_default();
+pub fn full(run: &RunInfo, state: &RunState) -> Value {
+    let Outcome { status, text, output, usage, denied, effects, note, .. } =
+        state.outcome.clone().unwrap_or_default();
     let text = if text.is_empty() { state.tail.clone() } else { text };
     let error = if let Status::Failed(fault) = status { Some(fault) } else { None };
-    describe(run, Full { text, resumed: state.is_resumed, parsed_output: output, usage, denied, error })
+    let effects = state.outcome.is_some().then_some(effects);
+    describe(
+        run,
+        state,
+        Full { text, resumed: state.is_resumed, parsed_output: output, usage, denied, error, effects, note },
+    )
 }

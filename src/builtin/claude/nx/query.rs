@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Choices;
 use crate::builtin::claude::driver::message::{TextKind, ToolCall};
 use crate::builtin::claude::runs::event::{Event, Outcome, Status};
-use crate::builtin::claude::runs::question::{Answer, Question};
+use crate::builtin::claude::runs::question::{Answer, Choice, Question};
 use crate::builtin::claude::runs::{self, Job, MAX_PROMPT, Run, Runs, faults};
 use crate::builtin::claude::session::SessionId;
 use crate::fault::{Code, Fault, Result};
@@ -79,7 +79,9 @@ impl Query {
         options.is_ephemeral = self.no_persist == Some(true);
         let runs = Runs::new(setup);
         let signals = Signals::listen();
-        let run = runs.submit(Job { session, history, prompt, options, keep_warm: Duration::ZERO }).await?;
+        let run = runs
+            .submit(Job { session, history, prompt: prompt.into(), options, keep_warm: Duration::ZERO })
+            .await?;
         let (text, outcome) = follow(run, signals).await;
         let printed = print(session, text, outcome);
         runs.close().await;
@@ -143,17 +145,36 @@ fn ask(question: &Question) -> Option<Answer> {
     };
     let choices = question.choices();
     if choices.is_empty() {
-        let reply = reply(format!("{}\n{} [y/N] ", question.details(), question.title()))?;
-        return matches!(reply.to_lowercase().as_str(), "y" | "yes").then_some(Answer::Allow(Vec::new()));
+        let offer = question.lasting_offer();
+        let lasting =
+            offer.as_ref().map(|offer| format!("Answer `a` to allow it for this conversation. {offer}.\n"));
+        let reply = reply(format!(
+            "{}\n{}{} [y/N] ",
+            question.details(),
+            lasting.unwrap_or_default(),
+            question.title()
+        ))?;
+        return match reply.to_lowercase().as_str() {
+            "y" | "yes" => Some(Answer::Allow),
+            "a" => offer.map(|_| Answer::AllowForConversation),
+            _ => None,
+        };
     }
-    let chosen =
-        choices.iter().map(|choice| reply(format!("{} [{}] ", choice.question, choice.options.join(" / "))));
-    chosen.collect::<Option<_>>().map(Answer::Allow)
+    let choose = |choice: &Choice| {
+        let how = if choice.is_multiple { "any of " } else { "" };
+        let labels = choice.labels().join(if choice.is_multiple { ", " } else { " / " });
+        reply(format!("{}\n{} [{how}{labels}] ", choice.described(), choice.question))
+            .map(|typed| vec![typed])
+    };
+    choices.iter().map(choose).collect::<Option<_>>().map(Answer::Chosen)
 }
 
 fn print(session_id: SessionId, text: String, outcome: Outcome) -> Result<()> {
     for call in &outcome.denied {
         log(format!("warning: Claude was denied a use of {}; see --permission-mode", call.name));
+    }
+    if let Some(note) = &outcome.note {
+        log(format!("warning: {note}"));
     }
     match outcome.status {
         Status::Done => {}

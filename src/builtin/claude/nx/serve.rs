@@ -120,16 +120,15 @@ impl Server {
         };
         let mut message =
             message.map_err(|error| malformed(format!("a frame is not JSON in UTF-8: {error}")))?;
-        let prompt = message.get_mut("prompt").map(Value::take);
-        match (message["type"].as_str(), prompt) {
-            (Some("ping"), _) => self.send(id, json!({"type": "pong", "sessionId": self.instance.session()})),
-            (Some("query"), Some(Value::String(prompt))) => {
+        let prompt = message.get_mut("prompt").map(Value::take).unwrap_or_default();
+        match message["type"].as_str() {
+            Some("ping") => self.send(id, json!({"type": "pong", "sessionId": self.instance.session()})),
+            Some("query") => {
                 let options = self.options.clone();
                 let keep_warm = self.runs.setup.flags.keep_warm;
                 let job = Job { session: self.session, history: History::IfAny, prompt, options, keep_warm };
                 self.open.push_back((id.clone(), self.runs.submit(job).await?));
             }
-            (Some("query"), _) => return Err(malformed("a query has no text as its `prompt`")),
             _ => {
                 return Err(malformed(format!(
                     "a frame has the unknown `type` {:.40}",
@@ -178,6 +177,9 @@ impl Server {
                 let mut done = json!({"type": "done", "sessionId": self.session});
                 if let Some(output) = outcome.output {
                     done["parsedOutput"] = output;
+                }
+                if let Some(note) = outcome.note {
+                    done["note"] = note.into();
                 }
                 if !outcome.denied.is_empty() {
                     done["denied"] = json!(outcome.denied);

@@ -11,8 +11,11 @@ use super::event::{Delivery, Event, Outcome, RunCommand, Status};
 use super::job::Job;
 use super::turn::Turn;
 use super::{faults, question};
+use crate::builtin::claude::driver::launch::{History, Options};
 use crate::builtin::claude::driver::wire::Report;
 use crate::builtin::claude::driver::{Cli, Lock};
+use crate::builtin::claude::project;
+use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
 use crate::process::Stop;
 
@@ -21,6 +24,8 @@ use crate::process::Stop;
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a change of model or mode may take. After that, a new process is started instead.
 const ADAPT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a spare process waits before another replaces it. The CLI reads the state of its project only as it starts.
+const SPARE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 const LOCK_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 /// A run that has not ended, with the channels to its front end.
@@ -53,20 +58,28 @@ async fn unless_cancelled<T>(
 /// Serves `first` and the runs that follow it. `finished` is called after each run, with the sender for the
 /// next one.
 pub async fn serve(setup: Arc<Setup>, first: PendingRun, finished: impl Fn(oneshot::Sender<PendingRun>)) {
-    let mut conversation = Conversation { setup, cli: None };
-    let mut next = Some(first);
-    while let Some(mut run) = next {
-        let outcome = match conversation.ready_process(&mut run).await {
-            Ok(cli) => conversation.run_turn(cli, &mut run).await,
-            Err(status) => status.into(),
-        };
-        let (sender, receiver) = oneshot::channel();
-        finished(sender);
-        run.emit(Event::Ended(outcome.into()));
-        let keep_warm = run.job.keep_warm;
-        drop(run);
-        next = conversation.wait_for_next_run(receiver, keep_warm).await;
-    }
+    Conversation { setup, cli: None }.serve(first, finished).await;
+}
+
+/// Starts a process for a conversation that has no run yet, and goes on as [`serve`] if one comes. Returns whether the
+/// process has waited in vain for as long as it may.
+pub async fn serve_spare(
+    setup: Arc<Setup>,
+    (options, session, first): (Options, SessionId, oneshot::Receiver<PendingRun>),
+    finished: impl Fn(oneshot::Sender<PendingRun>),
+) -> bool {
+    let began = Instant::now();
+    // If the process cannot be started, the run that would have used it reports why.
+    let start = async {
+        Cli::start(&setup, &options, session, History::New, Lock::take(&setup.folder, session).await?).await
+    };
+    let cli = start.await.ok();
+    let mut conversation = Conversation { setup, cli };
+    let Some(first) = conversation.wait_for_next_run(first, SPARE_LIFETIME).await else {
+        return began.elapsed() >= SPARE_LIFETIME;
+    };
+    conversation.serve(first, finished).await;
+    false
 }
 
 struct Conversation {
@@ -82,6 +95,22 @@ enum TurnEnd {
 }
 
 impl Conversation {
+    async fn serve(&mut self, first: PendingRun, finished: impl Fn(oneshot::Sender<PendingRun>)) {
+        let mut next = Some(first);
+        while let Some(mut run) = next {
+            let outcome = match self.ready_process(&mut run).await {
+                Ok(cli) => self.run_turn(cli, &mut run).await,
+                Err(status) => status.into(),
+            };
+            let (sender, receiver) = oneshot::channel();
+            finished(sender);
+            run.emit(Event::Ended(outcome.into()));
+            let keep_warm = run.job.keep_warm;
+            drop(run);
+            next = self.wait_for_next_run(receiver, keep_warm).await;
+        }
+    }
+
     /// Returns the warm process if it can take this run, or else a new process that resumes the conversation.
     async fn ready_process(&mut self, run: &mut PendingRun) -> Result<Cli, Status> {
         let job = &run.job;
@@ -89,7 +118,6 @@ impl Conversation {
             let adapted = timeout(ADAPT_TIMEOUT, cli.adapt(&job.options));
             let adapted = unless_cancelled(&mut run.commands, adapted).await;
             if adapted == Some(Ok(true)) {
-                cli.is_resumed = true;
                 return Ok(cli);
             }
             cli.stop(Stop::Gently).await;
@@ -100,13 +128,14 @@ impl Conversation {
         let lock = unless_cancelled(&mut run.commands, Lock::take(&self.setup.folder, job.session));
         let lock = lock.await.ok_or(Status::Cancelled)?.map_err(Status::Failed)?;
         let cli = Cli::start(&self.setup, &job.options, job.session, job.history, lock);
-        let cli = cli.await.map_err(Status::Failed)?;
+        let mut cli = cli.await.map_err(Status::Failed)?;
+        cli.initialize(&job.options);
         run.emit(Event::Spawned { pid: cli.pid(), exit: cli.exit() });
         Ok(cli)
     }
 
     async fn run_turn(&mut self, mut cli: Cli, run: &mut PendingRun) -> Outcome {
-        let mut turn = Turn::new(&run.job.prompt, run.job.options.schema.clone(), self.setup.flags.retry_for);
+        let mut turn = Turn::new(&run.job.prompt, run.job.options.clone(), self.setup.flags.retry_for);
         turn.events.push(Event::Began { pid: cli.pid(), is_resumed: cli.is_resumed });
         let (report, exit) = match self.drive(&mut cli, &mut turn, run).await {
             // An interrupt spares a command that has detached from its shell. Only stopping the process tree
@@ -134,12 +163,16 @@ impl Conversation {
         for event in turn.events {
             run.emit(event);
         }
-        Outcome { delivery: Delivery::Sent, exit, ..outcome }
+        let note = project::untrusted_note(&self.setup, &run.job.options.cwd);
+        Outcome { delivery: Delivery::Sent, exit, note, ..outcome }
     }
 
     async fn drive(&self, cli: &mut Cli, turn: &mut Turn, run: &mut PendingRun) -> TurnEnd {
         let mut deadline = None;
         loop {
+            if !turn.allowed.is_empty() {
+                cli.allow(std::mem::take(&mut turn.allowed));
+            }
             for line in turn.lines.drain(..) {
                 cli.send(&line);
             }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use tokio::sync::watch;
 
+use super::effects::Effects;
 use super::question::{Answer, Question};
 use crate::builtin::claude::driver::message::{TextKind, Tokens, ToolCall, ToolResult};
 use crate::fault::Fault;
@@ -76,6 +77,9 @@ pub struct Outcome {
     pub usage: Option<Usage>,
     /// The calls for which Claude got no permission.
     pub denied: Vec<ToolCall>,
+    pub effects: Effects,
+    /// What the caller should know about how the run was set up.
+    pub note: Option<String>,
     /// How the process ended, if it ended before the run did.
     pub exit: Option<Exit>,
 }

@@ -74,6 +74,8 @@ pub fn of_turn(report: &Report, error: Option<&ApiError>) -> Fault {
         ("resume_target_not_found", _) => session::unknown("the conversation is unknown"),
         ("max_turns" | "error_max_turns", _) => Code::TurnLimit
             .fault("the run has reached its turn limit", "Continue the conversation, or raise the limit."),
+        ("budget_exhausted" | "error_max_budget_usd", _) => Code::CostLimit
+            .fault("the run has reached its cost limit", "Continue the conversation, or raise the limit."),
         ("prompt_too_long" | "blocking_limit", _) => Code::PromptTooLarge.fault(
             "the prompt and the conversation are too long for the model",
             "Shorten the prompt, or start a new conversation.",

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::builtin::claude::driver::launch::{History, Options};
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Flags;
@@ -12,7 +14,8 @@ pub const MAX_PROMPT: usize = 10 << 20;
 pub struct Job {
     pub session: SessionId,
     pub history: History,
-    pub prompt: String,
+    /// Text, or a list of the API's content blocks.
+    pub prompt: Value,
     pub options: Options,
     /// How long the process waits for another prompt after this run.
     pub keep_warm: Duration,
@@ -24,10 +27,21 @@ impl Job {
         let Self { prompt, options, .. } = self;
         let ceiling = flags.permission_mode;
         let max_depth = flags.max_depth;
-        if prompt.trim().is_empty() {
-            return Err(Code::InvalidArgument.fault("the prompt is empty", "Say what Claude is to do."));
-        }
-        if prompt.len() > MAX_PROMPT {
+        let is_block = |block: &Value| block["type"].is_string();
+        let len = match prompt {
+            Value::String(text) if !text.trim().is_empty() => text.len(),
+            Value::Array(blocks) if !blocks.is_empty() && blocks.iter().all(is_block) => {
+                prompt.to_string().len()
+            }
+            Value::String(_) => {
+                return Err(Code::InvalidArgument.fault("the prompt is empty", "Say what Claude is to do."));
+            }
+            _ => {
+                let hint = r#"Give text, or a list of blocks such as {"type":"text","text":"…"}."#;
+                return Err(Code::InvalidArgument.fault("the `prompt` is missing or malformed", hint));
+            }
+        };
+        if len > MAX_PROMPT {
             let message = format!("the prompt is larger than {} MiB", MAX_PROMPT >> 20);
             return Err(Code::PromptTooLarge.fault(message, "Put the material in a file, and name that."));
         }
@@ -53,7 +67,7 @@ impl Job {
 /// may want it forked.
 pub fn choose_conversation(resume: Option<SessionId>, fork: bool) -> Result<(SessionId, History)> {
     match (resume, fork) {
-        (None, false) => Ok((SessionId::random(), History::IfAny)),
+        (None, false) => Ok((SessionId::random(), History::New)),
         (Some(session), false) => Ok((session, History::Required)),
         (Some(original), true) => Ok((SessionId::random(), History::CopyOf(original))),
         (None, true) => Err(Code::InvalidArgument

@@ -8,6 +8,7 @@
 //! on one thread, and each takes a message as soon as it comes, since no front end ever waits for its peer.
 
 mod conversation;
+pub mod effects;
 pub mod event;
 pub mod faults;
 mod job;
@@ -16,9 +17,11 @@ mod pool;
 pub mod question;
 mod queue;
 mod retries;
+mod spare;
 mod text_stream;
 mod turn;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
@@ -37,8 +40,13 @@ pub struct Runs {
 
 impl Runs {
     pub fn new(setup: Setup) -> Self {
+        Self::with_spares(setup, Vec::new())
+    }
+
+    /// Keeps a process waiting for the next new conversation in or below each of `directories`.
+    pub fn with_spares(setup: Setup, directories: Vec<PathBuf>) -> Self {
         let setup = Arc::new(setup);
-        Self { pool: pool::spawn(setup.clone()), setup }
+        Self { pool: pool::spawn(setup.clone(), directories), setup }
     }
 
     /// Queues `job`, without waiting for it to start. An error means that the prompt was not sent.

@@ -2,6 +2,7 @@
 //! front end talks to that task.
 
 use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -13,6 +14,8 @@ use super::event::{Event, RunCommand, Status};
 use super::job::Job;
 use super::question::Answer;
 use super::queue::{Queue, RunKey};
+use super::spare::{self, Spare};
+use crate::builtin::claude::driver::launch::History;
 use crate::builtin::claude::session::SessionId;
 use crate::builtin::claude::setup::Setup;
 use crate::fault::Result;
@@ -22,6 +25,8 @@ pub enum PoolMessage {
     Command(u64, RunCommand),
     /// A conversation's task has ended a run, and takes its next run through this sender.
     Finished(SessionId, oneshot::Sender<PendingRun>),
+    /// A spare process has waited for as long as it may.
+    SpareExpired,
     /// The sender is dropped when no process is left.
     Close(oneshot::Sender<()>),
 }
@@ -34,14 +39,16 @@ struct Pool {
     commands: HashMap<u64, mpsc::UnboundedSender<RunCommand>>,
     /// The conversations that wait for another run, the longest idle first.
     idle: VecDeque<(SessionId, oneshot::Sender<PendingRun>)>,
+    spares: Vec<Spare>,
     tasks: JoinSet<()>,
     last_run: u64,
 }
 
-pub fn spawn(setup: Arc<Setup>) -> mpsc::UnboundedSender<PoolMessage> {
+pub fn spawn(setup: Arc<Setup>, spares: Vec<PathBuf>) -> mpsc::UnboundedSender<PoolMessage> {
     let (sender, inbox) = mpsc::unbounded_channel();
     let pool = Pool {
         queue: Queue::new(setup.flags.max_runs.get() as usize),
+        spares: spares.into_iter().map(|directory| Spare::new(&setup, directory)).collect(),
         setup,
         sender: sender.clone(),
         commands: HashMap::new(),
@@ -55,6 +62,7 @@ pub fn spawn(setup: Arc<Setup>) -> mpsc::UnboundedSender<PoolMessage> {
 
 impl Pool {
     async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<PoolMessage>) {
+        self.renew_spares();
         let _closer = loop {
             match inbox.recv().await.expect("the pool holds a sender of its own") {
                 PoolMessage::Submit(job, reply) => {
@@ -64,7 +72,10 @@ impl Pool {
                 PoolMessage::Finished(session, next_run) => {
                     self.queue.finish(session);
                     self.idle.push_back((session, next_run));
+                    // Only now, so that the CLI's start does not compete with the run that took the spare.
+                    self.renew_spares();
                 }
+                PoolMessage::SpareExpired => self.renew_spares(),
                 PoolMessage::Close(closer) => break closer,
             }
             self.dispatch();
@@ -75,17 +86,37 @@ impl Pool {
         // A conversation's task stops its process when it can no longer be handed a run.
         drop(inbox);
         drop(self.idle);
+        drop(self.spares);
         self.tasks.join_all().await;
     }
 
-    fn admit(&mut self, job: Job) -> Result<Run> {
+    fn admit(&mut self, mut job: Job) -> Result<Run> {
+        if job.history == History::New
+            && let Some((session, first_run)) = spare::take(&mut self.spares, &self.setup, &job.options)
+        {
+            job.session = session;
+            self.idle.push_back((session, first_run));
+        }
         self.last_run += 1;
         let key = RunKey { run: self.last_run, session: job.session, depth: job.options.depth };
         let (events, event_receiver) = mpsc::unbounded_channel();
         let (command_sender, commands) = mpsc::unbounded_channel();
         self.queue.push(key, PendingRun { job, events, commands })?;
         self.commands.insert(key.run, command_sender);
-        Ok(Run { events: event_receiver, handle: RunHandle { run: key.run, pool: self.sender.clone() } })
+        let handle = RunHandle { run: key.run, pool: self.sender.clone() };
+        Ok(Run { session: key.session, events: event_receiver, handle })
+    }
+
+    fn renew_spares(&mut self) {
+        for spare in self.spares.iter_mut().filter_map(Spare::renew) {
+            let finished = on_finish(self.sender.clone(), spare.1);
+            let (setup, pool) = (self.setup.clone(), self.sender.clone());
+            self.tasks.spawn(async move {
+                if conversation::serve_spare(setup, spare, finished).await {
+                    let _ = pool.send(PoolMessage::SpareExpired);
+                }
+            });
+        }
     }
 
     fn forward(&mut self, id: u64, command: RunCommand) {
@@ -106,10 +137,7 @@ impl Pool {
                 None => Some(run),
             };
             if let Some(run) = unclaimed {
-                let pool = self.sender.clone();
-                let finished = move |next_run| {
-                    let _ = pool.send(PoolMessage::Finished(session, next_run));
-                };
+                let finished = on_finish(self.sender.clone(), session);
                 self.tasks.spawn(conversation::serve(self.setup.clone(), run, finished));
             }
         }
@@ -120,8 +148,18 @@ impl Pool {
     }
 }
 
+/// What a conversation's task calls after each run.
+fn on_finish(
+    pool: mpsc::UnboundedSender<PoolMessage>,
+    session: SessionId,
+) -> impl Fn(oneshot::Sender<PendingRun>) {
+    move |next_run| drop(pool.send(PoolMessage::Finished(session, next_run)))
+}
+
 /// The events of one run. Dropping this value cancels the run.
 pub struct Run {
+    /// The id of the run's conversation. A new conversation may get another than its job had.
+    pub session: SessionId,
     events: mpsc::UnboundedReceiver<Event>,
     pub handle: RunHandle,
 }

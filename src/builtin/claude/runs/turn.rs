@@ -7,19 +7,24 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::effects::Recorder;
 use super::event::{Event, Outcome, RunCommand, Status, Usage};
 use super::faults;
 use super::messages::Messages;
-use super::question::{Question, refusal};
+use super::question::{Answer, Question, refusal};
 use super::retries::Retries;
+use crate::builtin::claude::driver::launch::Options;
 use crate::builtin::claude::driver::message::{Block, Message, ToolCall, ToolResult};
+use crate::builtin::claude::driver::rules;
 use crate::builtin::claude::driver::wire::{self, Line, Report};
-use crate::builtin::claude::schema::Schema;
 
 /// The CLI waits up to 30 s for its MCP servers before it prints anything.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// A shell command may be silent for the ten minutes that the CLI gives it.
 const TOOL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+/// How many denied calls an outcome lists.
+const MAX_DENIED: usize = 50;
 
 #[derive(Default, PartialEq)]
 enum Phase {
@@ -38,8 +43,12 @@ pub struct Turn {
     /// Why the turn is being interrupted.
     pub stopping: Option<Status>,
     pub has_used_tools: bool,
+    /// The permission rules that the user has just added, which the CLI must get before `lines`.
+    pub allowed: Vec<String>,
+    /// The prompt's id.
     prompt: String,
-    schema: Option<Schema>,
+    options: Options,
+    effects: Recorder,
     phase: Phase,
     messages: Messages,
     retries: Retries,
@@ -48,11 +57,11 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn new(prompt: &str, schema: Option<Schema>, retry_for: Duration) -> Self {
+    pub fn new(prompt: &Value, options: Options, retry_for: Option<Duration>) -> Self {
         // The CLI does not answer a prompt whose id it has seen before.
         let id = uuid::Uuid::new_v4().to_string();
         let lines = vec![wire::prompt(&id, prompt)];
-        Self { lines, prompt: id, schema, retries: Retries::new(retry_for), ..Self::default() }
+        Self { lines, prompt: id, options, retries: Retries::new(retry_for), ..Self::default() }
     }
 
     /// How long the CLI may be silent from now on; `None` while it waits for the user. `for_model` is the
@@ -79,7 +88,11 @@ impl Turn {
             RunCommand::Cancel => self.stop(Status::Cancelled),
             RunCommand::Answer { question, answer } => {
                 let Some(at) = self.questions.iter().position(|asked| asked.id == question) else { return };
-                self.lines.push(wire::reply(&question, Ok(self.questions.remove(at).reply(answer))));
+                let asked = self.questions.remove(at);
+                if let Answer::AllowForConversation = answer {
+                    self.allowed.extend_from_slice(&asked.rules);
+                }
+                self.lines.push(wire::reply(&question, Ok(asked.reply(answer))));
                 self.events.push(Event::Withdrawn(question));
             }
         }
@@ -92,7 +105,7 @@ impl Turn {
             Line::Result(report) if report.prompts.as_ref().is_none_or(|all| all.contains(&self.prompt)) => {
                 return Some(report);
             }
-            Line::Status { has_schema: Some(false), .. } if self.schema.is_some() => {
+            Line::Status { has_schema: Some(false), .. } if self.options.schema.is_some() => {
                 self.stop(Status::Failed(faults::refused_options("it cannot compile the schema")));
             }
             Line::Status { is_compacting: true, .. } => self.phase = Phase::Compacting,
@@ -113,9 +126,18 @@ impl Turn {
                 self.phase = Phase::Working;
                 self.events.push(Event::Compacted);
             }
-            Line::CanUseTool { request, call } => {
-                self.questions.push(Question { id: request.clone(), call: call.clone() });
-                self.events.push(Event::Asked(Question { id: request, call }));
+            Line::Subagent(message) => {
+                self.effects.read(&message);
+                self.events.push(Event::Activity);
+            }
+            Line::CanUseTool { request, call, suggestions } => {
+                let rules = rules::suggested(&call, &suggestions, &self.options.cwd);
+                let question = Question { id: request, call, rules };
+                self.questions.push(question.clone());
+                self.events.push(Event::Asked(question));
+            }
+            Line::ToolCheck { request, tool } => {
+                self.lines.push(wire::tool_verdict(&request, self.options.allows_tool(&tool)));
             }
             Line::Withdrawn { request } => {
                 self.questions.retain(|asked| asked.id != request);
@@ -134,6 +156,15 @@ impl Turn {
     /// Ends the open message and tool calls, and returns the outcome. Without a report, `self.stopping` must
     /// say why the turn has ended.
     pub fn finish(&mut self, report: Option<Box<Report>>) -> Outcome {
+        let mut outcome = self.outcome(report);
+        let unanswered = self.questions.iter().map(|question| &question.call);
+        outcome.effects = std::mem::take(&mut self.effects)
+            .finish(&Vec::from_iter(outcome.denied.iter().chain(unanswered)));
+        outcome.denied.truncate(MAX_DENIED);
+        outcome
+    }
+
+    fn outcome(&mut self, report: Option<Box<Report>>) -> Outcome {
         self.events.extend(self.messages.close());
         for call in self.tools.drain(..) {
             let content = vec![json!({"type": "text", "text": "The run ended before this call did."})];
@@ -152,17 +183,23 @@ impl Turn {
             return Outcome { status, usage, denied: report.denied, ..Outcome::default() };
         }
         // A turn that has finished before the interrupt reached it is done.
-        let (status, output) =
-            match self.schema.as_ref().map(|schema| schema.check(report.output, &report.text)).transpose() {
-                Ok(output) => (Status::Done, output),
-                Err(fault) => (Status::Failed(fault), None),
-            };
+        let (status, output) = match self
+            .options
+            .schema
+            .as_ref()
+            .map(|schema| schema.check(report.output, &report.text))
+            .transpose()
+        {
+            Ok(output) => (Status::Done, output),
+            Err(fault) => (Status::Failed(fault), None),
+        };
         Outcome { status, text: report.text, output, usage, denied: report.denied, ..Outcome::default() }
     }
 
     fn read_assistant(&mut self, message: Message) {
         self.events.extend(self.messages.open(&message));
         self.retries.succeeded();
+        self.effects.read(&message);
         for block in message.blocks {
             match block {
                 Block::Text(kind, text) => self.events.extend(self.messages.whole(kind, text)),
@@ -177,6 +214,7 @@ impl Turn {
     }
 
     fn read_tool_results(&mut self, message: Message) {
+        self.effects.read(&message);
         for block in message.blocks {
             if let Block::ToolResult { id, result } = block
                 && let Some(at) = self.tools.iter().position(|call| call.id == id)
@@ -216,7 +254,7 @@ mod tests {
         fn whatever_the_cli_prints_every_tool_that_starts_ends(
             lines in prop::collection::vec(line(), 0..30),
         ) {
-            let mut turn = Turn::new("hello", None, Duration::from_secs(10));
+            let mut turn = Turn::new(&"hello".into(), Options::default(), None);
             for line in lines {
                 turn.read(Line::read(line.to_string().as_bytes()));
                 turn.time_limit(Duration::from_secs(1));
