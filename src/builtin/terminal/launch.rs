@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::driver::{Config, Driver, invalid};
-use crate::fault::Result;
+use super::driver::{Config, Driver, invalid, quote};
+use crate::fault::{Code, Fault, Result};
 
 const MAX_PATH: usize = 4096;
 
@@ -42,6 +42,14 @@ pub fn checked_directory(cwd: String) -> Result<String> {
     Ok(cwd)
 }
 
+/// The command that enters a directory.
+pub fn cd_command(wanted: &str) -> String {
+    match wanted.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+        Some(rest) => format!("cd -- \"$HOME\"{}", quote(rest)),
+        None => format!("cd -- {}", quote(wanted)),
+    }
+}
+
 impl Launch {
     pub fn new(driver: Driver, target: Option<String>, config: Config, origin: String) -> Result<Self> {
         let is_custom = config.is_custom();
@@ -76,8 +84,20 @@ impl Launch {
         location(&self.driver, self.target.as_deref(), self.is_custom)
     }
 
-    /// The hint for a launch that reaches no shell.
-    pub fn hint(&self) -> &'static str {
+    /// The error for a shell that has started in `cwd`, and cannot enter the directory that was asked for.
+    pub fn wrong_directory(&self, cwd: &str) -> Fault {
+        let message =
+            format!("the shell cannot enter {} and is in {cwd}, so nothing was run", self.directory());
+        invalid(message, "Give `open` a `cwd` that exists.")
+    }
+
+    /// The error for a launch that reaches no shell. `how` says what its program did instead.
+    pub fn failure(&self, how: &str) -> Fault {
+        let message = format!("no shell was reached ({}): `{}` {how}", self.location(), self.argv[0]);
+        Code::StartFailed.fault(message, self.hint())
+    }
+
+    fn hint(&self) -> &'static str {
         let for_custom =
             "Check that `launchCmd` ends in an interactive POSIX shell on a terminal (`-it`, `-tt`).";
         match self.driver {

@@ -90,10 +90,7 @@ fn record_name(folder: &Path, name: &Name) -> Result<()> {
     let file = folder.join(name);
     state_dir::create_private(folder)?;
     fs::write(&file, "").map_err(|error| Fault::io("write", &file, error))?;
-    for old in state_dir::all_but_newest(folder, MAX_RECORDED_NAMES) {
-        state_dir::remove(&old)?;
-    }
-    Ok(())
+    state_dir::keep_newest(folder, MAX_RECORDED_NAMES)
 }
 
 impl Sessions {

@@ -50,14 +50,15 @@ fn pytest() {
 
 #[test]
 #[ignore = "needs tmux and pytest"]
-fn the_line_after_a_pytest_that_is_timed_out_does_not_run() {
+fn the_line_after_a_pytest_that_is_cancelled_does_not_run() {
     let mut terminal = Terminal::start();
     terminal
         .world
         .write("test_it.py", "import time\ndef test_slow():\n    print('ready')\n    time.sleep(999)\n");
     let command = format!("{} -s test_it.py\ntouch deployed", installed("venv/bin/pytest"));
+    terminal.call("open", json!({}));
     let running = terminal.begin("run", json!({"command": command}));
-    terminal.call("read", json!({"until": "ready"}));
+    assert_eq!(terminal.call("read", json!({"until": "ready"}))["matched"], true);
     terminal.client.notify("cancelled", json!({"requestId": running}));
     let result = terminal.call("read", json!({}));
     assert_has(&result, json!({"status": "interrupted", "exitCode": 130}));

@@ -41,6 +41,7 @@ use super::protocol::{Closed, Open, Reply, Request};
 use super::shell::silence::Probe;
 use super::shell::{Action, STOP_ROWS};
 use crate::fault::{Code, Result};
+use crate::os;
 use crate::process::pane::{Pane, Pty, read_available};
 
 /// How long a new host waits for `Open`. The server that started it sends that at once, unless it has died.
@@ -172,6 +173,10 @@ impl Host {
                     let backlog = shell.display.backlog();
                     if let Ok(written) = ready?.try_io(|pane| Ok(rustix::io::write(pane, backlog)?)) {
                         self.session.shell.display.wrote(written?);
+                        // The output has paused, and a finished command's emulator would stay resident.
+                        if self.session.shell.is_idle() {
+                            os::release_free_memory();
+                        }
                     }
                 }
                 Some(incoming) = listener.incoming.recv() => match incoming {

@@ -9,8 +9,7 @@ use std::fmt::Write;
 const MAX_PIECE: usize = 800;
 /// Ctrl-E and Ctrl-U, which erase a partly typed line.
 pub const WIPE: &str = "\x05\x15";
-/// Begins each typed command. The space keeps the line out of the history, and `:` absorbs the keys of `WIPE`
-/// if the terminal did not.
+/// Follows `WIPE`. The space keeps the line out of the history, and `:` absorbs the keys if the terminal did not.
 const LEAD: &str = " :;";
 /// Text that occurs in every line of the setup script, and so identifies its echo.
 pub const SIGNATURE: &str = "__cl_";
@@ -89,9 +88,10 @@ pub fn setup_script(token: &str, address: Address, setup: Setup) -> String {
     format!("{WIPE}{LEAD}{}\n", lines.join("\n "))
 }
 
-pub fn command(command: &Command, address: Address) -> Framed {
+/// `needs_wipe` is whether anything else may have been typed at the prompt.
+pub fn command(command: &Command, address: Address, dialect: Dialect, needs_wipe: bool) -> Framed {
     let suffix = address.suffix();
-    let mut first = format!("{WIPE}{LEAD}");
+    let mut first = if needs_wipe { format!("{WIPE}{LEAD}") } else { " ".into() };
     for piece in pieces(&command.cwd.as_deref().map(encode).unwrap_or_default()) {
         first.extend(["__cl_g", &suffix, " '", piece, "' _\n "]);
     }
@@ -105,11 +105,12 @@ pub fn command(command: &Command, address: Address) -> Framed {
         text.clear();
         flags.push('l');
     }
-    // `&&:` passes a status on without triggering an ERR trap.
-    first += &format!(
-        "__cl_b{suffix} {} '{text}' {flags}&&:;\\eval \"$__cl_r{suffix}\";__cl_e&&:\n",
-        address.number
-    );
+    let begin = format!("__cl_b{suffix} {} '{text}' {flags}", address.number);
+    first += &match dialect {
+        Dialect::Bash => format!("{begin};\\eval \"$__cl_r{suffix}\"\n"),
+        // `&&:` passes a status on without triggering an ERR trap. bash has none between commands.
+        Dialect::Other => format!("{begin}&&:;\\eval \"$__cl_r{suffix}\";__cl_e&&:\n"),
+    };
     Framed { first, rest }
 }
 
@@ -152,7 +153,7 @@ mod tests {
     proptest! {
         #[test]
         fn any_command_is_safe_to_type(text in "(?s).{0,600}", cwd in prop::option::of("(?s).{1,200}")) {
-            let Framed { first, rest } = command(&Command { text, cwd, suspends_job_control: true }, FARTHEST);
+            let Framed { first, rest } = command(&Command { text, cwd, suspends_job_control: true }, FARTHEST, Dialect::Other, true);
             prop_assert!(is_safe_to_type(&first) && is_safe_to_type(&rest));
         }
     }

@@ -1,6 +1,6 @@
 //! The bytes that wait to be typed into a shell, and the numbering of the commands among them.
 
-use super::framing::{self, Address, Command, Framed, Setup};
+use super::framing::{self, Address, Command, Dialect, Framed, Setup};
 
 pub const CTRL_C: u8 = 3;
 
@@ -9,13 +9,21 @@ pub struct Keyboard {
     /// The random token that the shell is told to put in its markers.
     token: String,
     last_number: u64,
+    /// Whether keys have been pressed since the latest command was typed. Some may be left at the prompt.
+    has_stray_keys: bool,
     /// The latest command or setup script of the shell in front. A marker with another number is not about it.
     pub address: Address,
 }
 
 impl Keyboard {
     pub fn new(token: String) -> Self {
-        Self { pending: Vec::new(), token, last_number: 0, address: Address::default() }
+        Self {
+            pending: Vec::new(),
+            token,
+            last_number: 0,
+            has_stray_keys: false,
+            address: Address::default(),
+        }
     }
 
     /// The bytes that have yet to be written to the terminal.
@@ -34,12 +42,15 @@ impl Keyboard {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.pending.extend_from_slice(bytes);
+        self.has_stray_keys = true;
     }
 
     /// Types the beginning of a framed command. Returns the lines to type when the shell asks for them.
-    pub fn type_command(&mut self, command: &Command) -> String {
-        let Framed { first, rest } = framing::command(command, self.next_address());
+    pub fn type_command(&mut self, command: &Command, dialect: Dialect) -> String {
+        let Framed { first, rest } =
+            framing::command(command, self.next_address(), dialect, self.has_stray_keys);
         self.push(first.as_bytes());
+        self.has_stray_keys = false;
         rest
     }
 

@@ -10,13 +10,13 @@ pub mod job;
 mod keyboard;
 mod markers;
 mod nesting;
+mod phase;
 pub mod prompt;
 pub mod silence;
 pub mod stop;
 
 use std::mem;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -27,55 +27,20 @@ use self::job::{Due, Job, JobResult, Kind};
 use self::keyboard::{CTRL_C, Keyboard};
 use self::markers::{Marker, Piece, Scanner};
 use self::nesting::{Nesting, Outer};
+use self::phase::Phase;
 use self::silence::{Activity, LaunchStep, Observation, Probe, Silence};
 use self::stop::Stop;
-use super::driver::quote;
-use super::launch::Launch;
+use super::launch::{Launch, cd_command};
 use super::output::Output;
 use super::pattern::Pattern;
 use super::protocol::{Limits, Reason, Run};
-use crate::fault::Code;
 
-/// How long a shell that was not interrupted may take to answer the setup script again.
-const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a nested shell may take to answer the setup script.
-const NESTING_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many characters of output an error quotes, for a failed launch and for a failed `cd`.
 const LAUNCH_TAIL: u64 = 8000;
 const CD_ERROR_TAIL: u64 = 1000;
 const CURSOR_QUERY: &[u8] = b"\x1b[6n";
 /// The keys that submit the prompt's line to the shell: Enter in both forms, and Ctrl-D.
 const SUBMIT_KEYS: &[u8] = b"\r\n\x04";
-
-enum Phase {
-    /// The program has started, and no shell has answered yet.
-    Launching {
-        setup_attempts: u8,
-        setup_sent_at: Instant,
-    },
-    /// The shell is at its prompt. While `keeps_output` is set, output comes from a background job and is
-    /// stored; otherwise it is the prompt or an echo.
-    Idle {
-        keeps_output: bool,
-    },
-    /// A command is being typed. `rest` holds its remaining lines, and input is `held` until it has begun.
-    Typing {
-        command: String,
-        rest: String,
-        held: Vec<u8>,
-    },
-    Running,
-    /// The setup script has been typed again. When the shell answers it, the job ends with the result `then`.
-    Syncing {
-        then: JobResult,
-        since: Instant,
-    },
-    /// The setup script has been typed into a shell that the command has started.
-    Nesting {
-        since: Instant,
-    },
-    Ended,
-}
 
 /// A request to the host, which alone can act on processes.
 #[derive(Debug, PartialEq)]
@@ -144,9 +109,8 @@ impl Shell {
         self.job.result.is_none() && (is_bounded || self.is_syncing())
     }
 
-    /// Whether the setup script is being typed into a shell that has run a command or was started by one.
     pub fn is_syncing(&self) -> bool {
-        matches!(self.phase, Phase::Syncing { .. } | Phase::Nesting { .. })
+        self.phase.is_syncing()
     }
 
     /// Whether the window must have [`STOP_ROWS`] rows.
@@ -222,7 +186,7 @@ impl Shell {
 
     /// Interrupts the job with Ctrl-C, unless it has ended or is already being interrupted.
     pub fn interrupt(&mut self, reason: Reason) {
-        if matches!(self.phase, Phase::Typing { .. } | Phase::Running) && self.job.interrupt.is_none() {
+        if self.phase.has_command() && self.job.interrupt.is_none() {
             self.job.interrupt(reason);
             if !self.needs_small_window() {
                 self.job.record_ctrl_c();
@@ -264,15 +228,12 @@ impl Shell {
             // the next line. Keep the query from tmux.
             bytes = bytes.strip_suffix(CURSOR_QUERY).unwrap_or(bytes);
         }
-        match self.phase {
-            // Output in these phases is the echo of the framing or of the setup script.
-            Phase::Typing { .. } | Phase::Syncing { .. } | Phase::Nesting { .. } | Phase::Ended => return,
-            Phase::Idle { keeps_output: false } => {}
-            Phase::Idle { keeps_output: true } | Phase::Launching { .. } | Phase::Running => {
-                self.output.push(bytes)
-            }
+        if self.phase.stores_output() {
+            self.output.push(bytes);
         }
-        self.display.show_output(bytes);
+        if self.phase.shows_output() {
+            self.display.show_output(bytes);
+        }
     }
 
     fn on_marker(&mut self, marker: Marker) {
@@ -444,22 +405,12 @@ impl Shell {
 
     // Timeouts, and the exit of the launched program.
 
-    fn next_due(&self) -> Option<(Instant, Due)> {
-        match self.phase {
-            Phase::Syncing { since, .. } if self.job.interrupt.is_none() => {
-                Some((since + SYNC_TIMEOUT, Due::Destroy(Reason::Lost)))
-            }
-            Phase::Nesting { since } => Some((since + NESTING_TIMEOUT, Due::GiveUpNesting)),
-            _ => self.job.next(self.silence.since),
-        }
-    }
-
     pub fn next_tick(&self) -> Option<Instant> {
-        self.next_due().map(|(at, _)| at)
+        self.phase.next_due(&self.job, self.silence.since).map(|(at, _)| at)
     }
 
     pub fn tick(&mut self) {
-        match self.next_due().filter(|(at, _)| *at <= Instant::now()) {
+        match self.phase.next_due(&self.job, self.silence.since).filter(|(at, _)| *at <= Instant::now()) {
             None => {}
             Some((_, Due::Interrupt(reason))) => self.interrupt(reason),
             Some((_, Due::GiveUpNesting)) => {
@@ -522,7 +473,7 @@ impl Shell {
     }
 
     fn type_command(&mut self, command: Command) {
-        let rest = self.keyboard.type_command(&command);
+        let rest = self.keyboard.type_command(&command, self.dialect);
         self.display.discard_query_replies();
         self.phase = Phase::Typing { command: command.text, rest, held: Vec::new() };
     }
@@ -552,14 +503,7 @@ impl Shell {
         self.discard_output();
         match self.launch.cwd.as_deref().filter(|wanted| *wanted != cwd) {
             None => self.conclude(JobResult::Exited(0), cwd),
-            Some(wanted) => {
-                let directory =
-                    match wanted.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
-                        Some(rest) => format!("\"$HOME\"{}", quote(rest)),
-                        None => quote(wanted),
-                    };
-                self.type_command(Command { text: format!("cd -- {directory}"), ..Command::default() });
-            }
+            Some(wanted) => self.type_command(Command { text: cd_command(wanted), ..Command::default() }),
         }
     }
 
@@ -580,12 +524,9 @@ impl Shell {
                 JobResult::Launched
             }
             (Kind::Launch, _) => {
-                let wanted = self.launch.cwd.take().unwrap_or_default();
-                let message = format!("the shell cannot enter {wanted} and is in {cwd}, so nothing was run");
-                let fault = Code::InvalidArgument.fault(message, "Give `open` a `cwd` that exists.");
-                let cd_error = self.output.tail(CD_ERROR_TAIL);
+                let fault = self.launch.wrong_directory(&cwd).with_stderr(self.output.tail(CD_ERROR_TAIL));
                 self.discard_output();
-                JobResult::Failed(fault.with_stderr(cd_error))
+                JobResult::Failed(fault)
             }
             (_, result) => result,
         };
@@ -630,12 +571,8 @@ impl Shell {
         let printed = self.output.tail(LAUNCH_TAIL);
         self.discard_output();
         let lines: Vec<_> = printed.lines().filter(|line| !line.contains(framing::SIGNATURE)).collect();
-        let message =
-            format!("no shell was reached ({}): `{}` {how}", self.launch.location(), self.launch.argv[0]);
         self.action = Some(Action::Destroy);
-        self.end(JobResult::Failed(
-            Code::StartFailed.fault(message, self.launch.hint()).with_stderr(lines.join("\n")),
-        ));
+        self.end(JobResult::Failed(self.launch.failure(how).with_stderr(lines.join("\n"))));
     }
 
     /// Removes the prompt of a shell that has yet to be set up.
