@@ -11,7 +11,7 @@ pub const PARSER: Parser = Parser {
         "10%\r20%\r\x1b[2Kdone\x1b[1G/\x08-\x1b[3D\n",
         "before\n\0\x01\nafter, and long enough to be text",
     ],
-    words: "\n|\r|\x08|\0|\x1b|\x1b[|\x1b]|\x1bP|\x07|\x18|\x7f|\u{9b}|K|G|D|H|;|é|😀",
+    words: "\n|\r|\x08|\0|\x1b|\x1b[|\x1b]|\x1bP|\x07|\x18|\x7f|\u{9b}|K|G|D|H|A|J|b|r|L|@|?1049h|?7l|;|9|\t| |é|😀",
 };
 
 /// Through a terminal's driver. A host `looks` at the open line whenever the shell pauses.

@@ -50,17 +50,16 @@ pub struct Modes {
 }
 
 /// Returns the bytes for `text`. Indented lines are pasted into a line editor that takes a paste: if they were typed,
-/// the editor would add indentation of its own, or take a tab for a request to complete a word. The last line break is
-/// typed, and so submits the text.
+/// the editor would add indentation of its own, or take a tab for a request to complete a word. Enter follows a last line
+/// break, which in a paste submits nothing.
 pub fn encode_text(text: String, modes: Modes) -> String {
     let is_indented = text.contains("\n ") || text.contains("\n\t");
     let has_keys = text.contains(|c: char| c.is_control() && !"\t\r\n".contains(c));
     if !modes.bracketed_paste || modes.full_screen || !is_indented || has_keys {
         return text;
     }
-    let text = text.replace("\r\n", "\n").replace('\n', "\r");
-    let (pasted, typed) = text.split_at(text.strip_suffix('\r').map_or(text.len(), str::len));
-    format!("\x1b[200~{pasted}\x1b[201~{typed}")
+    let enter = if text.ends_with('\n') { "\r" } else { "" };
+    format!("\x1b[200~{}\x1b[201~{enter}", text.replace("\r\n", "\n").replace('\n', "\r"))
 }
 
 /// Returns the bytes for a sequence of keys, or an error if any name is unknown.
@@ -109,7 +108,7 @@ mod tests {
     #[test]
     fn only_indented_lines_are_pasted_and_only_into_a_line_editor_that_asks() {
         let editor = Modes { bracketed_paste: true, ..Modes::default() };
-        assert_eq!(encode_text("if a:\n\tb\n\n".into(), editor), "\x1b[200~if a:\r\tb\r\x1b[201~\r");
+        assert_eq!(encode_text("if a:\n\tb\n".into(), editor), "\x1b[200~if a:\r\tb\r\x1b[201~\r");
         for (text, modes) in [
             ("command\nanswer\n", editor),
             ("a\n b\x1b[201~", editor),

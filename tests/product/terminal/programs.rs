@@ -149,7 +149,7 @@ fn converse(terminal: &mut Terminal, repl: &str, inputs: &[(&str, &str)]) -> Str
 #[test]
 #[ignore = "needs tmux and Python 3.13"]
 fn the_python_repl() {
-    let function = "def f(x):\n    if x:\n        return 'yes'\n\n    return 'no'\n\n";
+    let function = "def f(x):\n    if x:\n        return 'yes'\n\n    return 'no'\n";
     let inputs = [("6 * 7\n", "^42\n>>> "), (function, ">>> \\z"), ("f(0) + f(1)\n", "^'noyes'\n>>> ")];
     let output =
         converse(&mut Terminal::start(), &format!("{} -q", installed("python313/bin/python3.13")), &inputs);

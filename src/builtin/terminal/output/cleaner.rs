@@ -177,6 +177,7 @@ mod tests {
             (b"kept\n\x1b[H\x1b[J\x1b[3Jnext\x1bclast", "kept\nnext\nlast"),
             (b"before\n\x1b[?1049h\x1b[5;5Hmenu\x1b[?1049lafter\n", "before\nafter\n"),
             (b"before\x1b[?1049h\x1b[5;5Hmenu  \x1b[7;1Hkilled", "before\n    menu\n\nkilled\n"),
+            (b"\r\x1b(0stray\n\x1b[?47h\x1b(0q\x1b[?47lkept\n", "stray\n kept\n"),
             (b"dos\r\n\r\nend\r", "dos\r\n\r\nend\r"),
             (b"\x1b]0;never ended\nnext\n", "\nnext\n"),
             (b"caf\xe9 au lait\n\xe2\x82", "caf\u{fffd} au lait\n\u{fffd}"),

@@ -7,7 +7,7 @@
 use std::mem;
 
 use avt::ansi::{EdScope, ElScope, Function};
-use avt::{Observation, Observer, Row, ScreenKind, Terminal};
+use avt::{Charset, Observation, Observer, Row, ScreenKind, Terminal};
 
 /// Stands for a space that was written verbatim, as opposed to a blank cell. No line holds this character.
 const SPACE: char = '\n';
@@ -86,6 +86,7 @@ impl Emulator {
 
     pub fn apply(&mut self, function: Function) {
         let was_home = mem::replace(&mut self.is_home, matches!(function, Function::Cup(0 | 1, 0 | 1)));
+        let was_full_screen = self.is_full_screen();
         match function {
             Function::El(ElScope::ToRight) if self.is_verbatim => return,
             // Clearing the whole screen scrolls its text off, as in tmux, so that `clear` loses no output.
@@ -95,6 +96,9 @@ impl Emulator {
                 self.execute(Function::Ris);
             }
             function => self.execute(function),
+        }
+        if was_full_screen && !self.is_full_screen() {
+            self.terminal.execute([Function::Gzd4(Charset::Ascii), Function::Si]);
         }
         self.is_verbatim = !self.is_full_screen() && self.cursor.0 == 0 && is_blank(self.cursor_row());
     }

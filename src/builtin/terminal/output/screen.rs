@@ -119,7 +119,8 @@ impl Screen {
             Cr => self.returns = (self.returns + 1).min(MAX_RETURNS),
             Print(text) => self.print(text),
             Sgr(_) | Osc(_) | Xtwinops(_) | Ed(EdScope::SavedLines) => {}
-            Si | So | Gzd4(_) | G1d4(_) if is_plain => {}
+            // A stray switch to the line-drawing characters would garble all later lines.
+            Si | So | Gzd4(_) | G1d4(_) if !self.modes().full_screen => {}
             // On a plain screen nothing follows the cursor.
             El(ElScope::ToRight) | Ed(EdScope::Below) if is_plain && self.returns == 0 => {}
             Decset(modes) | Decrst(modes) => {
