@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::time::Instant;
 
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
@@ -34,10 +34,13 @@ fn host(client: &mut Client, session: &str) -> u64 {
     run(client, session, "echo $PPID")["output"].as_str().unwrap().trim().parse().unwrap()
 }
 
-fn spawn(bash: &Path) -> f64 {
-    let began = Instant::now();
-    assert!(Command::new(bash).args(["-c", "true"]).env_clear().status().unwrap().success());
-    began.elapsed().as_secs_f64()
+/// The median time of running `bash -c true`.
+fn spawn(mut once: impl FnMut() -> ExitStatus) -> f64 {
+    median((0..200).map(|_| {
+        let began = Instant::now();
+        assert!(once().success());
+        began.elapsed().as_secs_f64()
+    }))
 }
 
 fn flood_rate(began: Instant) -> f64 {
@@ -79,9 +82,22 @@ pub fn measure(program: &Path, report: &mut Report) {
         client.params(json!({"name": "terminal__run", "arguments": {"session": "0", "command": "true"}}));
     let bash = which::which("bash").unwrap();
     let succeeds = |result: &Value| result["structuredContent"]["exitCode"] == 0;
-    let p50 =
-        rounds(|| (client.latency(&params, 200, succeeds), median((0..200).map(|_| spawn(&bash)))), 1e3);
+    let bash_true = || {
+        let mut command = Command::new(&bash);
+        command.args(["-c", "true"]).env_clear();
+        command
+    };
+    let bare = || bash_true().status().unwrap();
+    let p50 = rounds(|| (client.latency(&params, 200, succeeds), spawn(bare)), 1e3);
     report.ratio("Terminal: `run` of `true` against spawning `bash -c true`, ms", &p50, AtMost(1.0));
+    // A client's own shell tool does this: bash loads the locale, and the client reads two pipes.
+    let captured = || bash_true().env("LANG", "C.UTF-8").output().unwrap().status;
+    let p50 = rounds(|| (client.latency(&params, 200, succeeds), spawn(captured)), 1e3);
+    report.ratio(
+        "Terminal: the same, against a spawn with a locale and captured output, ms",
+        &p50,
+        AtMost(1.0),
+    );
 
     let hosts: Vec<_> = (0..SESSIONS).map(|session| host(&mut client, &session.to_string())).collect();
     report.amount("Terminal server resident with 50 sessions, MB", site::resident_mb(server), AtMost(40.0));
