@@ -25,7 +25,9 @@ fn existing<'a>(cwd: &'a Path, names: &'a [&str]) -> impl Iterator<Item = PathBu
 
 /// The note for a run in `cwd`, if the directory has files that are not loaded because it is not trusted.
 pub fn untrusted_note(setup: &Setup, cwd: &Path) -> Option<String> {
-    let users_own = setup.cli_folder().and_then(|folder| folder.canonicalize().ok());
+    // `cwd` has its links resolved. The folder itself may be a link to the user's dotfiles, which is not followed below.
+    let users_own =
+        setup.cli_folder().and_then(|own| Some(own.parent()?.canonicalize().ok()?.join(own.file_name()?)));
     let is_projects = |file: &PathBuf| users_own.as_ref().is_none_or(|own| !file.starts_with(own));
     let skipped = existing(cwd, &PROJECT_FILES).find(is_projects).filter(|_| !setup.trusts(cwd))?;
     Some(format!(

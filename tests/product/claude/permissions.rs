@@ -207,6 +207,8 @@ fn a_result_says_when_a_projects_instructions_were_skipped() {
     let lab = Lab::new();
     let [skipped, _] =
         ["other", "trusted"].map(|project| lab.write(&format!("{project}/CLAUDE.md"), "Be kind."));
+    std::fs::rename(lab.world.path(".claude"), lab.world.path("dotfiles")).unwrap();
+    std::os::unix::fs::symlink("dotfiles", lab.world.path(".claude")).unwrap();
     lab.start(&["--trust", "~/trusted"]);
     let mut client = lab.world.client();
     let mut note = |cwd: &str| {
