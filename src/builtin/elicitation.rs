@@ -11,7 +11,6 @@ use crate::mcp::json;
 
 /// The most questions in one call. Some clients give up on a call at its tenth.
 pub const MAX_ROUNDS: u32 = 8;
-const KEY: &str = "question";
 
 pub fn can_ask(meta: &RequestMetaObject) -> bool {
     let modes = &json!(meta.client_capabilities())["elicitation"];
@@ -24,14 +23,19 @@ pub fn takes_lists(meta: &RequestMetaObject) -> bool {
     json!(meta.client_capabilities())["elicitation"]["form"].is_object()
 }
 
-/// A form with these `fields`, of which those without a `default` are required.
-pub fn request(message: &str, fields: Map<String, Value>, state: &impl Serialize) -> InputRequiredResult {
+/// A form under the name `key`, with these `fields`, of which those without a `default` are required.
+pub fn request(
+    key: &str,
+    message: &str,
+    fields: Map<String, Value>,
+    state: &impl Serialize,
+) -> InputRequiredResult {
     let required: Vec<_> =
         fields.iter().filter(|(_, field)| field["default"].is_null()).map(|(name, _)| name).collect();
     let schema = json!({"type": "object", "required": required, "properties": fields});
     let request =
         json!({"method": "elicitation/create", "params": {"message": message, "requestedSchema": schema}});
-    let requests = serde_json::from_value(json!({KEY: request})).expect("it has an elicitation's shape");
+    let requests = serde_json::from_value(json!({key: request})).expect("it has an elicitation's shape");
     InputRequiredResult::new(Some(requests), Some(json::text(state)))
 }
 
@@ -43,6 +47,6 @@ pub fn state<T: DeserializeOwned>(request_state: Option<&str>) -> Result<Option<
 }
 
 /// The client's response, with its `action` and `content`; null if there is none.
-pub fn response(responses: Option<&InputResponses>) -> &Value {
-    responses.and_then(|responses| responses.get(KEY)).unwrap_or(&Value::Null)
+pub fn response<'a>(key: &str, responses: Option<&'a InputResponses>) -> &'a Value {
+    responses.and_then(|responses| responses.get(key)).unwrap_or(&Value::Null)
 }

@@ -158,10 +158,10 @@ pub fn open_pty() -> io::Result<(OwnedFd, OwnedFd)> {
 }
 
 /// Makes a terminal non-blocking, and registers it with the runtime.
-pub fn register(terminal: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+pub fn register(terminal: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
     rustix::io::ioctl_fionbio(&terminal, true)?;
     // SAFETY: an `OwnedFd` is open and the same for as long as it is held.
-    Ok(unsafe { AsyncFd::register(terminal) }?)
+    Ok(unsafe { AsyncFd::register_with_interest(terminal, interest) }?)
 }
 
 /// Registers a descriptor with the runtime, for writing only.

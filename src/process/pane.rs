@@ -10,6 +10,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
+use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::time::{Instant, sleep};
 
@@ -23,6 +24,7 @@ const TAG_VARIABLE: &str = "CHAT_LOOP_SESSION_TAG";
 const MAX_UNREAD: usize = 128 << 10;
 
 pub struct Pty {
+    /// Registered for reading only. It would be reported as writable whenever the shell has read a character.
     pub master: AsyncFd<OwnedFd>,
     /// Held open, so that reading the master never fails.
     pub slave: OwnedFd,
@@ -31,7 +33,12 @@ pub struct Pty {
 impl Pty {
     pub fn open() -> io::Result<Self> {
         let (master, slave) = posix::open_pty()?;
-        Ok(Self { master: posix::register(master)?, slave })
+        Ok(Self { master: posix::register(master, Interest::READABLE)?, slave })
+    }
+
+    /// Waits until the terminal takes more input.
+    pub async fn wait_for_room(&self) -> io::Result<()> {
+        posix::watch_for_room(self.master.get_ref().try_clone()?.into())?.writable().await.map(drop)
     }
 
     pub fn has_unread_input(&self) -> bool {

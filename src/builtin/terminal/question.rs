@@ -15,6 +15,7 @@ use super::shell::prompt;
 use crate::builtin::elicitation::{self, MAX_ROUNDS};
 use crate::visible;
 
+const KEY: &str = "terminal";
 /// How many lines of output the user is shown, including the question.
 const SHOWN_LINES: usize = 20;
 /// How long a program gets to act on the answer before Enter is pressed.
@@ -67,12 +68,12 @@ impl Question {
             "A command in the terminal session {} asks. Accept for yes, or decline for no.\n{shown}",
             self.session
         );
-        elicitation::request(&message, Map::new(), self)
+        elicitation::request(KEY, &message, Map::new(), self)
     }
 
     /// What to type for the user's response; `None` if the user has dismissed the question.
     pub fn answer(&self, responses: Option<&InputResponses>) -> Option<&str> {
-        match elicitation::response(responses)["action"].as_str()? {
+        match elicitation::response(KEY, responses)["action"].as_str()? {
             "accept" => Some(&self.answers[0]),
             "decline" => Some(&self.answers[1]),
             _ => None,

@@ -8,6 +8,7 @@ use crate::builtin::claude::runs::question::{Answer, Choice, Question};
 use crate::builtin::elicitation;
 use crate::builtin::javascript::{items, text};
 
+const KEY: &str = "claude";
 const LASTING: &str = "allowForConversation";
 
 /// The `requestState`, which tells a repeated call which run and question it continues.
@@ -37,6 +38,7 @@ pub fn request(
         let lasting = |offer| json!({"type": "boolean", "title": "Allow for this conversation", "description": offer, "default": false});
         let fields = Map::from_iter(question.lasting_offer().map(|offer| (LASTING.into(), lasting(offer))));
         return elicitation::request(
+            KEY,
             &format!("{}\n{}", question.title(), question.details()),
             fields,
             request_state,
@@ -46,7 +48,7 @@ pub fn request(
         .iter()
         .enumerate()
         .flat_map(|(index, choice)| fields(index, choice, elicitation::takes_lists(meta)));
-    elicitation::request("Claude needs you to choose.", fields.collect(), request_state)
+    elicitation::request(KEY, "Claude needs you to choose.", fields.collect(), request_state)
 }
 
 /// The fields for one choice. In a form that cannot have a list, each option of a multiple choice is a checkbox.
@@ -68,7 +70,7 @@ fn fields(index: usize, choice: &Choice, takes_lists: bool) -> Vec<(String, Valu
 
 /// Reads the client's answer. Anything but an acceptance with every choice made is a refusal.
 pub fn answer(question: &Question, responses: Option<&InputResponses>) -> Answer {
-    let response = elicitation::response(responses);
+    let response = elicitation::response(KEY, responses);
     let (content, choices) = (&response["content"], question.choices());
     let chosen = |(index, choice): (usize, &Choice)| match &content[field(index)] {
         Value::String(label) => Some(vec![label.clone()]),

@@ -142,7 +142,7 @@ impl Host {
             let readable =
                 async { if let Some(pty) = pty { pty.master.readable().await } else { pending().await } };
             let writable =
-                async { if let Some(pty) = pty { pty.master.writable().await } else { pending().await } };
+                async { if let Some(pty) = pty { pty.wait_for_room().await } else { pending().await } };
             tokio::select! {
                 ready = readable => {
                     let mut ready = ready?;
@@ -156,7 +156,7 @@ impl Host {
                         self.session.shell.on_output(&bytes);
                     }
                 }
-                ready = writable, if is_typing => ready?.clear_ready(),
+                room = writable, if is_typing => room?,
                 ready = pane.readable() => {
                     let mut ready = ready?;
                     let mut bytes = Vec::new();

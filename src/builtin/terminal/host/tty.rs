@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use rustix::termios::{self, InputModes, OptionalActions, Winsize};
+use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use crate::builtin::terminal::launch::Launch;
@@ -28,7 +29,7 @@ pub fn pane() -> io::Result<AsyncFd<OwnedFd>> {
     let mut settings = termios::tcgetattr(&pane)?;
     settings.make_raw();
     termios::tcsetattr(&pane, OptionalActions::Now, &settings)?;
-    posix::register(pane)
+    posix::register(pane, Interest::READABLE | Interest::WRITABLE)
 }
 
 pub fn for_shell(pane: &OwnedFd) -> io::Result<Pty> {
