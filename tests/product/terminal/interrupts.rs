@@ -81,7 +81,7 @@ fn a_script_on_another_machine_stops_too_and_a_background_job_is_spared() {
         );
         terminal.run("mkdir -p job; (cd job && exec ../catch) >/dev/null & job=$!");
         SCRIPTS.into_iter().for_each(|script| assert_script_stops(&mut terminal, script));
-        terminal.assert_prints("test ! -e job/caught && kill $job", "");
+        terminal.assert_prints("test ! -e job/caught && kill -0 $job", "");
         assert_has(&terminal.run("sleep 0.05 & sleep 0.2 & wait"), json!({"exitCode": 0}));
         if *shell == "bash" {
             terminal.assert_prints(

@@ -18,7 +18,9 @@ pub fn is_question(line: &str) -> bool {
     const PHRASES: [&str; 8] =
         ["y/n", "yes/no", "press enter", "press return", "any key", "(end)", "--more--", "(pdb)"];
     let line = line.trim_end().to_lowercase();
-    let offers_default = line.ends_with([']', ')']) && (line.contains(": ") || line.contains("? "));
+    let ends_in_brackets = line.ends_with([']', ')'])
+        && line.rsplit_once(['[', '(']).is_some_and(|(before, _)| before.ends_with(' '));
+    let offers_default = ends_in_brackets && (line.contains(": ") || line.contains("? "));
     line.ends_with([':', '?']) || offers_default || PHRASES.iter().any(|phrase| line.contains(phrase))
 }
 
@@ -53,7 +55,15 @@ mod tests {
         assert!([">>> ", "mysql> "].into_iter().all(|line| is_prompt(line) && !is_shell_prompt(line)));
         let questions = ["Password:", "Go on? [Y/n] ", "name: (demo) ", "In [1]: ", "(END)"];
         assert!(questions.into_iter().all(is_question));
-        for line in ["", "Building... ", "42% ", "[####    ]", "<html>", "costs 5$"] {
+        for line in [
+            "",
+            "Building... ",
+            "42% ",
+            "[####    ]",
+            "<html>",
+            "costs 5$",
+            "Building [=> ] 1/3: app(build) ",
+        ] {
             assert!(!is_prompt(line) && !is_question(line), "{line}");
         }
     }
