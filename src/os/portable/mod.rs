@@ -43,6 +43,10 @@ pub fn stack_address(_: Pid) -> Option<u64> {
     None
 }
 
+pub fn ignores(_: Pid, _: Signal) -> bool {
+    false
+}
+
 pub fn name_and_arguments(_: Pid) -> Option<(String, Vec<String>)> {
     None
 }

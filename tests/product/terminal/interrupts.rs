@@ -58,7 +58,7 @@ fn a_script_stops_although_its_program_catches_ctrl_c() {
         SCRIPTS.into_iter().for_each(|script| assert_script_stops(terminal, script));
         // Only Linux tells a subshell from another program.
         if !cfg!(portable) {
-            assert_script_stops(terminal, "(./catch; touch deployed); touch deployed");
+            assert_script_stops(terminal, "(sleep 999 & ./catch; touch deployed); touch deployed");
         }
         let result = terminal.call("run", json!({"command": SCRIPTS[0], "idleTimeoutMs": 1000}));
         assert_has(&result, json!({"status": "interrupted", "exitCode": 130}));
@@ -82,7 +82,7 @@ fn a_script_on_another_machine_stops_too_and_a_background_job_is_spared() {
         terminal.run("mkdir -p job; (cd job && exec ../catch) >/dev/null & job=$!");
         SCRIPTS.into_iter().for_each(|script| assert_script_stops(&mut terminal, script));
         terminal.assert_prints("test ! -e job/caught && kill -0 $job", "");
-        assert_has(&terminal.run("sleep 0.05 & sleep 0.2 & wait"), json!({"exitCode": 0}));
+        assert_has(&terminal.run("sleep 0.05 & sleep 0.2 & wait $!"), json!({"exitCode": 0}));
         if *shell == "bash" {
             terminal.assert_prints(
                 "env false | env true; echo ${PIPESTATUS[*]}; env true a; echo $_; stty size",

@@ -25,17 +25,24 @@ impl Stragglers {
         if subshells.is_empty() {
             return None;
         }
+        let programs = subshells.iter().flat_map(|subshell| awaited_children(subshell.pid)).collect();
         let _ = tcflush(&pty.slave, QueueSelector::IFlush);
         // This is the one fatal signal about which a shell prints nothing.
         subshells.into_iter().for_each(|&subshell| os::signal(subshell, Signal::PIPE));
         members.iter().for_each(|&member| os::signal(member, Signal::INT));
-        Some(Self(members.into_iter().filter(|member| member.pid != shell.pid).collect()))
+        Some(Self(programs))
     }
 
     pub fn have_exited(&mut self) -> bool {
         self.0.retain(|id| identify(id.pid) == Some(*id));
         self.0.is_empty()
     }
+}
+
+/// A subshell's children, without its background jobs. It starts those with SIGINT ignored.
+fn awaited_children(subshell: Pid) -> impl Iterator<Item = ProcessId> {
+    let is_job = move |&child: &Pid| os::ignores(child, Signal::INT) && !os::ignores(subshell, Signal::INT);
+    os::children_of(subshell).into_iter().filter(move |child| !is_job(child)).filter_map(identify)
 }
 
 fn identify(pid: Pid) -> Option<ProcessId> {

@@ -83,6 +83,11 @@ pub fn stack_address(pid: Pid) -> Option<u64> {
     Some(Process::new(pid.as_raw_pid()).and_then(|process| process.stat()).ok()?.startstack)
 }
 
+pub fn ignores(pid: Pid, signal: Signal) -> bool {
+    let stat = Process::new(pid.as_raw_pid()).and_then(|process| process.stat());
+    stat.is_ok_and(|stat| stat.sigignore >> (signal.as_raw() - 1) & 1 == 1)
+}
+
 /// A process's name, and its arguments after the first.
 pub fn name_and_arguments(pid: Pid) -> Option<(String, Vec<String>)> {
     let process = Process::new(pid.as_raw_pid()).ok()?;
