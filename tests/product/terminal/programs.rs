@@ -23,7 +23,8 @@ fn assert_shown(terminal: &mut Terminal, output: &str, prompt: &str) {
 }
 
 fn start_script(terminal: &mut Terminal, script: &str) -> Value {
-    let programs = [installed("venv/bin"), Path::new(env!("CARGO")).with_file_name("").display().to_string()];
+    let programs =
+        [installed("terminal/bin"), Path::new(env!("CARGO")).with_file_name("").display().to_string()];
     terminal.world.write("script", format!("PATH={}:$PATH\n{script}", programs.join(":")));
     terminal.call("run", json!({"command": ". ./script", "waitMs": 600_000}))
 }
@@ -55,7 +56,7 @@ fn the_line_after_a_pytest_that_is_cancelled_does_not_run() {
     terminal
         .world
         .write("test_it.py", "import time\ndef test_slow():\n    print('ready')\n    time.sleep(999)\n");
-    let command = format!("{} -s test_it.py\ntouch deployed", installed("venv/bin/pytest"));
+    let command = format!("{} -s test_it.py\ntouch deployed", installed("terminal/bin/pytest"));
     terminal.call("open", json!({}));
     let running = terminal.begin("run", json!({"command": command}));
     assert_eq!(terminal.call("read", json!({"until": "ready"}))["matched"], true);
