@@ -25,6 +25,7 @@ mod io;
 mod lock;
 mod log_file;
 mod log_tail;
+mod log_time;
 mod login_lock;
 mod loopback;
 mod mcp;

@@ -3,14 +3,15 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
 use crate::grants::{Explainer, Policy};
 use crate::log_file::LogFile;
 use crate::secrets::{Cuts, Secrets};
-use crate::state_dir;
 use crate::stream::Chunk;
+use crate::{log_time, state_dir};
 
 const MAX_FILE_LEN: u64 = 2 << 20;
 pub const MAX_LINE: usize = 16 << 10;
@@ -21,6 +22,8 @@ const TAIL_LINE_CHARS: usize = 1000;
 
 pub struct ServerLog {
     file: LogFile,
+    /// The mark of time that was written last.
+    mark: String,
     tail: VecDeque<String>,
     secrets: Secrets,
     /// Only for a sandboxed server.
@@ -32,6 +35,7 @@ impl ServerLog {
         let secrets = Secrets::new(secrets);
         Self {
             file: LogFile::new(state_dir::log_in(folder), MAX_FILE_LEN),
+            mark: String::new(),
             tail: VecDeque::new(),
             secrets,
             explainer: None,
@@ -127,7 +131,10 @@ impl ServerLog {
         if !redacted.ends_with('\n') {
             redacted.push('\n');
         }
-        self.file.append(redacted.as_bytes());
+        let mark = log_time::mark(SystemTime::now());
+        let new_mark = if mark == self.mark { "" } else { &mark };
+        self.file.append([new_mark, &redacted].concat().as_bytes());
+        self.mark = mark;
         self.remember(&redacted);
         self.explain(redacted.as_bytes());
     }
@@ -137,12 +144,14 @@ impl ServerLog {
 mod tests {
     use super::*;
 
-    /// The file and the tail of a log after `write`.
+    /// The file without its marks of time, and the tail of a log after `write`.
     fn after(write: impl FnOnce(&mut ServerLog)) -> (String, String) {
         let folder = tempfile::tempdir().unwrap();
         let mut log = ServerLog::new(folder.path(), &["made-up-secret".into()]);
         write(&mut log);
-        (std::fs::read_to_string(state_dir::log_in(folder.path())).unwrap_or_default(), log.tail())
+        let file = std::fs::read_to_string(state_dir::log_in(folder.path())).unwrap_or_default();
+        let lines = file.split_inclusive('\n').filter(|line| log_time::parse(line.trim_end()).is_none());
+        (lines.collect(), log.tail())
     }
 
     #[test]

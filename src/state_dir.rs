@@ -43,18 +43,18 @@ impl StateDir {
         state.restore_socket_mode();
         // A full or read-only disk must not keep `status` and `stop` from working. Whoever writes hears of it.
         match state.lay_out() {
-            Err(fault) if state.settings().iter().any(|it| it.exists() && !it.is_dir()) => Err(fault),
+            Err(fault) if state.catalog_folders().iter().any(|it| it.exists() && !it.is_dir()) => Err(fault),
             _ => Ok(state),
         }
     }
 
     fn lay_out(&self) -> Result<()> {
-        // This program creates its settings folders first, so state files without them come from the npm package.
+        // This program creates these folders first, so state files without them come from the npm package.
         let has_traces = [self.lock(), self.events(), self.server_dirs()].iter().any(|path| path.exists());
-        if has_traces && !self.settings().iter().any(|folder| folder.exists()) {
+        if has_traces && !self.catalog_folders().iter().any(|folder| folder.exists()) {
             set_flag(&self.adoption())?;
         }
-        self.settings().iter().try_for_each(|folder| create_private(folder))
+        self.catalog_folders().iter().try_for_each(|folder| create_private(folder))
     }
 
     /// Connecting to a socket takes the permission to write, which `chmod -R a-w` removes with the rest.
@@ -108,8 +108,12 @@ impl StateDir {
         self.0.join("registry")
     }
 
+    pub fn settings(&self) -> PathBuf {
+        self.0.join("settings.toml")
+    }
+
     /// The folders whose files decide what is listed.
-    pub fn settings(&self) -> [PathBuf; 3] {
+    pub fn catalog_folders(&self) -> [PathBuf; 3] {
         [self.registry(), self.0.join("snapshots"), self.profiles()]
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A call only adds a record to a list. A background thread writes the list to `audit.jsonl`, which all gateways share.
 
+pub mod line;
 pub mod record;
 pub mod traffic;
 
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant, SystemTime};
 
-use self::record::{Outcome, Record};
+use self::record::Record;
 use crate::log_file::LogFile;
 use crate::mcp::json;
 
@@ -30,6 +31,11 @@ struct Shared {
 pub struct Audit {
     shared: Arc<Shared>,
     writer: Once,
+}
+
+/// The directory in which this process serves its client.
+pub fn project() -> Option<String> {
+    Some(std::env::current_dir().ok()?.to_string_lossy().into())
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -98,22 +104,17 @@ fn is_alike(record: &Record, earlier: &Record) -> bool {
             == (&earlier.client, &earlier.server, earlier.method, &earlier.name, earlier.outcome)
 }
 
-/// The parts of a record's line before and after the call's duration.
-fn around_duration(record: &Record, time: SystemTime, pid: u32) -> (String, String) {
+/// The parts of a record's line before and after the call's duration. `process` holds the members that all lines share.
+fn around_duration(record: &Record, time: SystemTime, process: &str) -> (String, String) {
     let Record { client, method, .. } = record;
     let time = humantime::format_rfc3339_millis(time);
     let server = json::text(&record.server);
     let name = record.name.as_deref().unwrap_or("null");
-    let outcome = match record.outcome {
-        Outcome::Ok => "OK",
-        Outcome::Error => "ERROR",
-        Outcome::Cancelled => "CANCELLED",
-        Outcome::Failed(code) => &code.to_string(),
-    };
-    let caller = format!(r#"{{"version":1,"time":"{time}","pid":{pid},"client":{client}"#);
+    let code = record.outcome.code().map(|code| format!(r#","code":{code}"#)).unwrap_or_default();
+    let caller = format!(r#"{{"version":1,"time":"{time}",{process},"client":{client}"#);
     (
         format!(r#"{caller},"tool":{server},"method":"{method}","name":{name},"micros":"#),
-        format!(",\"outcome\":\"{outcome}\"}}\n"),
+        format!(",\"outcome\":\"{}\"{code}}}\n", record.outcome),
     )
 }
 
@@ -122,10 +123,10 @@ fn around_duration(record: &Record, time: SystemTime, pid: u32) -> (String, Stri
 fn lines(mut records: &[Record]) -> String {
     let now = Instant::now();
     let clock = SystemTime::now();
-    let pid = std::process::id();
+    let process = format!(r#""pid":{},"project":{}"#, std::process::id(), json::text(&project()));
     let mut text = String::with_capacity(200 * records.len());
     while let Some(first) = records.first() {
-        let (head, tail) = around_duration(first, clock - (now - first.ended), pid);
+        let (head, tail) = around_duration(first, clock - (now - first.ended), &process);
         let (alike, rest) = records.split_at(records.iter().take_while(|it| is_alike(it, first)).count());
         for record in alike {
             let micros = (record.ended - record.began).as_micros() as u64;
@@ -140,6 +141,7 @@ fn lines(mut records: &[Record]) -> String {
 mod tests {
     use serde_json::{Value, json};
 
+    use super::record::Outcome;
     use super::*;
 
     #[test]
@@ -158,7 +160,7 @@ mod tests {
             record("read", 1, Outcome::Ok),
             record("read", 2, Outcome::Ok),
             record("write", 3, Outcome::Ok),
-            record("write", 4, Outcome::Error),
+            record("write", 4, Outcome::Error(None)),
         ]);
         let facts = text.lines().map(|line| {
             let line: Value = serde_json::from_str(line).unwrap();

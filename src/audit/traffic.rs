@@ -1,92 +1,106 @@
-//! Reads each server's calls of the last day from the audit log, as far as the log goes back.
+//! The calls of the last day, as far as the audit log goes back, and their statistics.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use super::line::{Kind, Line};
 use crate::log_tail::Tail;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
-const WINDOW: Duration = Duration::from_secs(24 * 60 * 60);
-/// The most calls that are remembered for one server. The log itself holds fewer.
+pub const WINDOW: Duration = Duration::from_secs(24 * 60 * 60);
+/// The most calls that are remembered. The log itself holds fewer.
 const MAX_CALLS: usize = 200_000;
 
-#[derive(Deserialize)]
-struct Record<'a> {
-    time: &'a str,
-    #[serde(rename = "tool")]
-    server: ServerId,
-    micros: u64,
-    outcome: &'a str,
-}
-
-struct Call {
-    ended: SystemTime,
-    took: Duration,
-    has_failed: bool,
+pub struct Call {
+    pub ended: SystemTime,
+    pub took: Duration,
+    pub kind: Arc<Kind>,
 }
 
 pub struct Traffic {
     log: Tail,
-    calls: HashMap<ServerId, VecDeque<Call>>,
+    /// In the order of the log, where the lines of different processes may be out of order by a moment.
+    calls: VecDeque<Call>,
+    kinds: HashSet<Arc<Kind>>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "CallSummary")]
 pub struct Summary {
     pub calls: usize,
     pub errors: usize,
-    /// The median, and the 95th percentile.
-    pub latency: Option<[Duration; 2]>,
+    /// The median duration; null without calls.
+    p50_micros: Option<u64>,
+    p95_micros: Option<u64>,
+}
+
+impl Summary {
+    pub fn of(calls: &[&Call]) -> Self {
+        let mut micros = Vec::from_iter(calls.iter().map(|call| call.took.as_micros() as u64));
+        let mut percentile = |percent: usize| {
+            let rank = (micros.len() * percent).div_ceil(100).checked_sub(1)?;
+            Some(*micros.select_nth_unstable(rank).1)
+        };
+        Self {
+            calls: calls.len(),
+            errors: calls.iter().filter(|call| call.kind.has_failed()).count(),
+            p50_micros: percentile(50),
+            p95_micros: percentile(95),
+        }
+    }
 }
 
 impl Traffic {
     pub fn new(state: &StateDir) -> Self {
-        Self { log: Tail::new(state.audit()), calls: HashMap::new() }
+        Self { log: Tail::new(state.audit()), calls: VecDeque::new(), kinds: HashSet::new() }
     }
 
     pub fn update(&mut self) {
-        self.log.read(|line| {
-            let Ok(Record { time, server, micros, outcome }) = serde_json::from_str(line) else { return };
-            let Ok(ended) = humantime::parse_rfc3339(time) else { return };
-            let calls = self.calls.entry(server).or_default();
-            let has_failed = !matches!(outcome, "OK" | "CANCELLED");
-            calls.push_back(Call { ended, took: Duration::from_micros(micros), has_failed });
-            calls.drain(..calls.len().saturating_sub(MAX_CALLS));
-        });
         let oldest = SystemTime::now() - WINDOW;
-        for calls in self.calls.values_mut() {
-            calls.retain(|call| call.ended >= oldest);
-        }
+        self.log.read(|text| {
+            let Some(Line { ended, took, kind }) = Line::parse(text, oldest) else { return };
+            let kind = self.kinds.get(&kind).cloned().unwrap_or_else(|| {
+                let kind = Arc::new(kind);
+                self.kinds.insert(kind.clone());
+                kind
+            });
+            self.calls.push_back(Call { ended, took, kind });
+            self.calls.drain(..self.calls.len().saturating_sub(MAX_CALLS));
+        });
+        self.calls.retain(|call| call.ended >= oldest);
+        self.kinds.retain(|kind| Arc::strong_count(kind) > 1);
     }
 
-    fn of(&self, id: &ServerId) -> impl Iterator<Item = &Call> {
-        self.calls.get(id).into_iter().flatten()
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.calls.iter()
     }
 
-    pub fn summary(&self, id: &ServerId) -> Summary {
-        let mut times: Vec<_> = self.of(id).map(|call| call.took).collect();
-        times.sort_unstable();
-        Summary {
-            calls: times.len(),
-            errors: self.of(id).filter(|call| call.has_failed).count(),
-            latency: (!times.is_empty())
-                .then(|| [50, 95].map(|percent| times[(times.len() - 1) * percent / 100])),
+    pub fn by_server(&self) -> HashMap<&ServerId, Vec<&Call>> {
+        let mut groups = HashMap::<_, Vec<_>>::new();
+        for (server, call) in self.calls().filter_map(|call| Some((call.kind.server.as_ref()?, call))) {
+            groups.entry(server).or_default().push(call);
         }
+        groups
     }
+}
 
-    /// The number of calls in each of the last `seconds` seconds, newest first.
-    pub fn per_second(&self, id: &ServerId, seconds: usize) -> Vec<u64> {
-        let second =
-            |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-        let mut counts = vec![0; seconds];
-        let now = second(SystemTime::now());
-        for call in self.of(id) {
-            if let Some(count) = counts.get_mut(now.saturating_sub(second(call.ended)) as usize) {
-                *count += 1;
-            }
+/// Sums calls up for each of the last `count` periods of `seconds`, newest first. The periods are aligned with the
+/// clock, so a call stays in its period as time passes.
+pub fn over_time<'a>(calls: impl Iterator<Item = &'a Call>, seconds: u64, count: usize) -> Vec<Summary> {
+    let period = |time: SystemTime| {
+        time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() / seconds
+    };
+    let (mut periods, now) = (vec![Vec::new(); count], period(SystemTime::now()));
+    for call in calls {
+        if let Some(calls) = periods.get_mut(now.saturating_sub(period(call.ended)) as usize) {
+            calls.push(call);
         }
-        counts
     }
+    periods.iter().map(|calls| Summary::of(calls)).collect()
 }

@@ -8,9 +8,8 @@ use super::commands::events::Events;
 use super::commands::import::Import;
 use super::commands::install::Install;
 use super::commands::mcp::Mcp;
-use super::commands::reload::Reload;
 use super::commands::run::Run;
-use super::commands::schema::Format;
+use super::commands::schema::Subject;
 use super::commands::search::Search;
 use super::commands::secret::Secret;
 use super::commands::service::Launcher;
@@ -20,6 +19,7 @@ use super::commands::supervise::Supervise;
 use super::commands::tunnel::Tunnel;
 use super::commands::uninstall::Uninstall;
 use super::commands::update::Update;
+use super::format::{self, Format};
 use super::help::example;
 use super::log_view::Follow;
 use super::request_id;
@@ -29,11 +29,12 @@ use crate::remote::login;
 
 /// One supervisor for your local MCP servers, and a gateway that shares them between clients.
 ///
-/// Commands answer with one line of JSON. With no command, `doctor` runs.
+/// Commands answer with one line of JSON. `--format text` or CHAT_LOOP_FORMAT=text puts that into words. With no
+/// command, `doctor` runs.
 #[derive(Parser)]
 #[command(
     version,
-    mut_subcommands = request_id::add_to_help,
+    mut_subcommands = |command| format::hide_if_unused(request_id::add_to_help(command)),
     after_help = example(&format!("{ADD_FILES}\nstart files\ntools"))
 )]
 pub struct Args {
@@ -41,6 +42,9 @@ pub struct Args {
     pub action: Option<Action>,
     #[arg(long, global = true, hide = true, value_name = "R", value_parser = request_id::parse)]
     pub request_id: Option<String>,
+    /// Report in words, or with a receipt
+    #[arg(long, global = true, display_order = 100)]
+    pub format: Option<Format>,
 }
 
 const ADD_FILES: &str = "add files -- npx -y @modelcontextprotocol/server-filesystem ~";
@@ -100,7 +104,7 @@ pub enum Action {
     Shutdown,
     /// After an upgrade, hand the running tools and their calls over to this program
     #[command(after_help = example("reload"))]
-    Reload(Reload),
+    Reload,
     /// List a tool again
     #[command(after_help = example("enable files --on-demand"))]
     Enable {
@@ -113,7 +117,7 @@ pub enum Action {
     #[command(after_help = example("disable files"))]
     Disable { id: String },
     /// Show how a server now differs from its snapshot
-    #[command(after_help = example("diff files | jq -r '.results[0].diff.text'"))]
+    #[command(after_help = example("diff files --format text"))]
     Diff { id: String },
     /// Accept what a server now offers as its snapshot
     #[command(after_help = example("pin files"))]
@@ -131,7 +135,7 @@ pub enum Action {
     #[command(hide = true)]
     Remote { id: String },
     /// List what clients can call, of one tool or of all
-    #[command(after_help = example("tools files | jq -r '.tools[].name'"))]
+    #[command(after_help = example("tools --format text\ntools files | jq -r '.tools[].name'"))]
     Tools { id: Option<String> },
     /// Call a tool and print its MCP result
     #[command(after_help = example(r#"call files__list_directory '{"path":"/tmp"}'"#))]
@@ -153,14 +157,17 @@ pub enum Action {
     #[command(after_help = example("top"))]
     Top,
     /// Print what a tool has written besides its messages
-    #[command(after_help = example("logs files -f"))]
+    #[command(after_help = example("logs files --times -f"))]
     Logs {
         id: String,
+        /// Begin each line with the local time at which it was written
+        #[arg(short, long)]
+        times: bool,
         #[command(flatten)]
         follow: Follow,
     },
     /// Print starts, crashes, stops and pins, one JSON object a line
-    #[command(after_help = example("events --calls -f"))]
+    #[command(after_help = example("events --format text\nevents --calls -f"))]
     Events(Events),
     /// Look at the terminal's shells, or join one
     #[command(subcommand, after_help = example("terminal list"))]
@@ -188,9 +195,9 @@ pub enum Action {
     /// Print the man page
     #[command(after_help = example("man | man -l -"))]
     Man,
-    /// Print the JSON Schema of a receipt, an entry or a profile
+    /// Print the JSON Schema of a receipt, an entry, a profile or the settings
     #[command(after_help = example("schema entry > entry.json"))]
-    Schema { format: Format },
+    Schema { of: Subject },
     /// Print a systemd user unit or a launchd agent that runs the supervisor from login
     #[command(after_help = example("service systemd > ~/.config/systemd/user/chatloop-tools.service"))]
     Service { launcher: Launcher },

@@ -1,44 +1,57 @@
-//! `--format`: whether a command that has both reports in text or with a receipt.
+//! Decides whether a command reports in text or with its receipt.
+//!
+//! Programs read what a command prints, also on a terminal. So a command that was released with a receipt keeps it
+//! unless the user asks for text.
 
 use std::io::{self, IsTerminal};
 
-use clap::ValueEnum;
+use clap::{Arg, Command, ValueEnum, value_parser};
 
 use super::render;
-use crate::fault::Result;
-use crate::receipt::{Answer, Finish, Receipt};
-use crate::visible;
+use crate::builtin::terminal;
+pub use crate::config::settings::Format;
+use crate::config::store;
+use crate::receipt::Answer;
+use crate::state_dir::StateDir;
 
 const VARIABLE: &str = "CHAT_LOOP_FORMAT";
+/// The commands whose output is the same in either format, unless they fail.
+const WITHOUT_REPORT: [&str; 9] =
+    ["run", "mcp", "top", "logs", "completions", "man", "schema", "service", "supervise"];
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
+/// What the user has asked for: by `flag`, by the variable, or in the settings.
+pub fn asked(flag: Option<Format>) -> Option<Format> {
+    let by_variable = || Format::from_str(&std::env::var(VARIABLE).ok()?, true).ok();
+    flag.or_else(by_variable).or_else(by_setting)
 }
 
-#[derive(clap::Args)]
-pub struct FormatFlag {
-    /// How to report [default: CHAT_LOOP_FORMAT, or else text on a terminal and json elsewhere]
-    #[arg(long, global = true)]
-    format: Option<Format>,
+fn by_setting() -> Option<Format> {
+    let state = is_for_person().then(StateDir::open)?.ok()?;
+    let settings = store::load_settings(&state).inspect_err(|fault| render::print_note(&fault.to_string()));
+    settings.ok()?.format.filter(|&format| format == Format::Text)
 }
 
-impl FormatFlag {
-    pub fn chosen(&self) -> Format {
-        let by_variable = || Format::from_str(&std::env::var(VARIABLE).ok()?, true).ok();
-        let by_default = if io::stdout().is_terminal() { Format::Text } else { Format::Json };
-        self.format.or_else(by_variable).unwrap_or(by_default)
-    }
+/// Whether the output goes to a terminal that is not one of an agent's shells.
+pub fn is_for_person() -> bool {
+    io::stdout().is_terminal() && std::env::var_os(terminal::SHELL_VARIABLE).is_none()
+}
 
-    /// Ends a command that has made both reports: a receipt, and a text. `receipt` takes the place of both for a fault.
-    pub fn finish(&self, receipt: Receipt, report: Result<(Answer, String)>) -> Result<Finish> {
-        let (answer, text) = report.unwrap_or_else(|fault| (receipt.with_error(fault), String::new()));
-        if self.chosen() == Format::Json {
-            return Ok(Finish::Report(answer));
-        }
-        render::print_document(&visible::escape(&text))?;
-        render::print_errors(&answer);
-        Ok(Finish::Exit(answer.exit_code))
+/// The format in which `command` gives this answer if the user has asked for none.
+pub fn by_default(command: &str, answer: &Answer) -> Format {
+    let (is_terminal, has_succeeded) = (io::stdout().is_terminal(), answer.exit_code == 0);
+    let is_text = match command {
+        "setup" | "set" | "secret" | "search" | "update" | "reload" => is_terminal,
+        "terminal" => is_terminal && has_succeeded,
+        "ps" => has_succeeded,
+        _ => false,
+    };
+    if is_text { Format::Text } else { Format::Json }
+}
+
+/// Takes the flag out of the help of a command that has no report.
+pub fn hide_if_unused(command: Command) -> Command {
+    if !WITHOUT_REPORT.contains(&command.get_name()) {
+        return command;
     }
+    command.arg(Arg::new("format").long("format").value_parser(value_parser!(Format)).global(true).hide(true))
 }

@@ -4,13 +4,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::control::window;
 use crate::log_tail::Tail;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
-use crate::visible;
+use crate::{log_time, visible};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -34,22 +34,33 @@ pub fn files_of(state: &StateDir, id: &ServerId) -> Vec<LabelledFile> {
     files
 }
 
-/// Reads several logs as one, and remembers by label how far it has read each.
+pub struct LogLine {
+    /// To the second. `None` if the log does not say.
+    pub time: Option<SystemTime>,
+    /// With its label, and its invisible characters escaped.
+    pub text: String,
+}
+
+/// Reads several logs as one. It remembers by label how far it has read each, and the last time there.
 #[derive(Default)]
-pub struct LogReader(BTreeMap<String, Tail>);
+pub struct LogReader(BTreeMap<String, (Tail, Option<SystemTime>)>);
 
 impl LogReader {
-    /// The last `count` of the lines that are new in `files`, with their invisible characters escaped.
-    pub fn read(&mut self, files: Vec<LabelledFile>, count: usize) -> VecDeque<String> {
+    /// The last `count` of the lines that are new in `files`.
+    pub fn read(&mut self, files: Vec<LabelledFile>, count: usize) -> Vec<LogLine> {
         let mut lines = VecDeque::new();
         self.0.retain(|label, _| files.iter().any(|file| file.label == *label));
         for LabelledFile { label, path } in files {
-            self.0.entry(label.clone()).or_insert_with(|| Tail::new(path)).read(|line| {
-                lines.push_back(format!("{label}{}", visible::escape(line)));
-                lines.drain(..lines.len().saturating_sub(count));
+            let (tail, time) = self.0.entry(label.clone()).or_insert_with(|| (Tail::new(path), None));
+            tail.read(|line| match log_time::parse(line) {
+                Some(marked) => *time = Some(marked),
+                None => {
+                    lines.push_back((*time, [&label, line].concat()));
+                    lines.drain(..lines.len().saturating_sub(count));
+                }
             });
         }
-        lines
+        lines.into_iter().map(|(time, text)| LogLine { time, text: visible::escape(&text) }).collect()
     }
 }
 
@@ -64,14 +75,14 @@ pub struct Follow {
 }
 
 impl Follow {
-    /// Prints the logs as the flags ask. `files` is called for each poll, since a server may gain an
-    /// instance.
-    pub async fn print(self, files: impl Fn() -> Vec<LabelledFile>) {
+    /// Prints the logs as the flags ask, each line as `show` makes it. `files` is called for each poll, since a server
+    /// may gain an instance.
+    pub async fn print(self, files: impl Fn() -> Vec<LabelledFile>, show: impl Fn(LogLine) -> String) {
         let mut reader = LogReader::default();
         let mut count = self.lines;
         loop {
             for line in reader.read(files(), count) {
-                if writeln!(io::stdout(), "{line}").is_err() {
+                if writeln!(io::stdout(), "{}", show(line)).is_err() {
                     return;
                 }
             }

@@ -1,10 +1,13 @@
 //! The command line: parses the arguments, runs one command, and prints its receipt.
 //!
 //! [`args`] defines the commands and [`dispatch`] routes them. A command either works in this process
-//! ([`commands`], [`top`]) or becomes an operation that [`operation`] sends to the supervisor.
+//! ([`commands`], [`top`]) or becomes an operation that [`operation`] sends to the supervisor. Every command ends
+//! with a receipt, which [`text`] puts into words if the [`format`] is text.
 
 mod args;
 mod client_edit;
+mod command_groups;
+mod command_line;
 mod commands;
 mod diagnosis;
 mod format;
@@ -13,6 +16,7 @@ mod input_flags;
 mod log_view;
 mod observed;
 mod operation;
+mod overview;
 mod prompt;
 pub mod relay;
 mod render;
@@ -20,23 +24,22 @@ mod request_id;
 mod sandbox_checks;
 mod sandbox_flags;
 mod server_status;
-mod server_table;
+mod text;
 mod top;
 pub mod window;
 
-use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 use self::args::{Action, Args};
+use self::command_line::{arguments, command_name, is_nx_ce};
 use self::commands::run::Run;
-use self::commands::{call, capabilities, completions, doctor, logs, man, ps, tools};
-use self::help::PROGRAM;
+use self::commands::{call, capabilities, completions, doctor, logs, man, ps, reload, tools};
+use self::format::Format;
 use crate::builtin::{claude, terminal};
 use crate::control::protocol::Operation;
-use crate::fault::{Code, Result};
+use crate::fault::Result;
 use crate::os::exe;
 use crate::receipt::{Answer, Finish, Receipt};
 use crate::remote;
@@ -50,36 +53,70 @@ pub async fn run() -> ExitCode {
         return command.run().await.into();
     }
     completions::answer_shell(Args::command);
-    let Args { action, request_id } = match Args::try_parse_from(arguments()) {
+    let Args { action, request_id, format } = match Args::try_parse_from(arguments()) {
         Ok(args) => args,
-        Err(help) if !help.use_stderr() => help.exit(),
-        Err(error) if is_nx_ce() => {
-            let _ = error.print();
-            return ExitCode::FAILURE;
-        }
-        Err(error) if command_name() == "run" => return render::print_errors(&usage_error(&error)),
-        Err(error) => return render::print_receipt(&usage_error(&error)),
+        Err(error) => return on_unparsed(&error),
     };
     let action = action.unwrap_or(Action::Doctor);
     let receipt = Receipt::new(&command_name(), action.target(), request_id.as_deref());
     // Then the standard output belongs to a client, which expects only MCP there.
     let is_server =
         matches!(&action, Action::Run(_)) || matches!(&action, Action::Mcp(mcp) if mcp.http.is_none());
-    match dispatch(action, request_id, receipt.clone()).await {
-        Ok(Finish::Report(answer)) => render::print_receipt(&answer),
-        Ok(Finish::Exit(code)) => code.into(),
-        Err(fault) if is_server => render::print_errors(&receipt.with_error(fault)),
-        Err(fault) => render::print_receipt(&receipt.with_error(fault)),
+    let flag = match action {
+        // The command that has started a supervisor reads its answer.
+        Action::Supervise(_) | Action::Terminal(terminal::Command::List { json: true }) => Some(Format::Json),
+        _ => format,
+    };
+    let answer = match dispatch(action, request_id, flag, receipt.clone()).await {
+        Ok(Finish::Report(answer)) => answer,
+        Ok(Finish::Exit(code)) => return code.into(),
+        Err(fault) if is_server => return render::print_errors(&receipt.with_error(fault)),
+        Err(fault) => receipt.with_error(fault),
+    };
+    match format_of(&answer, flag) {
+        Format::Text => text::print_receipt(&answer),
+        Format::Json => render::print_receipt(&answer),
     }
 }
 
-async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) -> Result<Finish> {
+fn format_of(answer: &Answer, flag: Option<Format>) -> Format {
+    format::asked(flag).unwrap_or_else(|| format::by_default(&command_name(), answer))
+}
+
+/// Prints the help or the version that the arguments ask for, or else what is wrong with them.
+fn on_unparsed(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        let program = command_groups::with_grouped_help(Args::command());
+        program.try_get_matches_from(arguments()).expect_err("they ask for a help").exit();
+    }
+    if is_nx_ce() {
+        let _ = error.print();
+        return ExitCode::FAILURE;
+    }
+    let answer = command_line::usage_error(error);
+    if command_name() == "run" {
+        return render::print_errors(&answer);
+    }
+    match format_of(&answer, command_line::format_flag()) {
+        Format::Text => error.exit(),
+        Format::Json => render::print_receipt(&answer),
+    }
+}
+
+/// `flag` is the value of `--format`.
+async fn dispatch(
+    action: Action,
+    request_id: Option<String>,
+    flag: Option<Format>,
+    receipt: Receipt,
+) -> Result<Finish> {
     if request_id.is_some() {
         request_id::check_taken_by(&command_name())?;
     }
     let id = action.target().map(str::parse).transpose();
     let required_id = || id.clone().map(|id| id.expect("clap requires it"));
     let done = |()| Finish::Exit(0);
+    let wants_text = || format::asked(flag) == Some(Format::Text);
     let operation = match action {
         Action::Doctor => return Ok(Finish::Report(doctor::run(request_id.as_deref()).await)),
         Action::Capabilities => {
@@ -87,10 +124,12 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         }
         Action::Tools { .. } => return tools::run(&StateDir::open()?, id?, receipt).map(Finish::Report),
         Action::Call { name, arguments } => {
-            return call::run(StateDir::open()?, &name, &arguments).await.map(Finish::Report);
+            let result = call::run(StateDir::open()?, &name, &arguments).await?;
+            // A server's result is no receipt, whatever members it has.
+            return Ok(if wants_text() { text::print_result(&result) } else { Finish::Report(result) });
         }
         Action::Supervise(command) => return command.run().await,
-        Action::Reload(command) => return command.run(receipt).await,
+        Action::Reload => return reload::run(receipt).await.map(Finish::Report),
         Action::Mcp(mcp) => return mcp.serve().await.map(done),
         Action::Run(command) => return Ok(Finish::Exit(command.run().await)),
         Action::Terminal(command) => return terminal::run(command, receipt).await,
@@ -103,26 +142,26 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         Action::Logout { .. } => Operation::Logout { id: required_id()? },
         Action::Tunnel(command) => return command.run(receipt, request_id).await,
         Action::Extension(command) => return command.serve().await.map(done),
-        Action::Setup(command) => return command.run(receipt).await,
-        Action::Set(command) => return command.run(receipt).await,
-        Action::Secret(command) => return command.run(receipt).await,
+        Action::Setup(command) => return command.run(receipt).await.map(Finish::Report),
+        Action::Set(command) => return command.run(receipt).await.map(Finish::Report),
+        Action::Secret(command) => return command.run(receipt).await.map(Finish::Report),
         Action::Add(command) => return command.run(required_id()?, request_id).await.map(Finish::Report),
-        Action::Search(command) => return command.run(receipt).await,
-        Action::Update(command) => return command.run(receipt).await,
+        Action::Search(command) => return command.run(receipt).await.map(Finish::Report),
+        Action::Update(command) => return command.run(receipt).await.map(Finish::Report),
         Action::Import(command) => return command.run(receipt).await.map(Finish::Report),
         Action::Install(command) => return command.run(receipt).map(Finish::Report),
         Action::Uninstall(command) => return command.run(receipt).map(Finish::Report),
         Action::Completions(command) => return render::print_document(&command.script()).map(done),
         Action::Man => return render::print_document(&man::page(&Args::command())).map(done),
-        Action::Schema { format } => return render::print_document(&format.schema()).map(done),
+        Action::Schema { of } => return render::print_document(&of.schema()).map(done),
         Action::Service { launcher } => return render::print_document(&launcher.file()?).map(done),
-        Action::Ps => return ps::run(&StateDir::open()?).await.map(done),
+        Action::Ps => return ps::run(&StateDir::open()?, receipt).await.map(Finish::Report),
         Action::Top => return top::run(StateDir::open()?).await.map(done),
-        Action::Logs { follow, .. } => {
-            return logs::run(&StateDir::open()?, &required_id()?, follow).await.map(done);
+        Action::Logs { times, follow, .. } => {
+            return logs::run(&StateDir::open()?, &required_id()?, times, follow).await.map(done);
         }
         Action::Events(command) => {
-            command.run(&StateDir::open()?).await;
+            command.run(&StateDir::open()?, wants_text()).await;
             return Ok(Finish::Exit(0));
         }
         Action::Start { .. } => Operation::Start { id: id? },
@@ -145,44 +184,4 @@ async fn dispatch(action: Action, request_id: Option<String>, receipt: Receipt) 
         _ => sent.await,
     };
     answer.map(Finish::Report)
-}
-
-fn is_nx_ce() -> bool {
-    std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("nx-ce"))
-}
-
-/// The process's arguments. Run under the name `nx-ce`, the program acts as `chatloop-tools claude`.
-fn arguments() -> Vec<OsString> {
-    let mut arguments: Vec<_> = std::env::args_os().collect();
-    if is_nx_ce() {
-        arguments.splice(..1, [PROGRAM.into(), "claude".into()]);
-        // Without a command, nx-ce prints its help and succeeds.
-        arguments.extend((arguments.len() == 2).then(|| "--help".into()));
-    }
-    arguments
-}
-
-/// The name of the command as it was typed, even if the rest of the arguments do not parse.
-fn command_name() -> String {
-    let mut arguments =
-        arguments().into_iter().skip(1).map(|argument| argument.to_string_lossy().into_owned());
-    loop {
-        match arguments.next() {
-            Some(argument) if argument == "--request-id" => drop(arguments.next()),
-            Some(argument) if argument.starts_with('-') => {}
-            argument => return argument.unwrap_or("doctor".into()),
-        }
-    }
-}
-
-fn usage_error(error: &clap::Error) -> Answer {
-    let text = error.to_string();
-    let problem = text
-        .split("\n\nUsage:")
-        .next()
-        .and_then(|text| text.split("\n\nFor more").next())
-        .unwrap_or_default();
-    let problem = problem.trim_start_matches("error: ").split_whitespace().collect::<Vec<_>>().join(" ");
-    let hint = "`chatloop-tools --help` lists the commands, and each has a `--help` of its own.";
-    Receipt::new(&command_name(), None, None).with_error(Code::InvalidArgument.fault(problem, hint))
 }

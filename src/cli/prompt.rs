@@ -17,10 +17,15 @@ pub fn line(question: &str) -> Option<String> {
     Some(io::stdin().lines().next()?.ok()?.trim().into())
 }
 
-/// `default` is what an empty answer means.
+/// Yes or no; `None` at the end of the input. `default` is what an empty answer means.
+pub fn decide(question: &str, default: bool) -> Option<bool> {
+    let answer = line(&format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" }))?;
+    Some(matches!((answer.to_lowercase().as_str(), default), ("y" | "yes", _) | ("", true)))
+}
+
+/// As [`decide`], where no answer means no.
 pub fn confirm(question: &str, default: bool) -> bool {
-    let answer = line(&format!("{question} {}", if default { "[Y/n]" } else { "[y/N]" }));
-    answer.is_some_and(|it| matches!((it.to_lowercase().as_str(), default), ("y" | "yes", _) | ("", true)))
+    decide(question, default) == Some(true)
 }
 
 /// Fails unless `--yes` was given or the person agrees.

@@ -1,5 +1,5 @@
 //! Writes a command's output. Receipts go to standard output. Messages for a person go to standard error, if
-//! that is a terminal. The layout of human-readable output, such as tables, is also here.
+//! that is a terminal.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -60,42 +60,5 @@ impl Progress {
     pub fn show(&self, message: &str) {
         self.0.set_message(visible::one_line(message));
         self.0.tick();
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Align {
-    Left,
-    Right,
-}
-
-/// The length of the longest cell in each column, in characters.
-pub fn column_widths<const N: usize>(rows: &[[&str; N]]) -> [usize; N] {
-    std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
-}
-
-/// One line for each row, with two spaces between the columns and no padding at the end.
-pub fn table<const N: usize>(rows: &[[&str; N]], alignments: [Align; N]) -> Vec<String> {
-    let widths = column_widths(rows);
-    let pad = |cell: &str, column: usize| match alignments[column] {
-        Align::Left if column == N - 1 => cell.to_owned(),
-        Align::Left => format!("{cell:<0$}", widths[column]),
-        Align::Right => format!("{cell:>0$}", widths[column]),
-    };
-    let line = |row: &[&str; N]| Vec::from_iter((0..N).map(|column| pad(row[column], column))).join("  ");
-    rows.iter().map(line).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_table_pads_by_characters_and_not_at_the_end_of_a_line() {
-        let rows = [["né", "1", "a"], ["name", "100", "long"]];
-        assert_eq!(
-            table(&rows, [Align::Left, Align::Right, Align::Left]),
-            ["né      1  a", "name  100  long"]
-        );
     }
 }

@@ -49,5 +49,5 @@ pub fn of_runs(state: &StateDir, windows: &[(ServerId, Vec<Window>)]) -> Vec<Che
 /// Leaves out what has been granted since.
 fn advice(state: &StateDir, id: &ServerId, grants: &Grants) -> Option<String> {
     let lines = LogReader::default().read(log_view::files_of(state, id), MAX_LINES);
-    Refusal::advice(lines.iter().flat_map(|line| Refusal::all_in(line)).filter(|it| !grants.allows(it)))
+    Refusal::advice(lines.iter().flat_map(|line| Refusal::all_in(&line.text)).filter(|it| !grants.allows(it)))
 }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::operation;
 use crate::control::protocol::Operation;
@@ -12,7 +13,7 @@ use crate::control::window::Window;
 use crate::control::window_summary;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
-use crate::receipt::{Answer, Connection, Delays};
+use crate::receipt::{Answer, Connection, Delays, Enforced};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
@@ -26,7 +27,12 @@ pub struct ServerStatus {
     pub pid: Option<u32>,
     pub error: Option<Fault>,
     pub clients: Option<usize>,
-    pub delays: Option<Delays>,
+    delays: Option<Delays>,
+    #[serde(default)]
+    notes: Vec<String>,
+    #[serde(default)]
+    pub restart_needed: bool,
+    pub sandbox: Option<Value>,
     #[serde(default)]
     pub instances: Vec<Instance>,
     #[serde(default)]
@@ -81,11 +87,19 @@ impl ServerStatus {
                 .map(|pid| Instance { pid: Some(pid) })
                 .collect(),
             delays: None,
+            notes: Vec::from_iter(window_summary::why_apart(&server_id, windows)),
+            restart_needed: false,
+            sandbox: window_summary::grants(windows).map(|grants| json!(Enforced::from(&grants))),
             starts_on_call: true,
             connection: None,
             connection_reason: None,
             server_id,
         }
+    }
+
+    /// What a person should know of the server, besides its error.
+    pub fn all_notes(&self) -> Vec<String> {
+        self.notes.iter().cloned().chain(self.delays.map(|delays| delays.advice(&self.server_id))).collect()
     }
 }
 

@@ -19,6 +19,7 @@ pub mod remote;
 pub mod resolve;
 pub mod sandbox;
 pub mod search_path;
+pub mod settings;
 pub mod store;
 pub mod template;
 pub mod text_file;

@@ -1,5 +1,5 @@
-//! Reads and edits the entries and profiles on disk, which override the built-in ones. Nothing is cached, so an edit
-//! needs no reload.
+//! Reads and edits the settings, and the entries and profiles on disk, which override the built-in ones. Nothing is
+//! cached, so an edit needs no reload.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -8,6 +8,7 @@ use toml_edit::{DocumentMut, Item, Key, Value};
 
 use super::entry::Entry;
 use super::profile::{Profile, ProfileName};
+use super::settings::{Format, Settings};
 use super::text_file::{read_as_saved, read_text};
 use super::{assignment, builtin, toml_file};
 use crate::fault::{Code, Fault, Result};
@@ -164,6 +165,20 @@ fn assigned(path: &Path, text: &str, keys: &[Key], value: &Value) -> Result<Stri
 fn save(path: &Path, text: &str) -> Result<()> {
     let is_marked = read_as_saved(path, toml_file::MAX_LEN)?.is_some_and(|old| old.starts_with('\u{feff}'));
     state_dir::write_atomically(path, &format!("{}{text}", if is_marked { "\u{feff}" } else { "" }))
+}
+
+pub fn load_settings(state: &StateDir) -> Result<Settings> {
+    toml_file::parse(&state.settings(), &settings_text(state)?)
+}
+
+/// Sets `format` in the settings, and keeps every other byte.
+pub fn set_format(state: &StateDir, format: Format) -> Result<()> {
+    let (path, word) = (state.settings(), <&str>::from(format));
+    save(&path, &assigned(&path, &settings_text(state)?, &[Key::new("format")], &word.into())?)
+}
+
+fn settings_text(state: &StateDir) -> Result<String> {
+    Ok(read_text(&state.settings(), toml_file::MAX_LEN)?.unwrap_or("version = 1\n".into()))
 }
 
 pub fn load_profile(state: &StateDir, name: &ProfileName) -> Result<Profile> {

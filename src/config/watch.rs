@@ -31,7 +31,7 @@ struct Watched {
 
 /// Calls `changed` once the watch is set up, and again after every change, until this future is dropped.
 pub async fn watch<F: Future<Output = ()>>(state: StateDir, changed: impl Fn() -> F) {
-    let paths = state.settings().into_iter().chain([state.socket()]).collect();
+    let paths = state.catalog_folders().into_iter().chain([state.socket()]).collect();
     let watched = Arc::new(Watched { state, paths, woken: Notify::new(), is_stale: true.into() });
     let listener = watched.clone();
     // Setting up takes a thread and several system calls, which a first request should not wait for.

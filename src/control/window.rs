@@ -58,6 +58,12 @@ pub struct Report {
     /// `None` for a server with no sandbox.
     #[serde(default)]
     pub grants: Option<Grants>,
+    /// The name that the client gives itself.
+    #[serde(default)]
+    pub client: Option<String>,
+    /// The directory in which the client has started the window.
+    #[serde(default)]
+    pub project: Option<String>,
 }
 
 pub struct Window {

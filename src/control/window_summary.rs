@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::window::{DIRECTORY, Report, Window};
 use crate::config::entry::Share;
 use crate::fault::{Code, Fault};
+use crate::grants::Grants;
 use crate::receipt::State;
 use crate::server_id::ServerId;
 
@@ -15,6 +16,12 @@ pub fn state(windows: &[Window]) -> State {
 
 pub fn pids(windows: &[Window]) -> BTreeSet<u32> {
     windows.iter().filter_map(Window::pid).collect()
+}
+
+/// What the sandboxes of the running processes grant; `None` if one has no sandbox.
+pub fn grants(windows: &[Window]) -> Option<Grants> {
+    let running = reports(windows).filter(|report| report.state == State::Running);
+    Grants::of_all(running.map(|report| report.grants.as_ref()))
 }
 
 /// That a window is silent, or else why the server of one has failed.
@@ -54,6 +61,6 @@ pub fn sharing_advice(id: &ServerId, windows: &[Window]) -> Option<String> {
     })
 }
 
-fn reports(windows: &[Window]) -> impl Iterator<Item = &Report> {
+pub fn reports(windows: &[Window]) -> impl Iterator<Item = &Report> {
     windows.iter().filter_map(|window| window.report.as_ref())
 }

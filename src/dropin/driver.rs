@@ -12,6 +12,7 @@ use super::effects::Effects;
 use super::event::Event;
 use super::link::Link;
 use super::proxy::Proxy;
+use crate::audit;
 use crate::config::entry::Share;
 use crate::control::frame::Ending;
 use crate::control::window::{Order, Report};
@@ -259,6 +260,8 @@ impl Driver {
             facts: self.effects.setup.hashed_facts(self.proxy.terms()),
             has_other_roots: self.effects.has_other_roots,
             grants: self.effects.setup.launch.sandbox.as_ref().map(|policy| policy.grants.clone()),
+            client: self.proxy.client_name(),
+            project: audit::project(),
         };
         let is_done = |waiter: &mut Waiter| match waiter.order {
             Order::Report => true,

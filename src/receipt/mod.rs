@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::row::{Row, Status};
+pub use self::sandbox::Enforced;
 pub use self::tool::{
     Connection, Delays, Diff, Evidence, InstanceResult, Outcome, State, ToolResult, Versions,
 };

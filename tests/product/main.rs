@@ -56,6 +56,7 @@ mod storm;
 mod switching;
 mod tasks;
 mod terminal;
+mod text;
 mod tracking;
 mod tunnel;
 mod upgrade;

@@ -2,11 +2,15 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::harness::http::Background;
-use crate::harness::{Era, PROGRAM, World, assert_has, assert_mentions, eventually};
+use crate::harness::pane::Pane;
+use crate::harness::{
+    Client, Era, PATIENCE, PROGRAM, World, assert_has, assert_mentions, eventually, example,
+};
 
 fn audit(world: &World) -> Vec<Value> {
     world.printed(&["events", "--calls"]).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -31,7 +35,7 @@ fn every_call_leaves_one_record_without_its_arguments() {
         &audit(&world).into(),
         json!([
             {"version": 1, "client": "test", "tool": "t", "method": "tools/call", "name": "echo", "outcome": "OK"},
-            {"outcome": "ERROR"}, {"outcome": "OK"}, {"outcome": "ERROR"},
+            {"outcome": "ERROR", "project": world.home}, {"outcome": "OK"}, {"outcome": "ERROR", "code": 1},
             {"tool": null, "name": "no\u{1b}such", "outcome": "UNKNOWN_TOOL"},
             {"method": "resources/read", "name": null, "outcome": "OK"},
             {"name": "wait", "outcome": "CANCELLED"},
@@ -108,25 +112,10 @@ fn logs_and_events_follow_through_a_rotation_and_show_no_control_character() {
 fn top_shows_calls_and_the_log_and_its_keys_act_on_the_selected_server() {
     let world = World::new();
     ["a", "b"].iter().for_each(|id| world.register(id, &[], ""));
-    let tmux = |args: &[&str]| {
-        let output = world.program("tmux").args(["-u", "-N", "-S", "top.sock"]).args(args).output().unwrap();
-        String::from_utf8(output.stdout).unwrap()
-    };
-    let _server = Background(
-        world
-            .program("tmux")
-            .args(["-D", "-S", "top.sock", "-f", "/dev/null"])
-            .env("LANG", "C.UTF-8")
-            .spawn()
-            .unwrap(),
-    );
-    eventually("top runs", || {
-        !tmux(&["new-session", "-dP", "-x", "110", "-y", "40", PROGRAM, "top"]).is_empty()
-    });
-    let shows =
-        |part: &str| eventually(&format!("it shows {part}"), || tmux(&["capture-pane", "-p"]).contains(part));
+    let pane = Pane::start(&world, 110, r#"exec "$PROGRAM" top"#);
+    let shows = |part: &str| pane.shows(part);
     shows("Log of a");
-    tmux(&["send-keys", "Down", "s"]);
+    pane.keys(&["Down", "s"]);
     shows("start b: done");
     assert_eq!(
         (world.status("a")["after"].as_str(), world.status("b")["after"].as_str()),
@@ -136,14 +125,83 @@ fn top_shows_calls_and_the_log_and_its_keys_act_on_the_selected_server() {
     world.ok(&["call", "b__shout", r#"{"text":"\u001b[2Jhello","bytes":1}"#]);
     [r"\u001b[2Jhello", "at most 1", "█"].into_iter().for_each(shows);
     let pid = world.pid("b");
-    tmux(&["send-keys", "r"]);
+    pane.keys(&["r"]);
     shows("restart b: done");
     assert_ne!(world.pid("b"), pid);
-    tmux(&["send-keys", "x"]);
+    pane.keys(&["x"]);
     world.await_state("b", "STOPPED");
-    tmux(&["send-keys", "q"]);
-    eventually("it has left", || tmux(&["list-sessions"]).is_empty());
+    pane.keys(&["q"]);
+    eventually("it has left", || pane.has_ended());
     assert_mentions(world.exits(2, &["top"]), &["needs a terminal"]);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_opens_on_a_failure_or_else_on_the_busiest_server() {
+    let world = World::with_builtins();
+    ["u", "v", "w"].iter().for_each(|id| world.on_demand(id, &[], ""));
+    ["u__echo", "v__echo", "v__echo"].iter().for_each(|name| drop(world.ok(&["call", name])));
+    let pane = Pane::start(&world, 80, r#""$PROGRAM" top; "$PROGRAM" top"#);
+    pane.shows("Log of v");
+    assert!(!pane.screen().contains("DISABLED"), "{}", pane.screen());
+    world.store("registry/w.toml", "comand = 'x'");
+    pane.keys(&["q"]);
+    ["Log of w", "unknown key `comand`"].iter().for_each(|part| pane.shows(part));
+}
+
+#[test]
+fn logs_can_begin_each_line_with_its_local_time() {
+    let world = World::running(&[]);
+    world.store("tools/t/tool.log", "undated\n[chatloop-tools 2026-01-02T03:04:05Z]\nfirst\nsecond\n");
+    world.client().call("t__shout", json!({"text": "last", "bytes": 1}));
+    eventually("it is logged", || world.printed(&["logs", "t"]).starts_with("undated\nfirst\nsecond\nlast"));
+    let output = world.command(&["logs", "t", "--times"]).env("TZ", "EET-2").output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    let lines = Vec::from_iter(text.lines().map(|line| line.split_at(21)));
+    let dated = "2026-01-02 05:04:05  ";
+    assert_eq!(lines[..3], [(&*" ".repeat(21), "undated"), (dated, "first"), (dated, "second")]);
+    let written = humantime::parse_rfc3339_weak(lines[3].0.trim()).unwrap() - Duration::from_secs(2 * 3600);
+    assert!(written.elapsed().unwrap() < 2 * PATIENCE, "{text}");
+}
+
+#[test]
+fn ps_says_who_uses_each_server_and_what_sharing_saves() {
+    let world = World::running(&[]);
+    let mut gateways = ["shop", "blog", "gone"].map(|project| {
+        let gateway = world.command(&["mcp", "--project", &world.folder(project)]);
+        Client::spawn(gateway).introduced(Era::Handshake, json!({}))
+    });
+    gateways.iter_mut().for_each(|client| client.assert_echoes("t"));
+    gateways[2].close();
+    let window = world.command(&["run", "--name", "w", "--", &example("test-server")]);
+    let _window = Client::spawn(window).introduced(Era::Handshake, json!({}));
+    let row = |id: &str| {
+        let receipt = world.ok(&["ps", "--format", "json"]);
+        receipt["servers"].as_array().unwrap().iter().find(|row| row["toolId"] == id).unwrap().clone()
+    };
+    eventually("it is counted", || {
+        (&row("t")["traffic"]["calls"], &row("t")["clients"]) == (&json!(3), &json!(2))
+    });
+    let user = |project: &str| json!({"client": "test", "project": project});
+    let shared = row("t");
+    assert_has(
+        &shared,
+        json!({
+            "source": "REGISTERED", "users": [user(&world.path("blog")), user(&world.path("shop"))],
+            "saved": {"processes": 1, "bytes": shared["memoryBytes"]},
+        }),
+    );
+    let in_home = user(world.home.to_str().unwrap());
+    assert_has(&row("w"), json!({"source": "RUN", "users": [in_home], "saved": {"processes": 0}}));
+}
+
+#[test]
+fn ps_and_doctor_tell_of_a_needed_restart() {
+    let world = World::running(&[]);
+    world.ok(&["set", "t", "env.A", "1"]);
+    for report in [world.printed(&["ps"]), world.ok(&["doctor"]).to_string()] {
+        assert_mentions(report, &["`chatloop-tools restart t` applies it"]);
+    }
 }
 
 #[test]
@@ -225,7 +283,7 @@ fn the_half_line_of_a_killed_writer_spoils_no_other_line_of_any_log() {
         eventually(&format!("{log} has another line"), || world.stored(log).ends_with('\n'));
         let text = world.stored(log);
         assert_eq!(text.lines().next(), Some(r#"{"version":1,"ti"#));
-        let next = text.lines().nth(1).unwrap();
+        let next = text.lines().skip(1).find(|line| !line.starts_with("[chatloop-tools ")).unwrap();
         assert!(next.starts_with("next") || serde_json::from_str::<Value>(next).is_ok(), "{text}");
     }
 }

@@ -25,15 +25,6 @@ pub struct Launch {
     pub cwd: Option<String>,
 }
 
-/// Names the location of a shell for a message, such as `ssh host`.
-pub fn location(driver: &Driver, target: Option<&str>, is_custom: bool) -> String {
-    match target {
-        _ if is_custom => "launchCmd".into(),
-        Some(target) => format!("{driver} {target}"),
-        None => driver.to_string(),
-    }
-}
-
 pub fn checked_directory(cwd: String) -> Result<String> {
     if cwd.is_empty() || cwd.len() > MAX_PATH || cwd.contains('\0') {
         let message = format!("`cwd` is empty, is longer than {MAX_PATH} bytes, or holds a NUL character");
@@ -80,8 +71,13 @@ impl Launch {
         format!("This is a new shell in {directory}: the variables and functions of the last one were lost.")
     }
 
+    /// Names the location of the shell for a message, such as `ssh host`.
     pub fn location(&self) -> String {
-        location(&self.driver, self.target.as_deref(), self.is_custom)
+        match &self.target {
+            _ if self.is_custom => "launchCmd".into(),
+            Some(target) => format!("{} {target}", self.driver),
+            None => self.driver.to_string(),
+        }
     }
 
     /// The error for a shell that has started in `cwd`, and cannot enter the directory that was asked for.

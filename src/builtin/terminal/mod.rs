@@ -36,6 +36,7 @@ use self::paths::Paths;
 pub use self::protocol::HOST_ROLE;
 use self::sessions::Sessions;
 use self::settings::Settings;
+pub use self::shell::SHELL_VARIABLE;
 use crate::fault::Result;
 use crate::receipt::{Finish, Receipt};
 
@@ -69,7 +70,7 @@ pub enum Command {
 pub async fn run(command: Command, receipt: Receipt) -> Result<Finish> {
     let sessions = Sessions::new(Paths::find()?);
     match command {
-        Command::List { json } => return Ok(commands::list(&sessions, json, &receipt).await),
+        Command::List { .. } => return Ok(Finish::Report(commands::list(&sessions, receipt).await)),
         Command::Attach { session, read_only } => {
             return commands::attach(&sessions, session, read_only).await;
         }

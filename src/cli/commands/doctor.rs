@@ -35,6 +35,7 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
         Err(fault) => (Check::new("supervisor", Err(fault)), Vec::new()),
     };
     let mut checks = vec![Check::new("stateDir", Ok(state.path().display().to_string())), supervisor];
+    checks.extend(store::load_settings(state).err().map(|fault| Check::new("settings", Err(fault))));
     checks.extend(store::misnamed(state).into_iter().map(|fault| Check::new("registry", Err(fault))));
     checks.extend(secret_store::list(state).err().map(|fault| Check::new("secrets", Err(fault))));
     for name in store::profile_names(state) {
@@ -46,9 +47,9 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
     for (id, _) in catalog.registered() {
         let status = statuses.iter().find(|status| status.server_id == *id);
         let check = Check::new(format!("tool:{id}"), check_server(state, &catalog, id, status, &caller));
-        let delays = status.and_then(|status| Some(status.delays?.advice(id)));
+        let notes = status.map(ServerStatus::all_notes).unwrap_or_default();
         let advice =
-            delays.into_iter().chain(shortened_names_advice(&catalog, id)).chain(catalog.view_advice(id));
+            notes.into_iter().chain(shortened_names_advice(&catalog, id)).chain(catalog.view_advice(id));
         checks.push(check.advising(advice.reduce(|first, next| format!("{first} {next}"))));
         checks.extend(sandbox_checks::of_entry(state, id, &caller));
     }

@@ -1,6 +1,7 @@
 //! `events`: prints the supervisor's event log, or the audit log of calls.
 
-use crate::cli::log_view::{Follow, LabelledFile};
+use crate::cli::log_view::{Follow, LabelledFile, LogLine};
+use crate::cli::text;
 use crate::state_dir::StateDir;
 
 #[derive(clap::Args)]
@@ -13,8 +14,9 @@ pub struct Events {
 }
 
 impl Events {
-    pub async fn run(self, state: &StateDir) {
+    pub async fn run(self, state: &StateDir, as_text: bool) {
         let path = if self.calls { state.audit() } else { state.events() };
-        self.follow.print(|| vec![LabelledFile { label: String::new(), path: path.clone() }]).await;
+        let show = |line: LogLine| if as_text { text::event(&line.text) } else { line.text };
+        self.follow.print(|| vec![LabelledFile { label: String::new(), path: path.clone() }], show).await;
     }
 }

@@ -15,6 +15,10 @@ const LAST_SECTIONS: &str = r#".SH "EXIT STATUS"
 .B CHAT_LOOP_LOCAL_TOOLS_STATE_DIR
 The state directory, by default \fI~/.chat\-loop/local\-tools\fR. Each tool is a file \fIregistry/ID.toml\fR
 in it, each profile a file \fIprofiles/NAME.toml\fR, and a tool's log is \fItools/ID/tool.log\fR.
+.TP
+.B CHAT_LOOP_FORMAT
+\fBtext\fR or \fBjson\fR, for a command that has no \fB\-\-format\fR. Without either, \fIformat\fR in
+\fIsettings.toml\fR decides on a terminal.
 "#;
 
 /// All commands are on one page, so that there is one file to install and to search.

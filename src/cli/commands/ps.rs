@@ -1,19 +1,28 @@
-//! `ps`: prints the table of servers once.
+//! `ps`: reports what runs, for whom, and at what cost.
 
-use std::io::{self, Write};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::audit::traffic::Traffic;
-use crate::cli::render;
-use crate::cli::server_table::{self, ALIGNMENTS};
+use crate::cli::overview::{self, Row, Savings};
 use crate::fault::Result;
+use crate::receipt::{Answer, Receipt};
 use crate::state_dir::StateDir;
-use crate::visible;
 
-pub async fn run(state: &StateDir) -> Result<()> {
-    let rows = server_table::rows(state, &mut Traffic::new(state)).await?;
-    let notes = rows.iter().filter_map(|row| Some(format!("\n{}", visible::escape(row.note.as_ref()?))));
-    for line in render::table(&server_table::with_headings(&rows), ALIGNMENTS).into_iter().chain(notes) {
-        let _ = writeln!(io::stdout(), "{line}");
-    }
-    Ok(())
+#[derive(Serialize, JsonSchema)]
+pub struct ProcessList {
+    #[serde(flatten)]
+    receipt: Receipt,
+    servers: Vec<Row>,
+    saved: Savings,
+}
+
+pub async fn run(state: &StateDir, receipt: Receipt) -> Result<Answer> {
+    report(state, &mut Traffic::new(state), receipt).await
+}
+
+/// For a process that reports again and again, and so reads only what is new in the audit log.
+pub async fn report(state: &StateDir, traffic: &mut Traffic, receipt: Receipt) -> Result<Answer> {
+    let servers = overview::rows(state, traffic).await?;
+    Ok(Answer::new(&ProcessList { receipt, saved: Savings::of_all(&servers), servers }, 0))
 }

@@ -1,6 +1,6 @@
-//! `schema`: prints the JSON Schema of receipts, entries or profiles, generated from their types.
+//! `schema`: prints the JSON Schema of receipts, entries, profiles or the settings, generated from their types.
 //!
-//! The schemas of entries and profiles are closed, since an unknown key there is a mistake. The schema of
+//! The schemas of the files are closed, since an unknown key there is a mistake. The schema of
 //! receipts is open, so that it still holds for a later release: any object may gain members, and any enum
 //! may gain values.
 
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::capabilities::Capabilities;
 use super::import::Imported;
+use super::ps::ProcessList;
 use super::search::ServerList;
 use super::secret::SecretResult;
 use super::setup::SetupResult;
@@ -24,6 +25,7 @@ use crate::cli::diagnosis::Diagnosis;
 use crate::clients::install::Installation;
 use crate::config::entry::Entry;
 use crate::config::profile::Profile;
+use crate::config::settings::Settings;
 use crate::receipt::{CONTROL_CONTRACT, Receipt, TOOLS_CONTRACT};
 
 /// The commands whose receipts have one result for each server.
@@ -33,21 +35,24 @@ const OPERATIONS: [&str; 16] = [
 ];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum Subject {
     /// The line that a command answers with
     Receipt,
     /// A file in registry/
     Entry,
     /// A file in profiles/
     Profile,
+    /// settings.toml
+    Settings,
 }
 
-impl Format {
+impl Subject {
     pub fn schema(self) -> String {
         let schema = match self {
             Self::Receipt => of_receipts(),
             Self::Entry => of_toml::<Entry>(),
             Self::Profile => of_toml::<Profile>(),
+            Self::Settings => of_toml::<Settings>(),
         };
         serde_json::to_string_pretty(&schema).expect("a schema serialises") + "\n"
     }
@@ -71,6 +76,7 @@ fn of_receipts() -> Schema {
     let by_action = [
         (&OPERATIONS[..], types.subschema_for::<Receipt>()),
         (&["tools"], types.subschema_for::<ToolList>()),
+        (&["ps"], types.subschema_for::<ProcessList>()),
         (&["search"], types.subschema_for::<ServerList>()),
         (&["setup"], types.subschema_for::<Receipt<SetupResult>>()),
         (&["secret"], types.subschema_for::<Receipt<SecretResult>>()),

@@ -3,20 +3,15 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::cli::format::FormatFlag;
-use crate::cli::render::{self, Align};
 use crate::fault::{Code, Result};
 use crate::mcp_registry::{Registry, Server};
-use crate::receipt::{Answer, Finish, Receipt};
-use crate::visible;
+use crate::receipt::{Answer, Receipt};
 
 #[derive(clap::Args)]
 pub struct Search {
     /// One must be in a server's name, and all in its name or description
     #[arg(required = true, value_name = "WORD")]
     words: Vec<String>,
-    #[command(flatten)]
-    format: FormatFlag,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -40,11 +35,7 @@ struct Listed {
 
 impl Search {
     /// `receipt` is this command's receipt, with no results yet.
-    pub async fn run(self, receipt: Receipt) -> Result<Finish> {
-        self.format.finish(receipt.clone(), self.report(receipt).await)
-    }
-
-    async fn report(&self, receipt: Receipt) -> Result<(Answer, String)> {
+    pub async fn run(self, receipt: Receipt) -> Result<Answer> {
         let words =
             Vec::from_iter(self.words.iter().flat_map(|text| text.split_whitespace()).map(String::from));
         if words.is_empty() {
@@ -58,25 +49,6 @@ impl Search {
             description: server.description,
         };
         let servers = matches.servers.into_iter().map(listed).collect();
-        let list = ServerList { receipt, servers, truncated: matches.is_truncated };
-        Ok((Answer::new(&list, 0), list.text()))
-    }
-}
-
-impl ServerList {
-    fn text(&self) -> String {
-        if self.servers.is_empty() {
-            return "No server matches. The registry searches names, so try one word of a name.\n".into();
-        }
-        let cells = Vec::from_iter(self.servers.iter().map(|it| {
-            let description =
-                format!("{}{}", if it.deprecated { "(deprecated) " } else { "" }, it.description);
-            [&it.name, &it.version, &description].map(|text| visible::excerpt(text))
-        }));
-        let rows = cells.iter().map(|row| row.each_ref().map(String::as_str));
-        let rows = Vec::from_iter([["NAME", "VERSION", "DESCRIPTION"]].into_iter().chain(rows));
-        let more = if self.truncated { "There are more: give a longer word. " } else { "" };
-        let table = render::table(&rows, [Align::Left; 3]).join("\n");
-        format!("{table}\n\n{more}Install one with `chatloop-tools add ID --from NAME`.\n")
+        Ok(Answer::new(&ServerList { receipt, servers, truncated: matches.is_truncated }, 0))
     }
 }

@@ -3,12 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::cli::format::FormatFlag;
 use crate::cli::prompt;
-use crate::cli::render::{self, Align};
 use crate::config::caller::Caller;
 use crate::fault::{Code, Fault, Result};
-use crate::receipt::{Finish, Outcome, Receipt, Row};
+use crate::receipt::{Answer, Outcome, Receipt, Row};
 use crate::secret_store::{self, SecretName, StoreKind};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
@@ -17,8 +15,6 @@ use crate::state_dir::StateDir;
 pub struct Secret {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    format: FormatFlag,
 }
 
 #[derive(clap::Subcommand)]
@@ -61,12 +57,8 @@ impl Row for SecretResult {
 
 impl Secret {
     /// `receipt` is this command's receipt, with no results yet.
-    pub async fn run(self, receipt: Receipt) -> Result<Finish> {
-        let report = self.action.carry_out().await.map(|results| {
-            let text = self.action.describe(&results);
-            (receipt.clone().with_rows(results), text)
-        });
-        self.format.finish(receipt, report)
+    pub async fn run(self, receipt: Receipt) -> Result<Answer> {
+        Ok(receipt.with_rows(self.action.carry_out().await?))
     }
 }
 
@@ -105,36 +97,5 @@ impl Action {
                 Vec::from_iter(stored.get(&name).map(|&store| result(name, store, Outcome::Removed)))
             }
         })
-    }
-
-    fn describe(&self, results: &[SecretResult]) -> String {
-        let cells = Vec::from_iter(results.iter().map(|result| {
-            let store = if result.store == StoreKind::File { "file" } else { "keyring" };
-            let users = Vec::from_iter(result.used_by.iter().map(ServerId::as_str)).join(", ");
-            (result.name.as_str(), store, users)
-        }));
-        match (self, cells.first()) {
-            (_, None) => "There is no secret. `chatloop-tools secret set NAME` stores one.\n".into(),
-            (Self::List, _) => {
-                let rows = cells.iter().map(|(name, store, users)| [*name, store, users]);
-                let rows = Vec::from_iter([["NAME", "STORE", "USED BY"]].into_iter().chain(rows));
-                render::table(&rows, [Align::Left; 3])
-                    .iter()
-                    .map(|row| format!("{}\n", row.trim_end()))
-                    .collect()
-            }
-            (Self::Set { .. }, Some((name, store, users))) if users.is_empty() => {
-                format!("`{name}` is in the {store}. An entry names it as `${{secret:{name}}}`.\n")
-            }
-            (Self::Set { .. }, Some((name, store, users))) => {
-                format!("`{name}` is in the {store}. These tools get it at their next start: {users}.\n")
-            }
-            (Self::Remove { .. }, Some((name, _, users))) if users.is_empty() => {
-                format!("`{name}` is removed.\n")
-            }
-            (Self::Remove { .. }, Some((name, _, users))) => {
-                format!("`{name}` is removed. These tools cannot start without it: {users}.\n")
-            }
-        }
     }
 }

@@ -6,13 +6,12 @@ use std::time::Duration;
 use toml_edit::{Key, Value};
 
 use super::add;
-use crate::cli::format::FormatFlag;
 use crate::cli::observed::Observed;
 use crate::cli::prompt;
 use crate::config::store;
 use crate::fault::{Code, Fault, Result};
 use crate::lock;
-use crate::receipt::{Answer, Finish, Outcome, Receipt};
+use crate::receipt::{Answer, Outcome, Receipt};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
@@ -28,17 +27,11 @@ pub struct Set {
     /// Text, or TOML for a key that takes no text [default: asked for, or read from standard input]
     #[arg(allow_hyphen_values = true)]
     value: Option<String>,
-    #[command(flatten)]
-    format: FormatFlag,
 }
 
 impl Set {
     /// `receipt` is this command's receipt, with no results yet.
-    pub async fn run(self, receipt: Receipt) -> Result<Finish> {
-        self.format.finish(receipt.clone(), self.report(receipt).await)
-    }
-
-    async fn report(&self, receipt: Receipt) -> Result<(Answer, String)> {
+    pub async fn run(self, receipt: Receipt) -> Result<Answer> {
         let state = StateDir::open()?;
         let id: ServerId = self.id.parse()?;
         // The key is not quoted: a user who has written `KEY=VALUE` has put the value into it.
@@ -59,15 +52,8 @@ impl Set {
             message: format!("`{}` is set, but the status of {id} is unknown: {}", self.key, fault.message),
             ..fault
         })?;
-        let verb = if is_changed { "is changed" } else { "had that value already" };
-        let mut text = format!("`{}` of {id} {verb}.\n", self.key);
-        let notes = observed.members.get("notes").and_then(|notes| notes.as_array()).into_iter().flatten();
-        text.extend(notes.filter_map(|note| Some(format!("{}\n", note.as_str()?))));
         let outcome = if is_changed { Outcome::Changed } else { Outcome::Unchanged };
-        Ok((
-            receipt.by_manager(observed.supervisor_pid).with_rows(vec![observed.with_outcome(outcome)]),
-            text,
-        ))
+        Ok(receipt.by_manager(observed.supervisor_pid).with_rows(vec![observed.with_outcome(outcome)]))
     }
 }
 

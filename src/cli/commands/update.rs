@@ -6,20 +6,18 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::cli::format::FormatFlag;
 use crate::cli::input_flags::InputFlags;
 use crate::cli::observed::Observed;
-use crate::cli::{prompt, render};
+use crate::cli::{prompt, render, text};
 use crate::config::entry::Entry;
 use crate::config::origin::Origin;
 use crate::config::store;
 use crate::control::protocol::{Operation, Replacement};
 use crate::fault::{Code, Result};
 use crate::mcp_registry::{Recipe, Source, preview, rewrite};
-use crate::receipt::{Answer, Finish, Outcome, Receipt, Row, Versions};
+use crate::receipt::{Answer, Outcome, Receipt, Row, Versions};
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
-use crate::visible;
 
 #[derive(clap::Args)]
 #[command(mut_arg("set", |set| set.requires("id")))]
@@ -34,8 +32,6 @@ pub struct Update {
     yes: bool,
     #[command(flatten)]
     inputs: InputFlags,
-    #[command(flatten)]
-    format: FormatFlag,
 }
 
 /// A tool that `add --from` has installed, with the text of its entry.
@@ -69,18 +65,12 @@ impl Installed {
 
 impl Update {
     /// `receipt` is this command's receipt, with no results yet.
-    pub async fn run(self, receipt: Receipt) -> Result<Finish> {
-        self.format.finish(receipt.clone(), self.report(receipt).await)
-    }
-
-    async fn report(&self, receipt: Receipt) -> Result<(Answer, String)> {
+    pub async fn run(self, receipt: Receipt) -> Result<Answer> {
         let state = StateDir::open()?;
         let tools = match &self.id {
             Some(id) => vec![Installed::load(&state, &id.parse()?)?],
             None => store::ids(&state).iter().filter_map(|id| Installed::load(&state, id).ok()).collect(),
         };
-        let mut text =
-            String::from(if tools.is_empty() { "No tool was installed with `add --from`.\n" } else { "" });
         let mut results = Vec::new();
         for tool in &tools {
             let mut versions = Versions { installed: tool.origin.version.clone(), newest: None };
@@ -88,11 +78,10 @@ impl Update {
                 Ok(result) => result,
                 Err(fault) => Observed::status(&state, &tool.id).await?.failing(fault),
             };
-            text += &describe(&tool.id, &result, &versions);
             result.members.insert("versions".into(), json!(versions));
             results.push(result);
         }
-        Ok((receipt.by_manager(results.last().and_then(|last| last.supervisor_pid)).with_rows(results), text))
+        Ok(receipt.by_manager(results.last().and_then(|last| last.supervisor_pid)).with_rows(results))
     }
 
     async fn update(&self, state: &StateDir, tool: &Installed, versions: &mut Versions) -> Result<Observed> {
@@ -132,33 +121,11 @@ impl Update {
             return Ok(tried);
         }
         if !self.yes && prompt::can_ask() {
-            render::print_aside(&difference(&tried));
+            text::print_changes(&json!(tried));
         }
         match prompt::require_approval(self.yes, &format!("Update {id}?")) {
             Ok(()) => Observed::after(state, Operation::Update { id: id.clone(), entry: replacement }).await,
             Err(fault) => Ok(tried.failing(fault)),
         }
-    }
-}
-
-fn difference(result: &Observed) -> String {
-    let text =
-        result.members.get("diff").and_then(|diff| diff["text"].as_str()).filter(|text| !text.is_empty());
-    text.unwrap_or("Its tools are the same.").trim_end().into()
-}
-
-fn describe(id: &ServerId, result: &Observed, versions: &Versions) -> String {
-    let installed = visible::excerpt(&versions.installed);
-    let newest = visible::excerpt(versions.newest.as_deref().unwrap_or_default());
-    let diff = if result.members.contains_key("diff") { difference(result) + "\n" } else { String::new() };
-    match &result.members["outcome"] {
-        outcome if *outcome == json!(Outcome::Updated) => {
-            format!("{diff}{id} is updated from {installed} to {newest}.\n")
-        }
-        outcome if *outcome == json!(Outcome::Unchanged) => format!("{id} is up to date, at {installed}.\n"),
-        outcome if *outcome == json!(Outcome::UpdateAvailable) => {
-            format!("{diff}{id} can be updated from {installed} to {newest}.\n")
-        }
-        _ => format!("{diff}{id} stays at {installed}.\n"),
     }
 }

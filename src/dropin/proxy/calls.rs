@@ -68,6 +68,10 @@ impl Calls {
         }
     }
 
+    pub fn client_name(&self) -> Option<String> {
+        json::string(&self.client).map(String::from)
+    }
+
     pub fn open(&mut self, id: Id, waiter: Waiter) {
         if self.open.len() < MAX_OPEN {
             self.open.insert(id, waiter);
@@ -123,7 +127,11 @@ pub fn outcome_of(reply: Result<&str, &str>) -> Outcome {
         SIGN.find_iter(result.as_bytes()).any(is_true)
             && Object::parse(result).is_some_and(|result| result.get("isError") == Some("true"))
     };
-    if reply.is_ok_and(|result| !has_failed(result)) { Outcome::Ok } else { Outcome::Error }
+    match reply {
+        Ok(result) if has_failed(result) => Outcome::Error(None),
+        Ok(_) => Outcome::Ok,
+        Err(error) => Outcome::Error(Object::parse(error).and_then(|error| error.code())),
+    }
 }
 
 /// The messages of a line, which may be a batch, as far as they parse.
@@ -155,5 +163,5 @@ pub fn replies_in(line: &[u8]) -> Vec<(String, Outcome)> {
         _ => None,
     });
     let remains = Remains::of_line(message::trimmed(line));
-    parsed.chain(remains.id.filter(|_| remains.has_outcome).map(|id| (id, Outcome::Error))).collect()
+    parsed.chain(remains.id.filter(|_| remains.has_outcome).map(|id| (id, Outcome::Error(None)))).collect()
 }

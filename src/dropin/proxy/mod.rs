@@ -76,6 +76,10 @@ impl Proxy {
         self.session.terms.as_deref().unwrap_or_default()
     }
 
+    pub fn client_name(&self) -> Option<String> {
+        self.session.calls.client_name()
+    }
+
     pub fn has_listed(&self) -> bool {
         self.session.has_listed
     }

@@ -71,7 +71,9 @@ pub fn deliver(
     let outcome = result.object("result").filter(|_| call.method == Method::GetTask);
     let outcome = outcome.as_ref().unwrap_or(&result);
     let has_failed = result.text.is_none() || outcome.get("isError") == Some("true");
-    if let Some(error) = reply.object("error") {
+    let error = reply.object("error");
+    let code = error.as_ref().and_then(Object::code);
+    if let Some(error) = error {
         if let Err(fault) = translation::error(&mut splice, translation, &error) {
             return calls.fail(cx, id, fault);
         }
@@ -85,7 +87,7 @@ pub fn deliver(
         qualify_links(call, cx, &mut splice, outcome);
     }
     splice.replace(placeholder, call.request.id_text().to_owned());
-    let outcome = if has_failed { Outcome::Error } else { Outcome::Ok };
+    let outcome = if has_failed { Outcome::Error(code) } else { Outcome::Ok };
     calls.finish(cx, id, outcome, |_, buffer| _ = splice.write(buffer));
 }
 

@@ -7,7 +7,6 @@ use crate::control::protocol::Operation;
 use crate::control::window::{self, Order, Window};
 use crate::control::window_summary;
 use crate::fault::Code;
-use crate::grants::Grants;
 use crate::receipt::{Evidence, InstanceResult, Outcome, State, ToolResult};
 use crate::server_id::ServerId;
 use crate::supervisor::ledger::Subject;
@@ -70,13 +69,11 @@ pub async fn execute(table: &Rc<InstanceTable>, operation: &Operation) -> Option
 
 fn observed(id: &ServerId, windows: &[Window]) -> ToolResult {
     let state = window_summary::state(windows);
-    let reports = || windows.iter().filter_map(|window| window.report.as_ref());
     let instance = |window: &Window| InstanceResult {
         key: window.key.clone(),
         state: window.state(),
         pid: window.pid(),
     };
-    let running = reports().filter(|report| report.state == State::Running);
     ToolResult {
         tool_id: id.clone(),
         enabled: true,
@@ -87,7 +84,7 @@ fn observed(id: &ServerId, windows: &[Window]) -> ToolResult {
             .filter(|pids| pids.len() == 1)
             .and_then(|pids| pids.first().copied()),
         evidence: match state {
-            _ if reports().any(|report| report.has_listed) => Evidence::McpToolsList,
+            _ if window_summary::reports(windows).any(|report| report.has_listed) => Evidence::McpToolsList,
             State::Stopped => Evidence::NoProcess,
             State::Failed => Evidence::ProcessExited,
             _ => Evidence::ProcessSpawned,
@@ -99,7 +96,7 @@ fn observed(id: &ServerId, windows: &[Window]) -> ToolResult {
         url: None,
         connection: None,
         connection_reason: None,
-        sandbox: Grants::of_all(running.map(|report| report.grants.as_ref())).as_ref().map(Into::into),
+        sandbox: window_summary::grants(windows).as_ref().map(Into::into),
         starts_on_call: !windows.is_empty(),
         restart_needed: false,
         diff: None,

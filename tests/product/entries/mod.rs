@@ -37,7 +37,7 @@ fn a_value_from_standard_input_is_never_repeated_and_applies_after_the_restart_t
     let (code, receipt) = set_from_input(&world, "env.TOKEN", "hush-hush\n");
     assert_has(&receipt, json!({"action": "set", "results": [{"after": "RUNNING", "restartNeeded": true}]}));
     let text = world.printed(&["set", "t", "env.OTHER", "hush-too", "--format", "text"]);
-    assert_mentions(&text, &["`env.OTHER` of t is changed", "chatloop-tools restart t"]);
+    assert_mentions(&text, &["t is changed", "chatloop-tools restart t"]);
     assert!(code == 0 && !format!("{receipt}{text}{}", world.stored("events.jsonl")).contains("hush"));
     world.ok(&["restart", "t"]);
     assert_eq!(world.client().whoami("t")["env"]["TOKEN"], "hush-hush");

@@ -8,6 +8,7 @@ pub mod files;
 pub mod http;
 pub mod outside;
 pub mod packages;
+pub mod pane;
 pub mod processes;
 pub mod schema;
 pub mod sshd;

@@ -16,7 +16,7 @@ fn from_toml(text: &str) -> Value {
 #[test]
 fn schemas_are_what_the_types_give() {
     let world = World::new();
-    for format in ["receipt", "entry", "profile"] {
+    for format in ["receipt", "entry", "profile", "settings"] {
         let (path, generated) = (schema::path(format), printed(&mut world.command(&["schema", format])));
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             fs::write(&path, &generated).unwrap();
@@ -45,6 +45,7 @@ fn the_receipts_of_every_command_fit_in_success_and_in_failure() {
         (0, "update"),
         (0, "restart"),
         (0, "status"),
+        (0, "ps --format json"),
         (0, "tools"),
         (0, "diff t"),
         (0, "pin t"),
@@ -79,7 +80,7 @@ fn the_receipts_of_every_command_fit_in_success_and_in_failure() {
             &Vec::from_iter(line.split(' ').map(|word| if word == "SERVER" { &server } else { word })),
         );
     }
-    let others = "call mcp run ps top logs events completions man schema service";
+    let others = "call mcp run top logs events completions man schema service";
     for command in world.ok(&["capabilities"])["commands"].as_array().unwrap() {
         let command = command.as_str().unwrap();
         let is_covered = lines.iter().any(|(_, line)| line.split(' ').next() == Some(command));
@@ -118,7 +119,9 @@ fn built_in_and_documented_entries_and_profiles_fit() {
         examples.extend(page.split("```").filter_map(|block| block.strip_prefix("toml\n")).map(from_toml));
     }
     assert!(examples.len() >= 10);
-    for example in examples.iter().filter(|example| !profile.is_valid(example)) {
+    let settings = schema::validator("settings");
+    for example in examples.iter().filter(|example| !profile.is_valid(example) && !settings.is_valid(example))
+    {
         assert_fits(&entry, example);
     }
 }

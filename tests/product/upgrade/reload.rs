@@ -180,7 +180,8 @@ fn after_an_upgrade_the_new_program_runs_and_the_old_shell_too() {
         text,
         &[
             "has been reloaded",
-            "Still running: terminal, terminal-tmux.",
+            "terminal is still running",
+            "terminal-tmux is still running",
             "`chatloop-tools restart terminal` renews",
         ],
     );

@@ -15,6 +15,8 @@ const LEAD: &str = " :;";
 pub const SIGNATURE: &str = "__cl_";
 /// What stands in for an editor prints this before the name of the file. No character in it means anything to a shell.
 pub const EDITOR_NOTICE: &str = "No editor is set, so nothing was edited in";
+/// Set in every shell of a session, so that our own commands can tell it from a person's terminal.
+pub const SHELL_VARIABLE: &str = "CHAT_LOOP_TERMINAL";
 /// A remote bash abandons its command if a program ends while the window has this many rows. See `stop.rs`.
 pub const STOP_ROWS: u16 = 2;
 
@@ -73,7 +75,7 @@ pub fn setup_script(token: &str, address: Address, setup: Setup) -> String {
     if setup != Setup::SameShell {
         lines.push(format!(
             "__cl_l='echo {EDITOR_NOTICE}'; export PAGER=cat GIT_PAGER=cat MANPAGER=cat SYSTEMD_PAGER=cat GH_PAGER=cat \
-             AWS_PAGER= EDITOR=\"$__cl_l\" VISUAL=\"$__cl_l\" GIT_EDITOR=\"$__cl_l\"; \
+             {SHELL_VARIABLE}=1 AWS_PAGER= EDITOR=\"$__cl_l\" VISUAL=\"$__cl_l\" GIT_EDITOR=\"$__cl_l\"; \
              trap '{{ __cl_m X \"$?;${{__cl_h:-${{PWD-}}}}\"; }} 2>/dev/null' EXIT"
         ));
     }

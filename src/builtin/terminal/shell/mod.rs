@@ -22,7 +22,7 @@ use tokio::time::Instant;
 
 use self::display::Display;
 use self::framing::{Command, Dialect, Setup};
-pub use self::framing::{EDITOR_NOTICE, STOP_ROWS};
+pub use self::framing::{EDITOR_NOTICE, SHELL_VARIABLE, STOP_ROWS};
 use self::job::{Due, Job, JobResult, Kind};
 use self::keyboard::{CTRL_C, Keyboard};
 use self::markers::{Marker, Piece, Scanner};

@@ -1,10 +1,10 @@
 //! The messages and questions of `import` for a person. Without a terminal, nothing is shown or asked.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use super::results::{Imported, Outcome};
 use crate::cli::prompt;
-use crate::cli::render::{self, Align};
+use crate::cli::text::{Sheet, Table, Tone};
 use crate::clients::definition::Definition;
 use crate::fault::Result;
 use crate::state_dir;
@@ -17,17 +17,12 @@ pub fn show_plan(results: &[Imported]) {
     }
     let mut results: Vec<_> = results.iter().collect();
     results.sort_by_key(|result| &result.file);
-    let actions: Vec<_> = results.iter().map(|result| planned_action(result)).collect();
-    let names = results.iter().map(|result| result.name.as_deref().unwrap_or_default());
-    let rows: Vec<_> = names.zip(&actions).map(|(name, action)| [name, action]).collect();
-    let mut heading = None;
-    for (result, line) in results.iter().zip(render::table(&rows, [Align::Left; 2])) {
-        if heading != Some(&result.file) {
-            heading = Some(&result.file);
-            print_line(&result.file);
-        }
-        print_line(&format!("  {line}"));
+    let mut sheet = Sheet::for_stderr();
+    for results in results.chunk_by(|one, other| one.file == other.file) {
+        let rows = results.iter().map(|it| [it.name.clone().unwrap_or_default(), planned_action(it)]);
+        sheet.line(Tone::Heading, 0, &results[0].file).table(2, &Table::of_pairs(rows));
     }
+    sheet.print();
 }
 
 fn planned_action(result: &Imported) -> String {
@@ -38,11 +33,6 @@ fn planned_action(result: &Imported) -> String {
         (.., Outcome::AlreadyImported) => "(imported already)".into(),
         _ => "(disabled, and not run)".into(),
     }
-}
-
-/// Line breaks become spaces: a name that has one could otherwise pass for the line of a harmless server.
-fn print_line(line: &str) {
-    let _ = writeln!(io::stderr(), "{}", visible::one_line(line));
 }
 
 pub fn confirm() -> bool {

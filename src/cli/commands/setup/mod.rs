@@ -1,31 +1,32 @@
 //! `setup`: puts `run` before the stdio servers of every client, or takes it away again. The editing is in
 //! [`crate::clients::setup`].
 
+mod advice;
 mod checks;
 mod installed;
 mod job;
 mod refusal;
 mod results;
-mod text;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use serde_json::json;
 
 pub use self::checks::checks;
 use self::job::Job;
 use self::results::Outcome;
 pub use self::results::SetupResult;
-use crate::cli::format::FormatFlag;
-use crate::cli::prompt;
+use crate::cli::format::{self, Format};
+use crate::cli::{prompt, render, text};
 use crate::clients::file;
 use crate::clients::setup::decision::Request;
 use crate::clients::setup::record::Record;
 use crate::clients::setup::{launcher, target};
 use crate::config::entry::Share;
+use crate::config::store;
 use crate::fault::{Code, Result};
-use crate::receipt::{Finish, Receipt};
+use crate::receipt::{Answer, Receipt};
 use crate::state_dir::StateDir;
 
 #[derive(clap::Args)]
@@ -46,8 +47,6 @@ pub struct Setup {
     /// Give each server its own command back
     #[arg(long)]
     undo: bool,
-    #[command(flatten)]
-    format: FormatFlag,
 }
 
 fn parse_share(text: &str) -> Result<(String, Share), &'static str> {
@@ -58,53 +57,41 @@ fn parse_share(text: &str) -> Result<(String, Share), &'static str> {
 
 impl Setup {
     /// `receipt` is this command's receipt, with no results yet.
-    pub async fn run(self, receipt: Receipt) -> Result<Finish> {
-        let report = self.work().await.map(|(results, was_shown)| {
-            let advice = text::advice(&results, self.undo);
-            let listing = if was_shown { "\n".into() } else { text::listing(&results) };
-            (
-                receipt.clone().with_rows(results).advising(&advice.join(" ")),
-                listing + &advice.join("\n") + "\n",
-            )
-        });
-        self.format.finish(receipt, report)
+    pub async fn run(self, receipt: Receipt) -> Result<Answer> {
+        let state = StateDir::open()?;
+        let may_ask = !self.yes && !self.dry_run && prompt::can_ask();
+        let results = self.work(&state, may_ask).await?;
+        if may_ask && !self.undo && format::is_for_person() {
+            offer_text(&state);
+        }
+        let advice = advice::advice(&results, self.undo).join(" ");
+        Ok(receipt.with_rows(results).advising(&advice))
     }
 
-    /// The results, and whether the user has seen all of them coming.
-    async fn work(&self) -> Result<(Vec<SetupResult>, bool)> {
-        let state = StateDir::open()?;
-        let _lock = file::lock(&state, "setup")?;
-        let mut record = Record::load(&state)?;
+    async fn work(&self, state: &StateDir, may_ask: bool) -> Result<Vec<SetupResult>> {
+        let _lock = file::lock(state, "setup")?;
+        let mut record = Record::load(state)?;
         let shares = self.share.iter().cloned().collect();
         let request = Request { is_undo: self.undo, shares, launcher: launcher::path()? };
-        let may_ask = !self.yes && !self.dry_run && prompt::can_ask();
         let mut jobs = Vec::new();
         for target in target::find(&self.targets, &record.files())? {
-            let mut job = Job::new(&state, target, &request, &record).await;
+            let mut job = Job::new(state, target, &request, &record).await;
             job.uninstalls = self.wants_uninstall(&job, may_ask);
             jobs.push(job);
         }
         let forecast: Vec<_> = jobs.iter().flat_map(|job| job.forecast(&request, &record)).collect();
         self.check_names(&forecast)?;
         if self.dry_run {
-            return Ok((forecast, false));
+            return Ok(forecast);
         }
-        let asks = may_ask && forecast.iter().any(SetupResult::is_pending);
-        if asks {
-            let _ = write!(io::stderr(), "{}", text::listing(&forecast));
+        if may_ask && forecast.iter().any(SetupResult::is_pending) {
+            text::print_setup_plan(&json!(forecast));
             if !prompt::confirm("Change these files?", true) {
                 return Err(Code::Denied.fault("nothing was changed", "Answer `y`, or pass `--yes`."));
             }
         }
         // The question may have taken long, so each file is read again.
-        let results: Vec<_> =
-            jobs.iter().flat_map(|job| job.carry_out(&state, &request, &mut record)).collect();
-        let is_as_forecast = |(result, forecast): (&SetupResult, &SetupResult)| {
-            (&result.name, result.share, &result.error) == (&forecast.name, forecast.share, &forecast.error)
-        };
-        let was_shown =
-            asks && results.len() == forecast.len() && results.iter().zip(&forecast).all(is_as_forecast);
-        Ok((results, was_shown))
+        Ok(jobs.iter().flat_map(|job| job.carry_out(state, &request, &mut record)).collect())
     }
 
     /// `uninstall` renames tools, so it needs a yes. A dry run on a terminal shows what a yes would do.
@@ -141,5 +128,16 @@ impl Setup {
             names => format!("Give `--share` one of the names that were found: {names}."),
         };
         Err(Code::InvalidArgument.fault(format!("no stdio server is named `{unknown}`"), hint))
+    }
+}
+
+/// Asks once. The clients' files are changed by now, so a failure here does not fail the command.
+fn offer_text(state: &StateDir) {
+    let question = "Have `status`, `doctor` and the rest answer in words on a terminal?";
+    if store::load_settings(state).is_ok_and(|settings| settings.format.is_none())
+        && let Some(wants_text) = prompt::decide(question, true)
+        && let Err(fault) = store::set_format(state, if wants_text { Format::Text } else { Format::Json })
+    {
+        render::print_note(&fault.to_string());
     }
 }
