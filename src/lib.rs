@@ -15,6 +15,7 @@ mod control;
 mod crash_backoff;
 mod dropin;
 mod encoding;
+mod event_log;
 mod fault;
 mod gateway;
 mod grants;
@@ -46,6 +47,7 @@ mod state_dir;
 mod stderr;
 mod stream;
 mod supervisor;
+mod telemetry;
 mod visible;
 
 use std::process::ExitCode;

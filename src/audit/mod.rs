@@ -1,16 +1,23 @@
 //! The audit log: who called what, how long the call took and how it ended. It never holds arguments or results.
 //!
 //! A call only adds a record to a list. A background thread writes the list to `audit.jsonl`, which all gateways share.
+//! While traces are on, that thread then hands the records to a [`Tap`].
 
 pub mod line;
 pub mod record;
+mod tap;
+pub mod trace;
 pub mod traffic;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant, SystemTime};
 
+use uuid::Uuid;
+
 use self::record::Record;
+pub use self::tap::{Outlet, Tap};
+use self::trace::Ids;
 use crate::log_file::LogFile;
 use crate::mcp::json;
 
@@ -22,7 +29,7 @@ const BATCH: usize = 1024;
 const MAX_WAITING: usize = 64 * BATCH;
 
 struct Shared {
-    log: Mutex<LogFile>,
+    sinks: Mutex<(LogFile, Option<Tap>)>,
     waiting: Mutex<Vec<Record>>,
     filled: Condvar,
 }
@@ -31,6 +38,7 @@ struct Shared {
 pub struct Audit {
     shared: Arc<Shared>,
     writer: Once,
+    is_tracing: bool,
 }
 
 /// The directory in which this process serves its client.
@@ -43,16 +51,26 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Audit {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: PathBuf, tap: Option<Tap>) -> Self {
         Self {
+            is_tracing: tap.is_some(),
             shared: Shared {
-                log: LogFile::new(path, CAP).into(),
+                sinks: (LogFile::new(path, CAP), tap).into(),
                 waiting: Mutex::default(),
                 filled: Condvar::new(),
             }
             .into(),
             writer: Once::new(),
         }
+    }
+
+    /// New ids for the trace of a call; `None` while traces are off.
+    pub fn trace_ids(&self) -> Option<Ids> {
+        self.is_tracing.then(|| {
+            // Each half of such a UUID has a bit that is always set.
+            let (server_span, client_span) = Uuid::new_v4().as_u64_pair();
+            Ids { trace: Uuid::new_v4().as_u128(), server_span, client_span }
+        })
     }
 
     pub fn add(&self, record: Record) {
@@ -76,6 +94,9 @@ impl Audit {
 impl Drop for Audit {
     fn drop(&mut self) {
         self.shared.write();
+        if let Some(tap) = locked(&self.shared.sinks).1.take() {
+            tap.close();
+        }
     }
 }
 
@@ -89,10 +110,13 @@ impl Shared {
 
     fn write(&self) {
         // The lock is held throughout, so that the final write waits for a write that is under way.
-        let mut log = locked(&self.log);
+        let (log, tap) = &mut *locked(&self.sinks);
         let records = std::mem::take(&mut *locked(&self.waiting));
         for chunk in records.chunks(BATCH / 4) {
             log.append(lines(chunk).as_bytes());
+        }
+        if let Some(tap) = tap {
+            tap.send(records);
         }
     }
 }
@@ -155,6 +179,7 @@ mod tests {
             began: ended - Duration::from_micros(micros),
             ended,
             outcome,
+            trace: None,
         };
         let text = lines(&[
             record("read", 1, Outcome::Ok),

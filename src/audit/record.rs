@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::trace::Trace;
 use crate::fault::Code;
 use crate::server_id::ServerId;
 
@@ -46,4 +47,6 @@ pub struct Record {
     pub began: Instant,
     pub ended: Instant,
     pub outcome: Outcome,
+    /// For the exporter of traces; the log holds none of it.
+    pub trace: Option<Box<Trace>>,
 }

@@ -14,6 +14,7 @@ mod format;
 mod help;
 mod input_flags;
 mod log_view;
+mod metrics;
 mod observed;
 mod operation;
 mod overview;
@@ -37,6 +38,7 @@ use self::command_line::{arguments, command_name, is_nx_ce};
 use self::commands::run::Run;
 use self::commands::{call, capabilities, completions, doctor, logs, man, ps, reload, tools};
 use self::format::Format;
+use crate::audit::Tap;
 use crate::builtin::{claude, terminal};
 use crate::control::protocol::Operation;
 use crate::fault::Result;
@@ -44,13 +46,18 @@ use crate::os::exe;
 use crate::receipt::{Answer, Finish, Receipt};
 use crate::remote;
 use crate::state_dir::StateDir;
+use crate::telemetry::{self, Transport};
 
 pub async fn run() -> ExitCode {
     if !is_nx_ce()
         && let Some(command) = Run::of_this_process()
     {
-        exe::exec_window();
-        return command.run().await.into();
+        let tap = start_traces();
+        // The window program has no exporter.
+        if tap.is_none() {
+            exe::exec_window();
+        }
+        return command.run(tap).await.into();
     }
     completions::answer_shell(Args::command);
     let Args { action, request_id, format } = match Args::try_parse_from(arguments()) {
@@ -77,6 +84,10 @@ pub async fn run() -> ExitCode {
         Format::Text => text::print_receipt(&answer),
         Format::Json => render::print_receipt(&answer),
     }
+}
+
+fn start_traces() -> Option<Tap> {
+    telemetry::start_traces(&StateDir::open().ok()?, Transport::Stdio)
 }
 
 fn format_of(answer: &Answer, flag: Option<Format>) -> Format {
@@ -131,7 +142,7 @@ async fn dispatch(
         Action::Supervise(command) => return command.run().await,
         Action::Reload => return reload::run(receipt).await.map(Finish::Report),
         Action::Mcp(mcp) => return mcp.serve().await.map(done),
-        Action::Run(command) => return Ok(Finish::Exit(command.run().await)),
+        Action::Run(command) => return Ok(Finish::Exit(command.run(start_traces()).await)),
         Action::Terminal(command) => return terminal::run(command, receipt).await,
         Action::Claude(command) => return claude::run(command, receipt).await,
         Action::Remote { .. } => return remote::serve(required_id()?).await.map(done),

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::server_status::{self, ServerState, ServerStatus};
 use crate::audit::traffic::{Call, Summary, Traffic};
 use crate::config::builtin;
-use crate::control::{window, window_summary};
+use crate::control::window::{self, Window};
+use crate::control::window_summary;
 use crate::fault::{Fault, Result};
 use crate::process::usage::ProcessTable;
 use crate::receipt::Enforced;
@@ -81,29 +82,44 @@ impl Savings {
     }
 }
 
-/// The rows by id. Brings `traffic` up to date.
-pub async fn rows(state: &StateDir, traffic: &mut Traffic) -> Result<Vec<Row>> {
-    let (registered, runs) = (server_status::all(state).await?, window::all(state).await);
-    traffic.update();
-    let (processes, calls) = (ProcessTable::take(), traffic.by_server());
-    let calls_to = |id: &ServerId| calls.get(id).map_or(&[][..], Vec::as_slice);
-    let mut rows = Vec::new();
-    for server in registered {
-        let (id, calls) = (&server.server_id, calls_to(&server.server_id));
-        let source = if builtin::entry(id).is_some() { Source::Builtin } else { Source::Registered };
-        let users = if server.clients > Some(0) { live_callers(calls, &processes) } else { BTreeSet::new() };
-        rows.push(Row { users, drifted: state.drift(id).exists(), ..row(server, source, &processes, calls) });
+/// What the supervisor and the windows say at one moment.
+pub struct Overview {
+    registered: Vec<ServerStatus>,
+    runs: Vec<(ServerId, Vec<Window>)>,
+}
+
+impl Overview {
+    pub async fn ask(state: &StateDir) -> Result<Self> {
+        Ok(Self { registered: server_status::all(state).await?, runs: window::all(state).await })
     }
-    for (id, windows) in runs {
-        let source = if window::is_meant(state, &id) { Source::Run } else { Source::ShadowedRun };
-        rows.retain(|row| source != Source::Run || row.server_id != id);
-        let users = window_summary::reports(&windows)
-            .map(|report| User { client: report.client.clone(), project: report.project.clone() });
-        let (calls, server) = (calls_to(&id), ServerStatus::of_windows(id, &windows));
-        rows.push(Row { users: users.collect(), ..row(server, source, &processes, calls) });
+
+    /// The rows by id. This reads the memory of every process that they name, which takes a while.
+    pub fn rows(self, state: &StateDir, traffic: &Traffic) -> Vec<Row> {
+        let (processes, calls) = (ProcessTable::take(), traffic.by_server());
+        let calls_to = |id: &ServerId| calls.get(id).map_or(&[][..], Vec::as_slice);
+        let mut rows = Vec::new();
+        for server in self.registered {
+            let (id, calls) = (&server.server_id, calls_to(&server.server_id));
+            let source = if builtin::entry(id).is_some() { Source::Builtin } else { Source::Registered };
+            let users =
+                if server.clients > Some(0) { live_callers(calls, &processes) } else { BTreeSet::new() };
+            rows.push(Row {
+                users,
+                drifted: state.drift(id).exists(),
+                ..row(server, source, &processes, calls)
+            });
+        }
+        for (id, windows) in self.runs {
+            let source = if window::is_meant(state, &id) { Source::Run } else { Source::ShadowedRun };
+            rows.retain(|row| source != Source::Run || row.server_id != id);
+            let users = window_summary::reports(&windows)
+                .map(|report| User { client: report.client.clone(), project: report.project.clone() });
+            let (calls, server) = (calls_to(&id), ServerStatus::of_windows(id, &windows));
+            rows.push(Row { users: users.collect(), ..row(server, source, &processes, calls) });
+        }
+        rows.sort_by(|one, other| one.server_id.cmp(&other.server_id));
+        rows
     }
-    rows.sort_by(|one, other| one.server_id.cmp(&other.server_id));
-    Ok(rows)
 }
 
 fn row(server: ServerStatus, source: Source, processes: &ProcessTable, calls: &[&Call]) -> Row {

@@ -9,7 +9,7 @@ use crate::os::exe;
 pub async fn run() -> ExitCode {
     exe::note_full_program();
     match Run::of_this_process() {
-        Some(command) => command.run().await.into(),
+        Some(command) => command.run(None).await.into(),
         None => render::print_document(exe::BUILD).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS),
     }
 }

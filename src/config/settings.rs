@@ -22,4 +22,6 @@ pub struct Settings {
     version: u32,
     /// With `text`, every command reports in text on a terminal. With `json`, each keeps its default.
     pub format: Option<Format>,
+    /// Whether gateways and windows export a trace of each call. `OTEL_EXPORTER_OTLP_*` says where to.
+    pub traces: bool,
 }

@@ -5,6 +5,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
+use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep_until;
 
@@ -16,6 +17,7 @@ use crate::audit;
 use crate::config::entry::Share;
 use crate::control::frame::Ending;
 use crate::control::window::{Order, Report};
+use crate::fault::Code;
 use crate::io::Reader;
 use crate::os::posix;
 use crate::process::{Exit, Stop};
@@ -205,7 +207,10 @@ impl Driver {
                 if self.proxy.state() == State::Stopping {
                     link.close_input();
                 }
-                let is_new = link.is_new;
+                let (is_new, pid) = (link.is_new, link.pid);
+                if is_new {
+                    self.effects.log_event(json!({"event": "spawned", "pid": pid}));
+                }
                 self.proxy.on_started(&mut self.effects, now, is_new);
             }
             Event::Exited(ending) => self.on_exit(now, ending),
@@ -233,6 +238,8 @@ impl Driver {
     }
 
     fn on_exit(&mut self, now: Instant, mut ending: Ending) {
+        // Of the windows that share a process, the one that has started it logs its events.
+        let is_ours = self.effects.link.as_ref().is_some_and(|link| link.is_new);
         if let Some((remainder, shared_ending)) = self.effects.link.take().map(Link::close) {
             self.proxy.on_server_output(&mut self.effects, now, &remainder);
             ending = shared_ending.unwrap_or(ending);
@@ -245,6 +252,9 @@ impl Driver {
             return self.client = Client::Gone;
         }
         self.proxy.on_exit(&mut self.effects, now, &ending);
+        if let Some(crash) = self.proxy.failure().filter(|fault| is_ours && fault.code == Code::Crashed) {
+            self.effects.log_event(json!({"event": "crashed", "cause": crash.message}));
+        }
     }
 
     fn answer_waiters(&mut self) {

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::time::SystemTime;
 
+use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, spawn_local};
 
@@ -14,13 +15,14 @@ use super::proxy::{Output, Record};
 use super::setup::Setup;
 use super::store::Store;
 use super::{private, shared};
-use crate::audit::{self, Audit};
+use crate::audit::trace::Ids;
+use crate::audit::{self, Audit, Tap};
 use crate::config::entry::Share;
 use crate::control::window;
 use crate::io::Writer;
 use crate::process::Stop;
-use crate::stderr;
 use crate::stream::Chunk;
+use crate::{event_log, stderr};
 
 pub struct Effects {
     pub setup: Rc<Setup>,
@@ -42,7 +44,7 @@ pub struct Effects {
 }
 
 impl Effects {
-    pub fn new(setup: Setup, client: Writer, events: event::Sender) -> Self {
+    pub fn new(setup: Setup, client: Writer, events: event::Sender, tap: Option<Tap>) -> Self {
         let store = || Store::new(&setup.state.run_dir(&setup.id), setup.hasher.clone(), &setup.facts);
         Self {
             client,
@@ -51,7 +53,7 @@ impl Effects {
             has_other_roots: false,
             store: (!setup.is_eager).then(store),
             log: OnceCell::new(),
-            audit: Audit::new(setup.state.audit()),
+            audit: Audit::new(setup.state.audit(), tap),
             events,
             life: None,
             stop: None,
@@ -73,6 +75,13 @@ impl Effects {
         if self.setup.launch.sandbox.is_some() && self.link.as_ref().is_some_and(Link::is_private) {
             self.server_log().overhear(messages);
         }
+    }
+
+    /// `event` is an object, which gains the names of the server and of this window.
+    pub fn log_event(&self, mut event: Value) {
+        event["tool"] = self.setup.id.as_str().into();
+        event["instance"] = format!("window-{}", std::process::id()).into();
+        event_log::append(&self.setup.state, event);
     }
 
     /// Only the first stop of a process counts.
@@ -131,6 +140,10 @@ impl Output for Effects {
 
     fn audit(&mut self, record: audit::record::Record) {
         self.audit.add(record);
+    }
+
+    fn trace_ids(&self) -> Option<Ids> {
+        self.audit.trace_ids()
     }
 
     fn load_record(&mut self, kind: &str) -> Record {

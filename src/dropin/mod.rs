@@ -28,6 +28,7 @@ use self::effects::Effects;
 use self::event::Event;
 pub use self::setup::Options;
 use self::setup::Setup;
+use crate::audit::Tap;
 use crate::fault::{Fault, Result};
 use crate::io::{Reader, Writer, stdio};
 use crate::mcp::MAX_MESSAGE;
@@ -35,7 +36,7 @@ use crate::process::signals::Signals;
 
 /// Serves the client on the standard streams, and returns the status to exit with. An error means that nothing has been
 /// read or started, and that the server can still be run directly.
-pub async fn serve(options: &Options) -> Result<u8> {
+pub async fn serve(options: &Options, tap: Option<Tap>) -> Result<u8> {
     let setup = Setup::new(options)?;
     let (events, received) = mpsc::unbounded_channel();
     let mut signals = Signals::listen();
@@ -43,7 +44,7 @@ pub async fn serve(options: &Options) -> Result<u8> {
     let unusable = |error| Fault::io("use", "the standard streams".as_ref(), error);
     let (input, output, mut guard) = stdio::borrow().map_err(unusable)?;
     let input = Reader::new(input, MAX_MESSAGE).map_err(unusable)?;
-    let effects = Effects::new(setup, Writer::new(output).map_err(unusable)?, events.clone());
+    let effects = Effects::new(setup, Writer::new(output).map_err(unusable)?, events.clone(), tap);
     spawn_local(async move { while events.send(Event::Signal(signals.which().await)).is_ok() {} });
     // A task of its own, because each wake of the main future costs a system call.
     let code =

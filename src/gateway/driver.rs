@@ -20,6 +20,7 @@ use super::attach::{self, Attachment};
 use super::session::{ConnectMode, Identity, Output, ResourceQuery, Route, Session};
 use super::shared::SharedState;
 use crate::audit::record::Record;
+use crate::audit::trace::Ids;
 use crate::catalog::Catalog;
 use crate::catalog::entry::CatalogEntry;
 use crate::catalog::listing::Resources;
@@ -368,6 +369,10 @@ impl<S: Sink> Output for Effects<'_, S> {
 
     fn audit(&mut self, record: Record) {
         self.backend.shared.audit.add(record);
+    }
+
+    fn trace_ids(&self) -> Option<Ids> {
+        self.backend.shared.audit.trace_ids()
     }
 
     fn sign(&mut self, parts: &[&str]) -> String {

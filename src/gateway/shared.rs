@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::{Notify, watch};
 
 use super::updates;
-use crate::audit::Audit;
+use crate::audit::{Audit, Tap};
 use crate::catalog::Catalog;
 use crate::catalog::loader::{Loaded, Viewer};
 use crate::config;
@@ -17,7 +17,7 @@ use crate::state_dir::StateDir;
 
 #[derive(Clone)]
 pub struct SharedState {
-    pub(super) state_dir: StateDir,
+    pub state_dir: StateDir,
     pub(super) audit: Arc<Audit>,
     loaded: watch::Sender<Loaded>,
     /// Notified when a client has listed the tools.
@@ -26,9 +26,9 @@ pub struct SharedState {
 }
 
 impl SharedState {
-    /// For a gateway that merges all servers.
-    pub fn open(state_dir: StateDir, profile: Option<ProfileName>) -> Result<Self> {
-        Self::open_for(state_dir, profile, None)
+    /// For a gateway that offers all servers.
+    pub fn open(state_dir: StateDir, tap: Option<Tap>) -> Result<Self> {
+        Self::open_for(state_dir, None, None, tap)
     }
 
     /// Fails if the profile cannot be read, or the `only` server cannot be offered. If that happens later,
@@ -37,11 +37,12 @@ impl SharedState {
         state_dir: StateDir,
         profile: Option<ProfileName>,
         only: Option<ServerId>,
+        tap: Option<Tap>,
     ) -> Result<Self> {
         let loaded = Loaded::new(&state_dir, Viewer { profile, cwd: std::env::current_dir().ok() }, only);
         loaded.catalog.check_usable()?;
         prepare_search(&loaded.catalog);
-        let audit = Audit::new(state_dir.audit()).into();
+        let audit = Audit::new(state_dir.audit(), tap).into();
         let shared = Self {
             state_dir,
             audit,
@@ -71,7 +72,7 @@ impl SharedState {
         hasher::short(self.signer.get_or_init(open).hash(parts.iter().map(|part| part.as_bytes())))
     }
 
-    pub(super) fn catalog(&self) -> Arc<Catalog> {
+    pub fn catalog(&self) -> Arc<Catalog> {
         self.loaded.borrow().catalog.clone()
     }
 

@@ -1,26 +1,22 @@
-//! Writes this program's `tracing` events to `events.jsonl`, one flat JSON object each.
+//! Writes this program's `tracing` events to the [`event_log`].
 
 use std::fmt;
-use std::sync::Mutex;
-use std::time::SystemTime;
 
 use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::log_file::LogFile;
+use crate::event_log;
 use crate::state_dir::StateDir;
-
-const MAX_FILE_LEN: u64 = 2 << 20;
 
 /// Only the holder of the supervisor's lock may call this.
 pub fn record_to(state: &StateDir) {
-    let log = EventLog(Mutex::new(LogFile::new(state.events(), MAX_FILE_LEN)));
+    let log = EventLog(state.clone());
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(log));
 }
 
-struct EventLog(Mutex<LogFile>);
+struct EventLog(StateDir);
 
 impl<S: Subscriber> Layer<S> for EventLog {
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
@@ -29,12 +25,8 @@ impl<S: Subscriber> Layer<S> for EventLog {
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut fields = Fields(Map::new());
-        fields.put("version", 1);
-        fields.put("time", humantime::format_rfc3339_millis(SystemTime::now()).to_string());
         event.record(&mut fields);
-        if let Ok(mut file) = self.0.lock() {
-            file.append(format!("{}\n", Value::Object(fields.0)).as_bytes());
-        }
+        event_log::append(&self.0, fields.0.into());
     }
 }
 

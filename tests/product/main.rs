@@ -55,6 +55,7 @@ mod shipping;
 mod storm;
 mod switching;
 mod tasks;
+mod telemetry;
 mod terminal;
 mod text;
 mod tracking;

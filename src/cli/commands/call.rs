@@ -15,11 +15,13 @@ use crate::mcp::{MAX_MESSAGE, compose};
 use crate::process::out_of_resources;
 use crate::receipt::Answer;
 use crate::state_dir::StateDir;
+use crate::telemetry::{self, Transport};
 
 pub async fn run(state: StateDir, name: &str, arguments: &str) -> Result<Answer> {
     let arguments = read_arguments(arguments)?;
+    let tap = telemetry::start_traces(&state, Transport::Stdio);
     let (mut requests, mut replies) =
-        start_gateway(SharedState::open(state, None)?).map_err(out_of_resources)?;
+        start_gateway(SharedState::open(state, tap)?).map_err(out_of_resources)?;
     let params =
         format!(r#"{{"name":{},"arguments":{arguments},"_meta":{{"progressToken":1}}}}"#, json::text(name));
     requests.line(&compose::request(0, "initialize", &compose::hello("{}")));

@@ -16,9 +16,9 @@ use crate::control::window_summary;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::receipt::Answer;
-use crate::secret_store;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
+use crate::{secret_store, telemetry};
 
 pub async fn run(request_id: Option<&str>) -> Answer {
     let checks = match StateDir::open() {
@@ -36,6 +36,7 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
     };
     let mut checks = vec![Check::new("stateDir", Ok(state.path().display().to_string())), supervisor];
     checks.extend(store::load_settings(state).err().map(|fault| Check::new("settings", Err(fault))));
+    checks.extend(telemetry::describe_traces(state).map(|outcome| Check::new("traces", outcome)));
     checks.extend(store::misnamed(state).into_iter().map(|fault| Check::new("registry", Err(fault))));
     checks.extend(secret_store::list(state).err().map(|fault| Check::new("secrets", Err(fault))));
     for name in store::profile_names(state) {

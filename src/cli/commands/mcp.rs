@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::cli::render;
+use crate::audit::Tap;
+use crate::cli::{metrics, render};
 use crate::config::profile::ProfileName;
 use crate::fault::{Code, Fault, Result};
 use crate::gateway::http::{Options, Server};
@@ -15,6 +16,7 @@ use crate::process::signals::Signals;
 use crate::receipt::Answer;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
+use crate::telemetry::{self, Transport};
 
 #[derive(clap::Args)]
 pub struct Mcp {
@@ -57,14 +59,19 @@ impl Mcp {
             std::env::set_current_dir(project).map_err(|error| Fault::io("work in", project, error))?;
         }
         let selection = Selection::parse(self.profile.as_deref(), self.only.as_deref())?;
+        let tap = telemetry::start_traces(&state, self.http.map_or(Transport::Stdio, |_| Transport::Http));
         let Some(address) = self.http else {
             let flags = [("--profile", &self.profile), ("--only", &self.only)];
             let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?]));
-            exe::exec_relay(&state, &Vec::from_iter(["mcp"].into_iter().chain(flags.flatten())));
-            return serve_stdio(selection.open(state)?).await;
+            // The relay has no exporter.
+            if tap.is_none() {
+                exe::exec_relay(&state, &Vec::from_iter(["mcp"].into_iter().chain(flags.flatten())));
+            }
+            return serve_stdio(selection.open(state, tap)?).await;
         };
         let token_file = self.token_file.unwrap_or_else(|| selection.token_file(&state));
-        let shared = selection.open(state)?;
+        let is_limited = selection.profile.is_some() || selection.only.is_some();
+        let shared = selection.open(state, tap)?;
         let mut signals = Signals::listen();
         let token_file =
             std::path::absolute(&token_file).map_err(|error| Fault::io("find", &token_file, error))?;
@@ -72,7 +79,7 @@ impl Mcp {
         let shown = token_file.as_ref().map(|path| path.to_string_lossy().into_owned());
         let options =
             Options { address, token_file, public_hosts: self.public_host, session_idle: *self.session_idle };
-        let server = Server::bind(shared, options).await?;
+        let server = Server::bind(shared.clone(), options, metrics::route(shared, is_limited))?;
         render::print_receipt(&Answer::new(&json!({"url": server.url, "tokenFile": shown}), 0));
         tokio::spawn(server.serve());
         signals.next().await;
@@ -97,15 +104,15 @@ impl Selection {
         state.token(self.profile.as_ref()).with_extension(ending.unwrap_or_default())
     }
 
-    fn open(self, state: StateDir) -> Result<SharedState> {
-        SharedState::open_for(state, self.profile, self.only)
+    fn open(self, state: StateDir, tap: Option<Tap>) -> Result<SharedState> {
+        SharedState::open_for(state, self.profile, self.only, tap)
     }
 }
 
 /// Goes on in the relay. `flags` are the pairs of flag and value that [`Mcp::serve`] has passed.
 pub async fn on_stdio(flags: &[&str]) -> Result<()> {
     let value = |flag| flags.chunks_exact(2).find(|pair| pair[0] == flag).map(|pair| pair[1]);
-    serve_stdio(Selection::parse(value("--profile"), value("--only"))?.open(StateDir::open()?)?).await
+    serve_stdio(Selection::parse(value("--profile"), value("--only"))?.open(StateDir::open()?, None)?).await
 }
 
 async fn serve_stdio(shared: SharedState) -> Result<()> {

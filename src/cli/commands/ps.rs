@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::audit::traffic::Traffic;
-use crate::cli::overview::{self, Row, Savings};
+use crate::cli::overview::{Overview, Row, Savings};
 use crate::fault::Result;
 use crate::receipt::{Answer, Receipt};
 use crate::state_dir::StateDir;
@@ -18,11 +18,11 @@ pub struct ProcessList {
 }
 
 pub async fn run(state: &StateDir, receipt: Receipt) -> Result<Answer> {
-    report(state, &mut Traffic::new(state), receipt).await
+    let (overview, mut traffic) = (Overview::ask(state).await?, Traffic::new(state));
+    traffic.update();
+    Ok(answer(receipt, overview.rows(state, &traffic)))
 }
 
-/// For a process that reports again and again, and so reads only what is new in the audit log.
-pub async fn report(state: &StateDir, traffic: &mut Traffic, receipt: Receipt) -> Result<Answer> {
-    let servers = overview::rows(state, traffic).await?;
-    Ok(Answer::new(&ProcessList { receipt, saved: Savings::of_all(&servers), servers }, 0))
+pub fn answer(receipt: Receipt, servers: Vec<Row>) -> Answer {
+    Answer::new(&ProcessList { receipt, saved: Savings::of_all(&servers), servers }, 0)
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use clap::Parser;
 
+use crate::audit::Tap;
 use crate::cli::sandbox_flags::SandboxFlags;
 use crate::config::entry::Share;
 use crate::process::CANNOT_RUN;
@@ -43,11 +44,11 @@ impl Run {
     }
 
     /// Returns the status to exit with.
-    pub async fn run(self) -> u8 {
+    pub async fn run(self, tap: Option<Tap>) -> u8 {
         let Self { name, share, eager, secrets, command, sandbox } = self;
         let options =
             dropin::Options { name, share, is_eager: eager, secrets, sandbox: sandbox.table(), command };
-        match dropin::serve(&options).await {
+        match dropin::serve(&options, tap).await {
             Ok(code) => code,
             Err(fault) if !options.may_run_directly() => {
                 stderr::log(format!("chatloop-tools: the server cannot be run, since {fault}"));

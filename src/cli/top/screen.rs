@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::audit::traffic::{self, Traffic};
 use crate::cli::log_view::{self, LogLine, LogReader};
-use crate::cli::overview::{self, Row, Source};
+use crate::cli::overview::{Overview, Row, Source};
 use crate::cli::server_status::ServerState;
 use crate::cli::text::{self, Tone};
 use crate::fault::Result;
@@ -38,7 +38,8 @@ struct Log {
 
 /// The user's own servers, then the built-in ones that are enabled.
 async fn rows(state: &StateDir, traffic: &mut Traffic) -> Result<Vec<Row>> {
-    let mut rows = overview::rows(state, traffic).await?;
+    traffic.update();
+    let mut rows = Overview::ask(state).await?.rows(state, traffic);
     rows.retain(|row| row.source != Source::Builtin || row.state != ServerState::Disabled);
     rows.sort_by_key(|row| row.source == Source::Builtin);
     Ok(rows)

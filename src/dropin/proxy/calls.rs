@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::output::Output;
 use super::step::Step;
 use crate::audit::record::{Outcome, Record};
+use crate::audit::trace::Trace;
 use crate::mcp::id::Id;
 use crate::mcp::json::{self, Object};
 use crate::mcp::message::{self, Message, Request};
@@ -38,15 +39,17 @@ pub struct Call {
     method: &'static str,
     name: Option<Arc<str>>,
     began: Instant,
+    trace: Option<Box<Trace>>,
 }
 
 impl Call {
-    pub fn of(request: &Request, began: Instant) -> Option<Self> {
+    pub fn of(out: &impl Output, request: &Request, began: Instant) -> Option<Self> {
         let method = ["tools/call", "prompts/get", "resources/read", "completion/complete"]
             .into_iter()
             .find(|it| request.method == *it)?;
         let name = request.params.get("name").filter(|name| name.len() <= MAX_NAME && name.starts_with('"'));
-        Some(Self { method, name: name.map(Into::into), began })
+        let trace = out.trace_ids().and_then(|ids| Trace::begin(ids, request, None));
+        Some(Self { method, name: name.map(Into::into), began, trace })
     }
 }
 
@@ -106,9 +109,9 @@ impl Calls {
     }
 
     pub fn audit(&self, out: &mut impl Output, ended: Instant, waiter: Waiter, outcome: Outcome) {
-        if let Waiter::Client(Some(Call { method, name, began })) = waiter {
+        if let Waiter::Client(Some(Call { method, name, began, trace })) = waiter {
             let (client, server) = (self.client.clone(), Some(self.server.clone()));
-            out.audit(Record { client, server, method, name, began, ended, outcome });
+            out.audit(Record { client, server, method, name, began, ended, outcome, trace });
         }
     }
 }
@@ -143,9 +146,11 @@ fn messages_in(line: &[u8]) -> impl Iterator<Item = Message<'_>> {
 }
 
 /// The requests of a line, which may be a batch or flawed.
-pub fn requests_in(line: &[u8], since: Instant) -> Vec<(Id, Waiter)> {
+pub fn requests_in(out: &impl Output, line: &[u8], since: Instant) -> Vec<(Id, Waiter)> {
     let mut requests = Vec::from_iter(messages_in(line).filter_map(move |message| match message {
-        Message::Request(request) => Some((Id::of(request.id), Waiter::Client(Call::of(&request, since)))),
+        Message::Request(request) => {
+            Some((Id::of(request.id), Waiter::Client(Call::of(out, &request, since))))
+        }
         _ => None,
     }));
     if requests.is_empty()

@@ -75,7 +75,7 @@ fn hold_notification(
 ) {
     let cancelled = params.get("requestId").filter(|_| method == CANCELLED).map(Id::of);
     if let Some(waiting) = cancelled.as_ref().and_then(|id| session.queue.cancel(id)) {
-        for (_, waiter) in requests_in(&waiting.line, waiting.since) {
+        for (_, waiter) in requests_in(out, &waiting.line, waiting.since) {
             session.calls.audit(out, now, waiter, Outcome::Cancelled);
         }
         return;
@@ -123,7 +123,7 @@ pub fn deliver(
         Some(_) => session.finish_recording(out),
         None => {
             session.finish_recording(out);
-            requests_in(line, since).into_iter().for_each(|(id, waiter)| session.calls.open(id, waiter));
+            requests_in(out, line, since).into_iter().for_each(|(id, waiter)| session.calls.open(id, waiter));
         }
     }
     out.send_to_server(line);
@@ -144,7 +144,7 @@ fn begin_call(session: &mut Session, out: &mut impl Output, since: Instant, requ
     if request.method == "resources/unsubscribe" {
         session.history.unsubscribe(&request.params.string("uri").unwrap_or_default());
     }
-    Waiter::Client(Call::of(request, since))
+    Waiter::Client(Call::of(out, request, since))
 }
 
 fn on_cancelled(session: &mut Session, out: &mut impl Output, now: Instant, id: &Id) {

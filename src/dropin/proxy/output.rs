@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use super::record::Record;
 use crate::audit::record::Record as AuditRecord;
+use crate::audit::trace::Ids;
 
 pub trait Output {
     fn send_to_client(&mut self, bytes: &[u8]);
@@ -25,6 +26,11 @@ pub trait Output {
     fn log(&mut self, text: &str);
 
     fn audit(&mut self, record: AuditRecord);
+
+    /// New ids for the trace of a call; `None` while traces are off.
+    fn trace_ids(&self) -> Option<Ids> {
+        None
+    }
 
     /// The record for this kind of client, or an empty one. Later calls of [`Self::save_record`] replace it.
     fn load_record(&mut self, kind: &str) -> Record;

@@ -188,7 +188,7 @@ impl Session {
 
     pub fn fail_queue(&mut self, out: &mut impl Output, now: Instant, fault: &Fault) {
         while let Some(waiting) = self.queue.pop() {
-            for (id, waiter) in calls::requests_in(&waiting.line, waiting.since) {
+            for (id, waiter) in calls::requests_in(out, &waiting.line, waiting.since) {
                 self.fail(out, now, &id, waiter, fault);
             }
         }

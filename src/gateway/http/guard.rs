@@ -1,7 +1,12 @@
 //! Decides which HTTP requests to admit. A request needs the token, and must not come from a foreign web page.
 
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::{self, Next};
 use subtle::ConstantTimeEq;
 use url::{Host, Url};
 
@@ -31,6 +36,15 @@ impl Guard {
             public_hosts: options.public_hosts.iter().map(public_host).collect::<Result<_>>()?,
             token: options.token_file.as_deref().map(super::token::read_or_make).transpose()?,
         })
+    }
+
+    /// Puts the guard before every route of `router`.
+    pub fn protect(self: Arc<Self>, router: Router) -> Router {
+        let admit = async |State(guard): State<Arc<Self>>, request: Request, next: Next| {
+            guard.admit(request.headers())?;
+            Ok::<_, Rejection>(next.run(request).await)
+        };
+        router.route_layer(middleware::from_fn_with_state(self, admit))
     }
 
     pub fn admit(&self, headers: &HeaderMap) -> Result<(), Rejection> {

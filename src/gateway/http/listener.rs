@@ -12,6 +12,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 
+use crate::fault::{Code, Result};
 use crate::os;
 
 /// A connection whose peer accepts no data for this long is dropped.
@@ -23,7 +24,16 @@ pub const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 /// An accept fails when descriptors have run out, and would fail again at once.
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
-pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+/// The listener, and the address that it has got.
+pub fn open(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+    let bound = bind(address).and_then(|listener| listener.local_addr().map(|bound| (listener, bound)));
+    bound.map_err(|error| {
+        let hint = "Choose another address; port 0 takes any that is free.";
+        Code::IoError.fault(format!("cannot listen on {address}: {error}"), hint)
+    })
+}
+
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     socket.set_reuseaddr(true)?;
     // Connections inherit both options.

@@ -16,13 +16,15 @@ mod routes;
 mod sessions;
 mod token;
 
+use std::sync::Arc;
+
 use tokio::net::TcpListener;
 
 use self::guard::Guard;
 pub use self::options::Options;
 use self::sessions::Sessions;
 use super::shared::SharedState;
-use crate::fault::{Code, Result};
+use crate::fault::Result;
 
 pub struct Server {
     listener: TcpListener,
@@ -31,16 +33,13 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn bind(shared: SharedState, options: Options) -> Result<Self> {
-        let guard = Guard::new(&options)?;
+    /// `other_routes` are served beside MCP, under the same token.
+    pub fn bind(shared: SharedState, options: Options, other_routes: axum::Router) -> Result<Self> {
+        let guard = Arc::new(Guard::new(&options)?);
         crate::os::posix::raise_file_limit();
-        let bound =
-            listener::bind(options.address).and_then(|listener| Ok((listener.local_addr()?, listener)));
-        let (address, listener) = bound.map_err(|error| {
-            let hint = "Choose another address; port 0 takes any that is free.";
-            Code::IoError.fault(format!("cannot listen on {}: {error}", options.address), hint)
-        })?;
-        let router = routes::router(guard, Sessions::new(shared, options.session_idle));
+        let (listener, address) = listener::open(options.address)?;
+        let sessions = Sessions::new(shared, options.session_idle);
+        let router = routes::router(guard.clone(), sessions).merge(guard.protect(other_routes));
         Ok(Self { listener, router, url: format!("http://{address}{}", routes::PATH) })
     }
 

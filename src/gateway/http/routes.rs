@@ -32,14 +32,14 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_HELD: usize = 4 * MAX_MESSAGE;
 
 struct AppState {
-    guard: Guard,
+    guard: Arc<Guard>,
     sessions: Sessions,
     held: Meter,
 }
 
 type Outcome = Result<Response, Rejection>;
 
-pub fn router(guard: Guard, sessions: Sessions) -> Router {
+pub fn router(guard: Arc<Guard>, sessions: Sessions) -> Router {
     let app = Arc::new(AppState { guard, sessions, held: Meter::default() });
     let healthz = get(async || "ok\n");
     Router::new().route(PATH, get(listen).post(post).delete(leave)).route("/healthz", healthz).with_state(app)

@@ -9,6 +9,7 @@ use super::driven_task::DrivenTask;
 use super::request::{Incoming, StoredRequest};
 use super::translation::{self, Translation};
 use crate::audit::record::{Outcome, Record};
+use crate::audit::trace::Trace;
 use crate::catalog::entry::CatalogEntry;
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json::Object;
@@ -118,6 +119,7 @@ pub struct Call {
     pub rounds: usize,
     /// The members that answer the last of those rounds.
     pub input_responses: String,
+    pub trace: Option<Box<Trace>>,
     deadline: Instant,
     /// What the call counts for in the budget of its server.
     size: usize,
@@ -146,6 +148,7 @@ impl Call {
             stage: Stage::Queued,
             rounds: 0,
             input_responses: String::new(),
+            trace: None,
             size: incoming.request.line.len(),
             client_name,
             began: now,
@@ -253,7 +256,7 @@ impl Call {
         })
     }
 
-    pub fn audit_record(&self, outcome: Outcome, now: Instant) -> Record {
+    pub fn audit_record(&mut self, outcome: Outcome, now: Instant) -> Record {
         Record {
             client: self.client_name.clone(),
             server: Some(self.server.id.clone()),
@@ -267,6 +270,7 @@ impl Call {
             began: self.began,
             ended: now,
             outcome,
+            trace: self.trace.take(),
         }
     }
 }

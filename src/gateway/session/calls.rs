@@ -97,7 +97,8 @@ impl Calls {
         method: Method,
         target: Target,
     ) -> Option<CallId> {
-        let call = Call::new(incoming, method, target, cx.client.name_for(incoming.meta), cx.now);
+        let mut call = Call::new(incoming, method, target, cx.client.name_for(incoming.meta), cx.now);
+        call.trace = cx.begin_trace(incoming.request);
         let server = &call.server.id;
         let in_flight = self.in_flight.entry(server.clone()).or_default();
         let is_over_budget =
@@ -152,6 +153,9 @@ impl Calls {
             if meta.get(meta::LOG_LEVEL).is_some() {
                 Kind::WantLogs.write(buffer, 0, "");
             }
+        }
+        if let Some(trace) = &mut call.trace {
+            trace.sent.get_or_insert(cx.now);
         }
         forwarding::write(
             buffer,
@@ -323,7 +327,7 @@ impl Calls {
     }
 
     fn remove(&mut self, cx: &mut Context<impl Output>, id: CallId, outcome: Outcome) -> Option<Call> {
-        let call = self.by_id.remove(&id)?;
+        let mut call = self.by_id.remove(&id)?;
         cx.out.audit(call.audit_record(outcome, cx.now));
         let in_flight =
             self.in_flight.get_mut(&call.server.id).expect("the call was counted when it was opened");

@@ -6,10 +6,13 @@ use std::time::Instant;
 use super::catalog_view::CatalogView;
 use super::client::ClientState;
 use super::known_tasks::KnownTasks;
+use super::output::Output;
 use super::server_requests::ServerRequests;
 use super::translation::Translation;
 use super::upstreams::Upstreams;
+use crate::audit::trace::Trace;
 use crate::config::entry::Share;
+use crate::mcp::message::Request;
 use crate::mcp::origin::{self, Origin, ResultFormat};
 use crate::mcp::revision::Era;
 use crate::mcp::{compose, json};
@@ -73,7 +76,12 @@ pub struct Context<'a, O> {
     pub tasks: &'a mut KnownTasks,
 }
 
-impl<O> Context<'_, O> {
+impl<O: Output> Context<'_, O> {
+    /// `None` unless the request is to be traced.
+    pub fn begin_trace(&self, request: &Request) -> Option<Box<Trace>> {
+        Trace::begin(self.out.trace_ids()?, request, self.client.handshake().map(|it| it.revision))
+    }
+
     /// Whether the server's process serves only this client.
     pub fn is_private(&self, server: &ServerId) -> bool {
         self.view.catalog().entry(server).is_some_and(|entry| entry.share == Share::Client)

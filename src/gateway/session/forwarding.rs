@@ -46,7 +46,9 @@ pub fn write(
             (handshake.map_or("", |it| &it.introduction), call.input_responses.as_str())
         }
     };
+    let trace_parent = call.trace.as_ref().map(|trace| trace.as_parent());
     let changes = Changes {
+        trace_parent: trace_parent.as_deref().unwrap_or_default(),
         introduction,
         origin: if call.server.tell_caller { identity.origin(catalog.result_format()) } else { "" },
         params,

@@ -354,6 +354,7 @@ impl<'a, O: Output> FromClient<'a, O> {
 
     /// Records a request that has ended without becoming a call. `named` has the `name` that was asked for.
     fn audit(&mut self, request: &Request, method: Method, named: &Object, outcome: Outcome) {
+        let trace = self.cx.begin_trace(request);
         self.cx.out.audit(Record {
             client: self.cx.client.name_for(&request.params.object("_meta").unwrap_or_default()),
             server: None,
@@ -362,6 +363,7 @@ impl<'a, O: Output> FromClient<'a, O> {
             began: self.cx.now,
             ended: self.cx.now,
             outcome,
+            trace,
         });
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::audit::record::Record;
+use crate::audit::trace::Ids;
 use crate::catalog::Catalog;
 use crate::catalog::entry::CatalogEntry;
 use crate::control::frame::Kind;
@@ -65,6 +66,11 @@ pub trait Output {
     fn look_for_updates(&mut self);
 
     fn audit(&mut self, record: Record);
+
+    /// New ids for the trace of a call; `None` while traces are off.
+    fn trace_ids(&self) -> Option<Ids> {
+        None
+    }
 
     /// Hexadecimal digits that only this user's gateways can derive from `parts`.
     fn sign(&mut self, parts: &[&str]) -> String;

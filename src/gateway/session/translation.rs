@@ -1,7 +1,8 @@
 //! Translation between the two eras of MCP, as functions of text.
 //!
 //! When the client and the server are of one era, nothing is translated. A request then only loses the extensions that
-//! the gateway cannot route. It gains a progress token if it has none, and its origin if the server's entry asks for that.
+//! the gateway cannot route. It gains a progress token if it has none, its origin if the server's entry asks for that,
+//! and the gateway's span as its parent if it is traced.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -9,6 +10,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 use serde_json::{Map, Value};
 
+use crate::audit::trace;
 use crate::control::frame::EXTRA;
 use crate::fault::{Code, Fault};
 use crate::mcp::compose::{INVALID_PARAMS, RESOURCE_NOT_FOUND, URL_ELICITATION_REQUIRED};
@@ -108,6 +110,7 @@ pub struct Changes<'a> {
     /// What a stateless server is told of the client. If this is empty, a stateless client speaks for itself.
     pub introduction: &'a str,
     pub origin: &'a str,
+    pub trace_parent: &'a str,
     /// Further members of the params.
     pub params: &'a str,
     /// Whether to add a progress token, as a hole for the supervisor to fill.
@@ -123,7 +126,7 @@ pub fn request(
     (params, meta): (&Object, &Object),
     changes: Changes,
 ) {
-    let Changes { introduction, origin, has_progress_token, routes_tasks, .. } = changes;
+    let Changes { introduction, origin, trace_parent, has_progress_token, routes_tasks, .. } = changes;
     let is_translated = !matches!(translation, Translation::None(_)) || !introduction.is_empty();
     if translation == Translation::None(Era::Stateless) && !is_translated {
         let capabilities = meta.get(meta::CAPABILITIES).filter(|text| text.contains("extensions"));
@@ -133,8 +136,10 @@ pub fn request(
             routes_tasks,
         );
     }
-    let added =
-        if introduction.is_empty() { Cow::from(origin) } else { join(&[introduction, origin]).into() };
+    let added = match (introduction, trace_parent) {
+        ("", "") => Cow::from(origin),
+        _ => join(&[introduction, origin, trace_parent]).into(),
+    };
     let is_unwanted_param = |name: &str| name == "task" && !routes_tasks;
     let Some(text) = meta.text else {
         let start = &params.text.expect("a request is routed by its params")[1..1];
@@ -153,6 +158,7 @@ pub fn request(
     let unwanted = |name: &str| {
         is_translated && is_introduction(name)
             || !origin.is_empty() && name == origin::KEY
+            || !trace_parent.is_empty() && name == trace::PARENT_KEY
             || has_progress_token && name == "progressToken"
     };
     if has_progress_token {

@@ -104,8 +104,12 @@ impl Gateway {
     }
 
     pub fn start_on(world: &World, address: &str, flags: &[&str]) -> Self {
-        let mut child =
-            world.command(&["mcp", "--http", address]).args(flags).stdout(Stdio::piped()).spawn().unwrap();
+        Self::spawn(world.command(&["mcp", "--http", address]).args(flags))
+    }
+
+    /// For a command that begins by printing its `url`.
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let (process, said) = (Background(child), serde_json::from_str::<Value>(&line).unwrap());
         let url = said["url"].as_str().unwrap_or_else(|| panic!("{said}")).to_owned();
@@ -113,9 +117,17 @@ impl Gateway {
         Self { process, url, address, token_file: said["tokenFile"].as_str().map(str::to_owned) }
     }
 
+    pub fn open(&self, method: &str, headers: &[(&str, &str)], len: usize) -> TcpStream {
+        self.open_at(&format!("{method} /mcp"), headers, len)
+    }
+
+    pub fn get(&self, path: &str, headers: &[(&str, &str)]) -> Head {
+        Head::read(self.open_at(&format!("GET {path}"), headers, 0))
+    }
+
     /// Sends a head with the usual headers, of which `headers` replace or, when empty, remove some. As
     /// HTTP/1.0, so that a stream comes without chunks.
-    pub fn open(&self, method: &str, headers: &[(&str, &str)], len: usize) -> TcpStream {
+    pub fn open_at(&self, method_and_path: &str, headers: &[(&str, &str)], len: usize) -> TcpStream {
         let token =
             self.token_file.as_ref().map(|path| std::fs::read_to_string(path).unwrap()).unwrap_or_default();
         let (bearer, len) = (format!("Bearer {}", token.trim()), len.to_string());
@@ -133,7 +145,7 @@ impl Gateway {
             .map(|(name, value)| format!("{name}: {value}\r\n"));
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream
-            .write_all(format!("{method} /mcp HTTP/1.0\r\n{}\r\n", String::from_iter(lines)).as_bytes())
+            .write_all(format!("{method_and_path} HTTP/1.0\r\n{}\r\n", String::from_iter(lines)).as_bytes())
             .unwrap();
         stream
     }

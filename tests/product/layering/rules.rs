@@ -8,7 +8,7 @@ use super::source::{self, Module, Source, module_of};
 pub const ROWS: [&[&str]; 8] = [
     &["cli", "simulation"],
     &["gateway", "dropin", "supervisor", "builtin", "remote", "sandbox"],
-    &["clients", "mcp_registry"],
+    &["clients", "mcp_registry", "telemetry"],
     &["control"],
     &["catalog", "secret_store"],
     &["config", "process", "audit"],
