@@ -15,6 +15,7 @@ mod flood;
 mod floods;
 mod floor;
 mod http;
+mod page;
 mod race;
 mod reload;
 mod report;
@@ -23,6 +24,7 @@ mod scale;
 mod servers;
 mod site;
 mod terminal;
+mod traces;
 mod tunnel;
 mod windows;
 
@@ -31,7 +33,7 @@ use std::process::ExitCode;
 
 type Measure = fn(&Path, &mut report::Report);
 
-const PARTS: [(&str, Measure); 12] = [
+const PARTS: [(&str, Measure); 14] = [
     ("calls", race::measure),
     ("bridge", calls::measure),
     ("terminal", terminal::measure),
@@ -44,6 +46,8 @@ const PARTS: [(&str, Measure); 12] = [
     ("scale", scale::measure),
     ("reload", reload::measure),
     ("flood", floods::measure),
+    ("traces", traces::measure),
+    ("page", page::measure),
 ];
 
 pub fn main() -> ExitCode {

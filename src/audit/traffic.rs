@@ -81,6 +81,10 @@ impl Traffic {
         self.calls.iter()
     }
 
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.kinds.iter().map(Arc::as_ref)
+    }
+
     pub fn by_server(&self) -> HashMap<&ServerId, Vec<&Call>> {
         let mut groups = HashMap::<_, Vec<_>>::new();
         for (server, call) in self.calls().filter_map(|call| Some((call.kind.server.as_ref()?, call))) {

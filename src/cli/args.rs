@@ -23,6 +23,7 @@ use super::format::{self, Format};
 use super::help::example;
 use super::log_view::Follow;
 use super::request_id;
+use super::ui::Ui;
 use crate::builtin::extension::Extension;
 use crate::builtin::{claude, terminal};
 use crate::remote::login;
@@ -156,6 +157,9 @@ pub enum Action {
     /// Show that table live, with a tool's log and keys to start and stop it
     #[command(after_help = example("top"))]
     Top,
+    /// Open a web page with the servers, their calls and their changes
+    #[command(after_help = example("ui\nui --no-open --port 8809"))]
+    Ui(Ui),
     /// Print what a tool has written besides its messages
     #[command(after_help = example("logs files --times -f"))]
     Logs {

@@ -9,7 +9,7 @@ const MAX_WIDTH: usize = 100;
 const TEMPLATE: &str = "{about-with-newline}\n{usage-heading} {usage}\n\n{before-help}";
 const GROUPS: [(&str, &[&str]); 8] = [
     ("Get started:", &["setup", "doctor"]),
-    ("See what happens:", &["ps", "top", "status", "logs", "events"]),
+    ("See what happens:", &["ps", "top", "ui", "status", "logs", "events"]),
     ("Start and stop:", &["start", "stop", "restart", "reload", "shutdown"]),
     (
         "Add and change tools:",

@@ -16,8 +16,8 @@ use crate::state_dir::StateDir;
 
 const VARIABLE: &str = "CHAT_LOOP_FORMAT";
 /// The commands whose output is the same in either format, unless they fail.
-const WITHOUT_REPORT: [&str; 9] =
-    ["run", "mcp", "top", "logs", "completions", "man", "schema", "service", "supervise"];
+const WITHOUT_REPORT: [&str; 10] =
+    ["run", "mcp", "top", "ui", "logs", "completions", "man", "schema", "service", "supervise"];
 
 /// What the user has asked for: by `flag`, by the variable, or in the settings.
 pub fn asked(flag: Option<Format>) -> Option<Format> {

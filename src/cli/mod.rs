@@ -1,7 +1,7 @@
 //! The command line: parses the arguments, runs one command, and prints its receipt.
 //!
 //! [`args`] defines the commands and [`dispatch`] routes them. A command either works in this process
-//! ([`commands`], [`top`]) or becomes an operation that [`operation`] sends to the supervisor. Every command ends
+//! ([`commands`], [`top`], [`ui`]) or becomes an operation that [`operation`] sends to the supervisor. Every command ends
 //! with a receipt, which [`text`] puts into words if the [`format`] is text.
 
 mod args;
@@ -27,6 +27,7 @@ mod sandbox_flags;
 mod server_status;
 mod text;
 mod top;
+mod ui;
 pub mod window;
 
 use std::process::ExitCode;
@@ -168,6 +169,7 @@ async fn dispatch(
         Action::Service { launcher } => return render::print_document(&launcher.file()?).map(done),
         Action::Ps => return ps::run(&StateDir::open()?, receipt).await.map(Finish::Report),
         Action::Top => return top::run(StateDir::open()?).await.map(done),
+        Action::Ui(ui) => return ui.serve().await.map(done),
         Action::Logs { times, follow, .. } => {
             return logs::run(&StateDir::open()?, &required_id()?, times, follow).await.map(done);
         }

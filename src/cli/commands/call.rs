@@ -17,11 +17,23 @@ use crate::receipt::Answer;
 use crate::state_dir::StateDir;
 use crate::telemetry::{self, Transport};
 
+/// With `-` for `arguments`, those are on standard input.
 pub async fn run(state: StateDir, name: &str, arguments: &str) -> Result<Answer> {
-    let arguments = read_arguments(arguments)?;
+    let arguments = match arguments {
+        "-" => io::read_to_string(io::stdin().take(MAX_MESSAGE as u64))
+            .map_err(|error| invalid(format!("the arguments cannot be read: {error}")))?,
+        text => text.to_owned(),
+    };
     let tap = telemetry::start_traces(&state, Transport::Stdio);
-    let (mut requests, mut replies) =
-        start_gateway(SharedState::open(state, tap)?).map_err(out_of_resources)?;
+    through(SharedState::open(state, tap)?, name, &arguments).await
+}
+
+/// Dropping the future cancels the call.
+pub async fn through(shared: SharedState, name: &str, arguments: &str) -> Result<Answer> {
+    let arguments: &RawValue = serde_json::from_str(arguments.trim_start_matches('\u{feff}'))
+        .map_err(|error| invalid(format!("the arguments are not JSON: {error}")))?;
+    let arguments = json::on_one_line(arguments.get());
+    let (mut requests, mut replies) = start_gateway(shared).map_err(out_of_resources)?;
     let params =
         format!(r#"{{"name":{},"arguments":{arguments},"_meta":{{"progressToken":1}}}}"#, json::text(name));
     requests.line(&compose::request(0, "initialize", &compose::hello("{}")));
@@ -42,17 +54,8 @@ pub async fn run(state: StateDir, name: &str, arguments: &str) -> Result<Answer>
         .fault("the call ended without a result", "It may have acted: check before repeating it."))
 }
 
-fn read_arguments(written: &str) -> Result<String> {
-    let invalid =
-        |why: String| Code::InvalidArgument.fault(why, r#"Give a JSON object, as in '{"path":"/tmp"}'."#);
-    let text = match written {
-        "-" => io::read_to_string(io::stdin().take(MAX_MESSAGE as u64))
-            .map_err(|error| invalid(format!("the arguments cannot be read: {error}")))?,
-        text => text.to_owned(),
-    };
-    let value: &RawValue = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| invalid(format!("the arguments are not JSON: {error}")))?;
-    Ok(json::on_one_line(value.get()))
+fn invalid(why: String) -> Fault {
+    Code::InvalidArgument.fault(why, r#"Give a JSON object, as in '{"path":"/tmp"}'."#)
 }
 
 fn start_gateway(shared: SharedState) -> io::Result<(Writer, Reader)> {

@@ -38,6 +38,10 @@ impl Guard {
         })
     }
 
+    pub fn with_token(token: String) -> Self {
+        Self { token: Some(token), public_hosts: Vec::new() }
+    }
+
     /// Puts the guard before every route of `router`.
     pub fn protect(self: Arc<Self>, router: Router) -> Router {
         let admit = async |State(guard): State<Arc<Self>>, request: Request, next: Next| {
@@ -67,10 +71,7 @@ impl Guard {
         if scheme.eq_ignore_ascii_case("bearer") && given.trim().as_bytes().ct_eq(token.as_bytes()).into() {
             return Ok(());
         }
-        Err(Rejection::new(
-            StatusCode::UNAUTHORIZED,
-            "send `Authorization: Bearer` with the contents of the token file",
-        ))
+        Err(Rejection::new(StatusCode::UNAUTHORIZED, "send `Authorization: Bearer` with the token"))
     }
 
     fn is_known(&self, host: &Host) -> bool {
@@ -79,7 +80,7 @@ impl Guard {
 }
 
 /// The host of a URL, or of a `host` or `host:port`.
-fn host_of(text: &str) -> Option<Host> {
+pub fn host_of(text: &str) -> Option<Host> {
     let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
     Some(url.ok()?.host()?.to_owned())
 }

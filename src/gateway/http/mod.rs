@@ -8,19 +8,19 @@ mod exchange;
 mod guard;
 mod idle;
 mod inspect;
-mod listener;
+pub mod listener;
 mod meter;
 mod options;
 mod response;
 mod routes;
 mod sessions;
-mod token;
+pub mod token;
 
 use std::sync::Arc;
 
 use tokio::net::TcpListener;
 
-use self::guard::Guard;
+pub use self::guard::{Guard, host_of};
 pub use self::options::Options;
 use self::sessions::Sessions;
 use super::shared::SharedState;

@@ -18,6 +18,15 @@ pub fn npm_program(name: &str) -> String {
     installed(&format!("node_modules/.bin/{name}"))
 }
 
+pub fn chromium() -> String {
+    let chrome = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
+    which::which(if cfg!(target_os = "macos") { chrome } else { "chromium" })
+        .expect("the browser is missing: run bin/test, or on a Mac install Google Chrome")
+        .to_str()
+        .unwrap()
+        .to_owned()
+}
+
 /// The command line of one of the peers in `tests/outside`.
 pub fn script(name: &str) -> Vec<String> {
     if name.ends_with(".py") {

@@ -80,7 +80,7 @@ fn the_receipts_of_every_command_fit_in_success_and_in_failure() {
             &Vec::from_iter(line.split(' ').map(|word| if word == "SERVER" { &server } else { word })),
         );
     }
-    let others = "call mcp run top logs events completions man schema service";
+    let others = "call mcp run top ui logs events completions man schema service";
     for command in world.ok(&["capabilities"])["commands"].as_array().unwrap() {
         let command = command.as_str().unwrap();
         let is_covered = lines.iter().any(|(_, line)| line.split(' ').next() == Some(command));

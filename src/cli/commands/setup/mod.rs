@@ -8,6 +8,7 @@ mod job;
 mod refusal;
 mod results;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -129,6 +130,18 @@ impl Setup {
         };
         Err(Code::InvalidArgument.fault(format!("no stdio server is named `{unknown}`"), hint))
     }
+}
+
+/// What `setup` would do to every client, if it were to leave an installed gateway alone. This takes no lock, so it
+/// never keeps `setup` from running.
+pub async fn survey(state: &StateDir) -> Result<Vec<SetupResult>> {
+    let record = Record::load(state)?;
+    let request = Request { is_undo: false, shares: BTreeMap::new(), launcher: launcher::path()? };
+    let mut results = Vec::new();
+    for target in target::find(&[], &record.files())? {
+        results.extend(Job::new(state, target, &request, &record).await.forecast(&request, &record));
+    }
+    Ok(results)
 }
 
 /// Asks once. The clients' files are changed by now, so a failure here does not fail the command.

@@ -6,15 +6,6 @@ use super::{Server, account};
 use crate::harness::outside::{installed, npm_program};
 use crate::harness::stand_in::{StandIn, json_response, response};
 
-fn chromium() -> String {
-    let chrome = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
-    which::which(if cfg!(target_os = "macos") { chrome } else { "chromium" })
-        .expect("the browser is missing: run bin/test, or on a Mac install Google Chrome")
-        .to_str()
-        .unwrap()
-        .to_owned()
-}
-
 fn web_site() -> StandIn {
     let page = "<!doctype html><title>A page</title><link rel=icon href=data:,><h1>On loopback</h1>";
     StandIn::start(move |_, _| response(200, "content-type: text/html\r\n", page))
