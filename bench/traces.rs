@@ -49,7 +49,7 @@ pub fn measure(program: &Path, report: &mut Report) {
         &rounds(|| (rate(&mut on), rate(&mut off)), 1.0),
         Reported,
     );
-    let private = |client: &Client| site::private_mb(client.pid());
+    let private = |client: &Client| site::private_mb(client.child.id().into());
     report.ratio("… on against off: private after that, MB", &[(private(&on), private(&off))], Reported);
     report.amount("… and with the silent collector, MB", private(&unheard), Reported);
 }

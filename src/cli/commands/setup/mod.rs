@@ -42,7 +42,7 @@ pub struct Setup {
     /// Say what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Answer yes to every question
+    /// Change the files without asking
     #[arg(long, short)]
     yes: bool,
     /// Give each server its own command back

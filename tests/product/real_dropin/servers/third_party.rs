@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Server, account};
-use crate::harness::outside::{installed, npm_program};
+use crate::harness::outside::{chromium, installed, npm_program};
 use crate::harness::stand_in::{StandIn, json_response, response};
 
 fn web_site() -> StandIn {
