@@ -90,6 +90,7 @@ pub fn outcomes(sheet: &mut Sheet, receipt: &Value) {
             sheet.gap().diff(diff).gap();
         }
         let (tone, sign) = match string(&result["outcome"]) {
+            "FAILED" if action == "update" => (Tone::Warning, NOTED),
             "FAILED" | "IDENTITY_UNCERTAIN" | "DEADLINE_EXPIRED" => continue,
             "DRIFTED" | "NEEDS_LOGIN" | "UPDATE_AVAILABLE" => (Tone::Warning, NOTED),
             _ => (Tone::Good, DONE),
@@ -134,6 +135,7 @@ fn outcome(action: &str, result: &Value) -> String {
         (_, "UPDATED") => format!("is updated from {installed} to {newest}"),
         (_, "UPDATE_AVAILABLE") => format!("can be updated from {installed} to {newest}"),
         ("update", "UNCHANGED") => format!("is up to date, at {installed}"),
+        ("update", "FAILED") => format!("stays at {installed}"),
         ("set", "UNCHANGED") => "had that value already".into(),
         ("diff" | "pin", "UNCHANGED") => "offers what was pinned".into(),
         (_, "OBSERVED") => format!("is {}", words(&result["after"])),
