@@ -48,6 +48,7 @@ mod stderr;
 mod stream;
 mod supervisor;
 mod telemetry;
+mod unguessable;
 mod visible;
 
 use std::process::ExitCode;

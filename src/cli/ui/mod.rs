@@ -27,6 +27,7 @@ use crate::process::signals::Signals;
 use crate::receipt::Answer;
 use crate::state_dir::StateDir;
 use crate::telemetry::{self, Transport};
+use crate::unguessable::unguessable;
 
 #[derive(clap::Args)]
 pub struct Ui {
@@ -48,7 +49,7 @@ impl Ui {
             Some(path) => token::read_or_make(
                 &std::path::absolute(path).map_err(|error| Fault::io("find", path, error))?,
             )?,
-            None => token::random(),
+            None => unguessable(),
         };
         let mut signals = Signals::listen();
         let (listener, address) = listener::open((Ipv4Addr::LOCALHOST, self.port.unwrap_or(0)).into())?;

@@ -18,6 +18,7 @@ use url::{Host, Url};
 use super::discovery::Discovered;
 use crate::fault::{Code, Result};
 use crate::stderr::log;
+use crate::unguessable::unguessable;
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// The redirect URI of a user who has chosen none. Port 0 stands for any free one.
@@ -129,9 +130,4 @@ impl Browser {
             log("That is not the answer to this login; still waiting.");
         }
     }
-}
-
-/// 244 random bits, in characters that PKCE allows.
-fn unguessable() -> String {
-    [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string()).concat()
 }
