@@ -132,9 +132,12 @@ impl ServerLog {
             redacted.push('\n');
         }
         let mark = log_time::mark(SystemTime::now());
-        let new_mark = if mark == self.mark { "" } else { &mark };
-        self.file.append([new_mark, &redacted].concat().as_bytes());
-        self.mark = mark;
+        if mark == self.mark {
+            self.file.append(redacted.as_bytes());
+        } else {
+            self.file.append([mark.as_str(), &redacted].concat().as_bytes());
+            self.mark = mark;
+        }
         self.remember(&redacted);
         self.explain(redacted.as_bytes());
     }

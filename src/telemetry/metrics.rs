@@ -46,10 +46,9 @@ impl Scope<'_> {
     }
 
     fn lists(&self, id: &ServerId, name: &str) -> bool {
-        let name = json::text(name);
         let mut items =
             self.catalog.entry(id).into_iter().flat_map(|entry| entry.tools.iter().chain(&entry.prompts));
-        items.any(|item| json::is_same(&item.own_name, &name))
+        items.any(|item| json::string(&item.own_name).is_some_and(|own| own == name))
     }
 
     fn has_call(&self, call: &Kind) -> bool {

@@ -49,21 +49,25 @@ struct Listed<'a> {
 }
 
 impl Filter {
-    fn matches(&self, kind: &Kind) -> bool {
-        let is_chosen = |choice: &str, value: Option<&str>| choice.is_empty() || value == Some(choice);
-        let texts = [kind.name.as_ref(), Some(&kind.method), Some(&kind.outcome), kind.project.as_ref()];
-        let has_text = |text: &String| text.to_lowercase().contains(&self.text.trim().to_lowercase());
-        is_chosen(&self.tool, kind.server.as_ref().map(ServerId::as_str))
-            && is_chosen(&self.client, kind.client.as_deref())
-            && (!self.failed || kind.has_failed())
-            && (self.text.is_empty() || texts.into_iter().flatten().any(has_text))
+    fn matcher(&self) -> impl Fn(&Kind) -> bool {
+        let wanted = self.text.trim().to_lowercase();
+        move |kind| {
+            let is_chosen = |choice: &str, value: Option<&str>| choice.is_empty() || value == Some(choice);
+            let texts = [kind.name.as_ref(), Some(&kind.method), Some(&kind.outcome), kind.project.as_ref()];
+            let has_text = |text: &String| text.to_lowercase().contains(&wanted);
+            is_chosen(&self.tool, kind.server.as_ref().map(ServerId::as_str))
+                && is_chosen(&self.client, kind.client.as_deref())
+                && (!self.failed || kind.has_failed())
+                && (wanted.is_empty() || texts.into_iter().flatten().any(has_text))
+        }
     }
 }
 
 pub fn select<'a>(traffic: &'a Traffic, filter: &Filter) -> Selection<'a> {
     let oldest = SystemTime::now() - Duration::from_secs(filter.seconds.into());
+    let matches = filter.matcher();
     let mut calls =
-        Vec::from_iter(traffic.calls().filter(|call| call.ended >= oldest && filter.matches(&call.kind)));
+        Vec::from_iter(traffic.calls().filter(|call| call.ended >= oldest && matches(&call.kind)));
     // Of the calls of one millisecond, the one that was logged last comes first.
     calls.reverse();
     calls.sort_by_key(|call| Reverse(call.ended));
