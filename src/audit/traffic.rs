@@ -12,7 +12,7 @@ use crate::log_tail::Tail;
 use crate::server_id::ServerId;
 use crate::state_dir::StateDir;
 
-pub const WINDOW: Duration = Duration::from_secs(24 * 60 * 60);
+const WINDOW: Duration = Duration::from_secs(24 * 60 * 60);
 /// The most calls that are remembered. The log itself holds fewer.
 const MAX_CALLS: usize = 200_000;
 

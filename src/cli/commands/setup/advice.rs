@@ -2,26 +2,24 @@
 
 use super::results::{Outcome, SetupResult};
 
+const DRY_RUN: &str = "Nothing was changed, because of `--dry-run`.";
 const LAZY: &str = "A server now starts at its first call, not when its client starts. If one must run from \
     the start, to index or to listen, add `--eager` after its `run`.";
 
-/// Sentences that each stand alone.
-pub fn advice(results: &[SetupResult], is_undo: bool) -> Vec<&'static str> {
+pub fn advice(results: &[SetupResult], is_undo: bool) -> String {
     let any = |outcome| results.iter().any(|result| result.outcome == outcome);
     if results.iter().any(SetupResult::is_pending) {
-        let lazy = any(Outcome::WouldPrefix).then_some(LAZY);
-        lazy.into_iter().chain(["Nothing was changed, because of `--dry-run`."]).collect()
+        if any(Outcome::WouldPrefix) { format!("{LAZY} {DRY_RUN}") } else { DRY_RUN.into() }
     } else if any(Outcome::Prefixed) {
-        vec![
+        format!(
             "Restart your clients. `chatloop-tools ps` then shows their servers, and `chatloop-tools setup \
-             --undo` takes `run` away again.",
-            LAZY,
-        ]
+             --undo` takes `run` away again. {LAZY}"
+        )
     } else if any(Outcome::Restored) || any(Outcome::Uninstalled) {
-        vec!["Restart your clients."]
+        "Restart your clients.".into()
     } else if results.is_empty() && !is_undo {
-        vec!["No MCP servers were found. If a client has some in another file, name that file."]
+        "No MCP servers were found. If a client has some in another file, name that file.".into()
     } else {
-        vec!["Nothing was changed."]
+        "Nothing was changed.".into()
     }
 }

@@ -65,7 +65,7 @@ impl Setup {
         if may_ask && !self.undo && format::is_for_person() {
             offer_text(&state);
         }
-        let advice = advice::advice(&results, self.undo).join(" ");
+        let advice = advice::advice(&results, self.undo);
         Ok(receipt.with_rows(results).advising(&advice))
     }
 
