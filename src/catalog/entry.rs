@@ -1,18 +1,17 @@
 //! What one server contributes to the lists of a client with a given profile.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::apps::{Visibility, view_uris};
+use super::item::{self, Item, written_name};
 use super::listing::{Items, Listing, Resources, ServerInfo};
 use super::names;
 use super::strict::{self, Kind};
 use crate::config::entry::{Entry, Share, Span, Start};
 use crate::config::prefix;
 use crate::config::profile::{Profile, Verdict};
-use crate::mcp::json::{self, Object};
+use crate::mcp::json;
 use crate::mcp::splice::Splice;
 use crate::mcp::task;
 use crate::server_id::ServerId;
@@ -28,28 +27,6 @@ pub enum Naming {
     Merged,
     /// As the catalog's one server has them.
     Own,
-}
-
-/// One tool or prompt of a server.
-pub struct Item {
-    pub listed_name: String,
-    /// The server's own name for the item, as JSON.
-    pub own_name: Arc<str>,
-    /// The definition as clients see it, with the listed name.
-    pub definition: String,
-    /// Whether the user must confirm each use.
-    pub needs_confirmation: bool,
-    /// Whether the tool runs only as a task.
-    pub requires_task: bool,
-    pub has_view: bool,
-    pub visibility: Visibility,
-}
-
-impl Item {
-    /// The definition under the server's own name.
-    pub fn with_own_name(&self) -> String {
-        Splice::new(&self.definition).replace(written_name(&self.definition), &*self.own_name).finish()
-    }
 }
 
 pub struct CatalogEntry {
@@ -79,6 +56,8 @@ pub struct CatalogEntry {
     pub withheld: Vec<String>,
     /// How many items the server has added while it ran, which are not listed until they are pinned.
     pub unpinned: usize,
+    /// The keys of the profile's `tools` that name a tool of this server.
+    pub(super) overridden: Vec<String>,
 }
 
 impl CatalogEntry {
@@ -140,6 +119,7 @@ impl CatalogEntry {
             resources: Resources::default(),
             withheld: Vec::new(),
             unpinned: 0,
+            overridden: Vec::new(),
         }
     }
 
@@ -152,16 +132,19 @@ impl CatalogEntry {
         self.call_timeout < Span::NEVER.0
     }
 
-    /// A rule that names an item as the merged gateway lists it holds under either naming.
-    pub fn judge(&self, profile: &Profile, own: &str, merged: &str) -> Verdict {
-        if !profile.restricts() {
-            return Verdict::Allow;
-        }
+    /// Every name by which a profile may mean the item that the merged gateway lists as `merged`. So a profile that is
+    /// written for that gateway holds under either naming.
+    fn spellings(&self, own: &str, merged: &str) -> [String; 5] {
         let [in_full, by_id] =
             [&self.prefix, &prefix::default_for(&self.id)].map(|prefix| names::join(prefix, own));
         let unshortened = names::assign(&self.prefix, &[own], prefix::MAX_NAME_LEN).concat();
         let listed = if self.naming == Naming::Own { own } else { merged };
-        profile.judge(&[listed, merged, &unshortened, &in_full, &by_id])
+        [listed.into(), merged.into(), unshortened, in_full, by_id]
+    }
+
+    /// For what is no tool of the server, and so cannot be renamed.
+    pub fn judge(&self, profile: &Profile, own: &str, merged: &str) -> Verdict {
+        if profile.restricts() { profile.judge(&self.spellings(own, merged), None) } else { Verdict::Allow }
     }
 
     fn items(&mut self, kind: Kind, definitions: &Items, is_sealed: bool, profile: &Profile) -> Vec<Item> {
@@ -185,38 +168,59 @@ impl CatalogEntry {
         }
         let own_names: Vec<_> = distinct.iter().map(|(.., name)| name.as_ref()).collect();
         let merged_names = names::assign(&self.prefix, &own_names, profile.max_name());
-        let rename = |((definition, written, name), merged_name): (&(&Cow<str>, &str, Cow<str>), String)| {
-            let verdict =
-                Some(self.judge(profile, name, &merged_name)).filter(|&verdict| verdict != Verdict::Deny)?;
-            let mut splice = Splice::new(definition);
-            let listed_name = match self.naming {
-                Naming::Own => name.to_string(),
-                Naming::Merged => {
-                    splice.replace(written, json::text(&merged_name));
-                    merged_name
-                }
-            };
-            let support = task::support(definition);
-            // The gateway declares tasks for all its servers, so a client would ask this one for a task too.
-            if let Some(support) = support.filter(|_| !self.has_tasks) {
-                splice.replace(support, task::FORBIDDEN);
-            }
-            let definition = splice.finish();
-            Some(Item {
-                listed_name,
-                own_name: (*written).into(),
-                has_view: !view_uris(&definition).is_empty(),
-                visibility: Visibility::of(&definition),
-                requires_task: self.has_tasks && support == Some(task::REQUIRED),
-                definition,
-                needs_confirmation: verdict == Verdict::Ask,
-            })
-        };
-        distinct.iter().zip(merged_names).filter_map(rename).collect()
+        let mut items = Vec::new();
+        for ((definition, written, own), merged) in distinct.iter().zip(merged_names) {
+            items.extend(self.item(kind, profile, (definition, written), (own, merged)));
+        }
+        items
     }
-}
 
-/// The name in a definition, as JSON and as a slice of `definition`.
-fn written_name(definition: &str) -> &str {
-    Object::parse(definition).and_then(|object| object.get("name")).unwrap_or(r#""""#)
+    /// `None` if the profile leaves the item out. `written` is the slice of the definition that holds the `own` name.
+    fn item(
+        &mut self,
+        kind: Kind,
+        profile: &Profile,
+        (definition, written): (&str, &str),
+        (own, merged): (&str, String),
+    ) -> Option<Item> {
+        let is_tool = matches!(kind, Kind::Tool);
+        let spellings =
+            (profile.restricts() || !profile.tools.is_empty()).then(|| self.spellings(own, &merged));
+        let key = spellings.iter().flatten().find(|name| is_tool && profile.tools.contains_key(*name));
+        let change = key.map(|key| &profile.tools[key]);
+        self.overridden.extend(key.cloned());
+        let new_name = change.and_then(|change| Some(&change.name.as_ref()?.0));
+        let verdict = spellings.map_or(Verdict::Allow, |names| profile.judge(&names, new_name));
+        if verdict == Verdict::Deny || is_tool && profile.read_only && !item::is_read_only(definition) {
+            return None;
+        }
+        let listed_name = match (new_name, self.naming) {
+            (Some(name), _) => names::assign("", &[name], profile.max_name()).concat(),
+            (None, Naming::Own) => own.into(),
+            (None, Naming::Merged) => merged,
+        };
+        let mut splice = Splice::new(definition);
+        if listed_name != own {
+            splice.replace(written, json::text(&listed_name));
+        }
+        let support = task::support(definition);
+        // The gateway declares tasks for all its servers, so a client would ask this one for a task too.
+        if let Some(support) = support.filter(|_| !self.has_tasks) {
+            splice.replace(support, task::FORBIDDEN);
+        }
+        let mut definition = splice.finish();
+        if let Some(description) = change.and_then(|change| change.description.as_ref()) {
+            definition = item::with_member(&definition, "description", Some(&json::text(description)));
+        }
+        Some(Item {
+            listed_name,
+            own_name: written.into(),
+            is_renamed: new_name.is_some(),
+            has_view: !view_uris(&definition).is_empty(),
+            visibility: Visibility::of(&definition),
+            requires_task: self.has_tasks && support == Some(task::REQUIRED),
+            definition,
+            needs_confirmation: verdict == Verdict::Ask,
+        })
+    }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::entry::{CatalogEntry, Item};
+use super::entry::CatalogEntry;
+use super::item::Item;
 use crate::fault::{Code, Fault};
 use crate::server_id::ServerId;
 
@@ -58,9 +59,14 @@ impl Index {
 
     pub(super) fn clash(&self, name: &str) -> Option<Fault> {
         let [first, second] = self.rivals(name)?;
+        let is_renamed = self.claims[name].iter().any(|(entry, at)| (self.items)(entry)[*at].is_renamed);
         Some(Code::NameClash.fault(
             format!("{first} and {second} both offer the name `{name}`, so neither is listed under it"),
-            "Give one of them another `prefix`.",
+            if is_renamed {
+                "Choose another `name` in the profile."
+            } else {
+                "Give one of them another `prefix`."
+            },
         ))
     }
 }

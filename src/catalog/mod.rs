@@ -6,6 +6,7 @@ pub mod apps;
 pub mod drift;
 pub mod entry;
 mod index;
+pub mod item;
 pub mod listing;
 pub mod loader;
 pub mod names;
@@ -21,8 +22,9 @@ mod variation;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use self::entry::{CatalogEntry, Item, Naming};
+use self::entry::{CatalogEntry, Naming};
 use self::index::Index;
+use self::item::Item;
 use self::ranking::Ranking;
 use crate::config::prefix;
 use crate::config::profile::{self, Profile};
@@ -166,6 +168,18 @@ impl Catalog {
             Fault { message: format!("{id} offers more than was pinned ({how})"), ..Fault::drifted(id, "") }
         });
         self.clash_of(id).into_iter().chain(entry.withheld.iter().map(withheld)).chain(unpinned).collect()
+    }
+
+    /// Fails if an entry of the profile's `tools` names no tool, or gives a name that another tool has too.
+    pub fn check_overrides(&self) -> Result<()> {
+        let profile = self.profile.as_ref().as_ref().map_err(Fault::clone)?;
+        let names_none = |key: &&String| !self.entries().any(|entry| entry.overridden.contains(key));
+        if let Some(key) = profile.tools.keys().find(names_none) {
+            let hint = "`chatloop-tools tools` shows the names. Use one of those, or remove that table.";
+            return Err(Code::InvalidConfig.fault(format!("`[tools.{key}]` names no tool"), hint));
+        }
+        let mut renamed = self.entries().flat_map(|entry| &entry.tools).filter(|tool| tool.is_renamed);
+        renamed.find_map(|tool| self.tools.clash(&tool.listed_name)).map_or(Ok(()), Err)
     }
 
     /// The clash over the first name that server `id` shares with another server.

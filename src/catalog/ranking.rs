@@ -4,7 +4,8 @@ use bm25::{Embedder, EmbedderBuilder, Scorer, Tokenizer};
 use rust_stemmers::{Algorithm, Stemmer};
 use serde_json::Value;
 
-use super::entry::{CatalogEntry, Item};
+use super::entry::CatalogEntry;
+use super::item::Item;
 
 /// A word in a tool's name counts this many times as much as a word in its description.
 const NAME_WEIGHT: usize = 3;
@@ -53,7 +54,8 @@ fn document(entry: &CatalogEntry, item: &Item) -> String {
         .flat_map(|all| all.keys().map(String::as_str));
     let texts = [&tool["title"], &tool["description"]].into_iter().filter_map(Value::as_str).map(beginning);
     let names = [&*item.own_name; NAME_WEIGHT].into_iter().chain([entry.id.as_str()]);
-    names.chain(texts).chain(parameters).collect::<Vec<_>>().join(" ")
+    let new_names = [item.listed_name.as_str(); NAME_WEIGHT].into_iter().filter(|_| item.is_renamed);
+    names.chain(new_names).chain(texts).chain(parameters).collect::<Vec<_>>().join(" ")
 }
 
 impl Ranking {

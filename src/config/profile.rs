@@ -1,6 +1,6 @@
 //! Profiles: the rules for what one kind of client may list and call.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,7 +13,8 @@ use crate::server_id::ServerId;
 /// Leaves room for a few letters beside the hash of a shortened name.
 const MIN_NAME: usize = 16;
 
-/// Under a profile with `search`, the one tool through which a client calls all others.
+/// The tools of a profile with `search`. A client calls all other tools through the last.
+pub const SEARCH_TOOLS: &str = "search_tools";
 pub const CALL_TOOL: &str = "call_tool";
 
 /// A profile's name follows the same rules as a server's id.
@@ -38,6 +39,8 @@ pub struct Profile {
     deny: Vec<String>,
     /// The names for which the user confirms each call.
     ask: Vec<String>,
+    /// Whether only the tools that declare `readOnlyHint` are offered.
+    pub read_only: bool,
     /// The ids of tools of which nothing is offered. `install` and `import` maintain this list.
     pub hide: BTreeSet<ServerId>,
     /// Whether only `search_tools` and `call_tool` are listed.
@@ -46,6 +49,35 @@ pub struct Profile {
     pub result_format: ResultFormat,
     /// The longest name that the client takes.
     max_name: Option<MaxName>,
+    /// What is listed in place of a tool's name and description, by the name that the tool would have.
+    pub tools: BTreeMap<String, ToolOverride>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolOverride {
+    /// The whole listed name, to which no prefix is added.
+    pub name: Option<NewName>,
+    pub description: Option<String>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(extend("pattern" = "^[A-Za-z0-9_-]+$", "maxLength" = prefix::MAX_NAME_LEN))]
+pub struct NewName(pub String);
+
+impl TryFrom<String> for NewName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if [SEARCH_TOOLS, CALL_TOOL].contains(&name.as_str()) {
+            Err(format!("`{name}` is the name of one of the gateway's own tools"))
+        } else if (1..=prefix::MAX_NAME_LEN).contains(&name.len()) && name.chars().all(prefix::is_legal) {
+            Ok(Self(name))
+        } else {
+            Err(format!("a tool's name is up to {} letters, digits, `_` and `-`", prefix::MAX_NAME_LEN))
+        }
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -74,23 +106,24 @@ impl Profile {
         self.max_name.map_or(prefix::MAX_NAME_LEN, |max| max.0)
     }
 
-    /// Whether the profile has any `allow`, `deny` or `ask` rule, which a client could try to get around.
+    /// Whether the profile has any rule that a client could try to get around.
     pub fn restricts(&self) -> bool {
-        self.allow.is_some() || !self.deny.is_empty() || !self.ask.is_empty()
+        self.allow.is_some() || !self.deny.is_empty() || !self.ask.is_empty() || self.read_only
     }
 
-    /// Judges one item, given all of its `names`. A rule applies if it matches any of them, so that shortening a name
-    /// does not exempt the item from the rule.
-    pub fn judge(&self, names: &[&str]) -> Verdict {
-        let matches = |globs: &[String]| {
-            globs
-                .iter()
-                .map(|glob| WildMatch::new(glob))
-                .any(|glob| names.iter().any(|name| glob.matches(name)))
-        };
-        if matches(&self.deny) || self.allow.as_deref().is_some_and(|allow| !matches(allow)) {
+    /// Judges one item, given all of its `names`. A rule applies if it matches any of them, so that shortening or
+    /// renaming does not exempt the item from the rule. Only `allow` must spell a `new_name` out, or else a new name
+    /// could bring the item under a glob that is meant for others.
+    pub fn judge(&self, names: &[String], new_name: Option<&String>) -> Verdict {
+        let matches =
+            |globs: &[String], name: &String| globs.iter().any(|glob| WildMatch::new(glob).matches(name));
+        let applies = |globs: &[String]| names.iter().chain(new_name).any(|name| matches(globs, name));
+        let is_allowed = self.allow.as_deref().is_none_or(|allow| {
+            names.iter().any(|name| matches(allow, name)) || new_name.is_some_and(|name| allow.contains(name))
+        });
+        if !is_allowed || applies(&self.deny) {
             Verdict::Deny
-        } else if matches(&self.ask) {
+        } else if applies(&self.ask) {
             Verdict::Ask
         } else {
             Verdict::Allow

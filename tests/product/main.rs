@@ -30,6 +30,7 @@ mod login_quirks;
 mod mcp_registry;
 mod only;
 mod orphans;
+mod overrides;
 mod page;
 mod peers;
 mod pinning;

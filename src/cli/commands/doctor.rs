@@ -1,7 +1,7 @@
 //! `doctor`: reports what is ready or missing, each problem with its fix. The command starts nothing.
 
 use super::setup;
-use crate::catalog::entry::Item;
+use crate::catalog::item::Item;
 use crate::catalog::{Catalog, loader, names};
 use crate::cli::diagnosis::{Check, Diagnosis};
 use crate::cli::sandbox_checks;
@@ -40,8 +40,11 @@ async fn check_all(state: &StateDir) -> Vec<Check> {
     checks.extend(store::misnamed(state).into_iter().map(|fault| Check::new("registry", Err(fault))));
     checks.extend(secret_store::list(state).err().map(|fault| Check::new("secrets", Err(fault))));
     for name in store::profile_names(state) {
-        let outcome = store::load_profile(state, &name).map(|_| "can be read".into());
-        checks.push(Check::new(format!("profile:{name}"), outcome));
+        let outcome = store::load_profile(state, &name).and_then(|profile| match profile.tools.is_empty() {
+            true => Ok(()),
+            false => loader::load_under(state, profile, None).check_overrides(),
+        });
+        checks.push(Check::new(format!("profile:{name}"), outcome.map(|()| "can be read".into())));
     }
     let catalog = loader::load(state);
     let caller = Caller::this_process();

@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 
 use crate::catalog::Catalog;
-pub use crate::config::profile::CALL_TOOL;
+pub use crate::config::profile::{CALL_TOOL, SEARCH_TOOLS};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json::{self, Object};
 use crate::mcp::message::Request;
 use crate::mcp::splice::Splice;
 
-pub const SEARCH_TOOLS: &str = "search_tools";
 const DEFAULT_LIMIT: usize = 5;
 const MAX_LIMIT: usize = 50;
 

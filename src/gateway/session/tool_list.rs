@@ -10,7 +10,8 @@ use super::audience::Audience;
 use super::{instructions, search};
 use crate::catalog::Catalog;
 use crate::catalog::apps::Visibility;
-use crate::catalog::entry::{CatalogEntry, Item};
+use crate::catalog::entry::CatalogEntry;
+use crate::catalog::item::Item;
 use crate::mcp::json;
 
 /// `fit` makes a definition of a server ready for the client.

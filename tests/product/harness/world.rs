@@ -257,6 +257,12 @@ impl World {
         self.client_of(Era::Handshake)
     }
 
+    /// A client of a gateway that has this profile.
+    pub fn client_under(&self, profile: &str, era: Era) -> Client {
+        self.store("profiles/p.toml", profile);
+        Client::spawn(self.command(&["mcp", "--profile", "p"])).introduced(era, json!({}))
+    }
+
     pub fn client_of(&self, era: Era) -> Client {
         self.client_with(era, json!({}))
     }
