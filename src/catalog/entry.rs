@@ -128,6 +128,10 @@ impl CatalogEntry {
         self.tools.iter().any(|tool| json::is_same(&tool.own_name, own_name))
     }
 
+    pub fn instructions(&self) -> Option<&str> {
+        self.info.as_ref()?.instructions.as_deref()
+    }
+
     pub fn can_time_out(&self) -> bool {
         self.call_timeout < Span::NEVER.0
     }

@@ -16,6 +16,7 @@ pub mod snapshot;
 pub mod sources;
 mod stamp;
 mod strict;
+pub mod synopsis;
 mod uri;
 mod variation;
 
@@ -27,7 +28,7 @@ use self::index::Index;
 use self::item::Item;
 use self::ranking::Ranking;
 use crate::config::prefix;
-use crate::config::profile::{self, Profile};
+use crate::config::profile::{self, Detail, Profile};
 use crate::fault::{Code, Fault, Result};
 use crate::mcp::json;
 use crate::mcp::origin::ResultFormat;
@@ -107,13 +108,14 @@ impl Catalog {
         self.profile.as_ref().as_ref().map_or(ResultFormat::default(), |profile| profile.result_format)
     }
 
-    pub fn uses_tool_search(&self) -> bool {
-        self.profile.as_ref().as_ref().is_ok_and(|profile| profile.search)
+    /// `None` if the tools are listed and not searched.
+    pub fn search_detail(&self) -> Option<Detail> {
+        self.profile.as_ref().as_ref().ok()?.search()
     }
 
     /// The name that a client sees called in place of each tool's own, if there is one.
     pub fn called_as(&self) -> Option<&'static str> {
-        self.uses_tool_search().then_some(profile::CALL_TOOL)
+        self.search_detail().map(|_| profile::CALL_TOOL)
     }
 
     /// The tools for the model that match, best first.

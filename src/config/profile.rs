@@ -15,6 +15,7 @@ const MIN_NAME: usize = 16;
 
 /// The tools of a profile with `search`. A client calls all other tools through the last.
 pub const SEARCH_TOOLS: &str = "search_tools";
+pub const DESCRIBE_TOOL: &str = "describe_tool";
 pub const CALL_TOOL: &str = "call_tool";
 
 /// A profile's name follows the same rules as a server's id.
@@ -25,6 +26,17 @@ pub enum Verdict {
     Allow,
     Ask,
     Deny,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Detail {
+    /// The whole definition.
+    #[default]
+    Full,
+    /// One line. `describe_tool` gives the definition, and the instructions of the tool's server.
+    Brief,
 }
 
 /// The view of the tools that one kind of client gets: `profiles/<name>.toml`. Globs match listed names.
@@ -43,8 +55,10 @@ pub struct Profile {
     pub read_only: bool,
     /// The ids of tools of which nothing is offered. `install` and `import` maintain this list.
     pub hide: BTreeSet<ServerId>,
-    /// Whether only `search_tools` and `call_tool` are listed.
-    pub search: bool,
+    /// Whether `search_tools` and `call_tool` are listed in place of all other tools.
+    search: bool,
+    /// What a search tells of each match. It has no effect without `search`.
+    search_detail: Detail,
     /// What the text of a result of the terminal or the Claude engine holds.
     pub result_format: ResultFormat,
     /// The longest name that the client takes.
@@ -70,7 +84,7 @@ impl TryFrom<String> for NewName {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        if [SEARCH_TOOLS, CALL_TOOL].contains(&name.as_str()) {
+        if [SEARCH_TOOLS, DESCRIBE_TOOL, CALL_TOOL].contains(&name.as_str()) {
             Err(format!("`{name}` is the name of one of the gateway's own tools"))
         } else if (1..=prefix::MAX_NAME_LEN).contains(&name.len()) && name.chars().all(prefix::is_legal) {
             Ok(Self(name))
@@ -104,6 +118,11 @@ impl Profile {
 
     pub fn max_name(&self) -> usize {
         self.max_name.map_or(prefix::MAX_NAME_LEN, |max| max.0)
+    }
+
+    /// `None` if the tools are listed and not searched.
+    pub fn search(&self) -> Option<Detail> {
+        self.search.then_some(self.search_detail)
     }
 
     /// Whether the profile has any rule that a client could try to get around.

@@ -92,7 +92,7 @@ impl SharedState {
 
 /// Builds the search index in the background, so that the first search does not wait for it.
 fn prepare_search(catalog: &Arc<Catalog>) {
-    if catalog.uses_tool_search() {
+    if catalog.search_detail().is_some() {
         let catalog = catalog.clone();
         tokio::task::spawn_blocking(move || drop(catalog.search("")));
     }

@@ -76,8 +76,16 @@ pub fn fault_in_words(fault: &Fault) -> String {
 
 /// A fault as the members of a tool's result. Unlike a JSON-RPC error, a result is shown to the model.
 pub fn fault_as_result(fault: &Fault) -> String {
-    let content = json!([{"type": "text", "text": fault.code}, {"type": "text", "text": fault.to_string()}]);
-    format!(r#""content":{content},"isError":true"#)
+    format!(r#"{},"isError":true"#, text_content(&[&fault.code.to_string(), &fault.to_string()]))
+}
+
+/// The member `content` of a tool's result, with a block for each text.
+pub fn text_content(texts: &[&str]) -> String {
+    format!(r#""content":[{}]"#, Vec::from_iter(texts.iter().map(|text| text_block(text))).join(","))
+}
+
+pub fn text_block(text: &str) -> String {
+    json!({"type": "text", "text": text}).to_string()
 }
 
 /// The result of `roots/list` for a client that works in `folder`.

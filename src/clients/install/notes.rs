@@ -24,7 +24,7 @@ pub fn on_tool_count(
     offered: &[&Arc<CatalogEntry>],
 ) -> Vec<String> {
     let count = offered.iter().map(|listed| listed.tools.len()).sum::<usize>();
-    let exceeded = client.max_tools().filter(|&max| count > max && !profile.search);
+    let exceeded = client.max_tools().filter(|&max| count > max && profile.search().is_none());
     let file = file.display();
     let note =
         |max| format!("{count} tools are more than the {max} of {client}. Put `search = true` in {file}.");

@@ -128,12 +128,6 @@ impl CatalogView {
         self.resources.link(server, uri)
     }
 
-    /// The definitions of the tools that match `query`, best first.
-    pub fn search(&self, query: &str, audience: Audience) -> impl Iterator<Item = Cow<'_, str>> {
-        let found = self.catalog.search(query).into_iter();
-        found.map(move |(server, item)| self.fit(server, item.definition.as_str().into(), audience))
-    }
-
     /// Answers `tools/list` or `prompts/list`.
     pub fn list(
         &self,
@@ -210,7 +204,12 @@ impl CatalogView {
     }
 
     /// A tool's definition as this client is to see it.
-    fn fit<'a>(&self, server: &CatalogEntry, definition: Cow<'a, str>, audience: Audience) -> Cow<'a, str> {
+    pub fn fit<'a>(
+        &self,
+        server: &CatalogEntry,
+        definition: Cow<'a, str>,
+        audience: Audience,
+    ) -> Cow<'a, str> {
         let uris = if server.has_views { view_uris(&definition) } else { Vec::new() };
         match self.resources.with_outward(&server.id, &definition, uris) {
             Cow::Owned(qualified) => audience.fit(server, qualified.into()),

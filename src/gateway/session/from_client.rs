@@ -15,10 +15,11 @@ use super::server_requests::{self, PendingRequest};
 use super::subscriptions::Subscriptions;
 use super::validation::{self, MAX_BATCH, Refusal, invalid, routing_key};
 use super::{
-    confirmation, input_rounds, instructions, introduction, parking, request_state, search, task_list,
+    confirmation, input_rounds, introduction, own_tools, parking, request_state, search, task_list,
     task_routing, translation,
 };
 use crate::audit::record::{Outcome, Record};
+use crate::config::profile::CALL_TOOL;
 use crate::control::frame::Kind;
 use crate::fault::{Code, Result};
 use crate::mcp::ambiguity;
@@ -231,45 +232,48 @@ impl<'a, O: Output> FromClient<'a, O> {
         if params.get("arguments").is_some_and(|arguments| !arguments.starts_with('{')) {
             return Err(invalid("`arguments` is no object"));
         }
-        let search_tool = self.cx.view.catalog().uses_tool_search().then(|| params.string("name")).flatten();
-        let served = match search_tool.as_deref() {
-            Some(search::SEARCH_TOOLS) => self.search_tools(incoming),
-            Some(search::CALL_TOOL) => self.call_found_tool(incoming),
-            _ => return self.call_tool(incoming),
-        };
-        // The mistake is the model's, and a model is shown a failed result but not a JSON-RPC error.
-        if let Err(fault) = served {
-            let arguments = params.object("arguments").filter(|arguments| arguments.get("name").is_some());
-            let named = arguments.as_ref().unwrap_or(params);
-            self.audit(incoming.request, Method::CallTool, named, Outcome::Failed(fault.code));
-            self.cx.client.fail_tool_call(self.cx.out, incoming.request.id, incoming.era, &fault);
+        let catalog = self.cx.view.catalog();
+        match catalog.search_detail().and_then(|_| params.string("name")).as_deref() {
+            Some(CALL_TOOL) => {
+                if let Err(fault) = self.call_found_tool(incoming) {
+                    let arguments = params.object("arguments").filter(|it| it.get("name").is_some());
+                    self.end_own_call(incoming, arguments.as_ref().unwrap_or(params), Err(fault));
+                }
+                Ok(())
+            }
+            Some(name) if own_tools::is_for_search(catalog, name) => {
+                self.router().reload_catalog();
+                self.call_own_tool(incoming).map_or_else(|| self.call_tool(incoming), Ok)
+            }
+            _ => self.call_tool(incoming),
         }
-        Ok(())
     }
 
     fn call_tool(&mut self, incoming: &Incoming) -> Result<()> {
-        let params = &incoming.request.params;
-        match self.router().route_name(Method::CallTool, params) {
+        match self.router().route_name(Method::CallTool, &incoming.request.params) {
             Ok(target) => self.start_call(incoming, Method::CallTool, target),
-            Err(fault) => {
-                let (audience, name) = (self.audience(incoming), params.string("name").unwrap_or_default());
-                let members = instructions::result(self.cx.view.catalog(), audience, &name).ok_or(fault)?;
-                self.succeed(incoming, &members);
-                self.audit(incoming.request, Method::CallTool, params, Outcome::Ok);
-                Ok(())
-            }
+            Err(fault) => self.call_own_tool(incoming).ok_or(fault),
         }
     }
 
-    fn search_tools(&mut self, incoming: &Incoming) -> Result<()> {
-        let params = &incoming.request.params;
-        let (query, limit) = search::query(params)?;
-        self.router().reload_catalog();
-        let audience = self.audience(incoming);
-        let members = search::result(self.cx.view.search(&query, audience).take(limit));
-        self.succeed(incoming, &members);
-        self.audit(incoming.request, Method::CallTool, params, Outcome::Ok);
-        Ok(())
+    /// `None` if the request names no tool of the gateway.
+    fn call_own_tool(&mut self, incoming: &Incoming) -> Option<()> {
+        let (audience, params) = (self.audience(incoming), &incoming.request.params);
+        let members = own_tools::answer(&mut self.cx, audience, params)?;
+        self.end_own_call(incoming, params, members);
+        Some(())
+    }
+
+    /// A mistake is the model's, and a model is shown a failed result but not a JSON-RPC error.
+    fn end_own_call(&mut self, incoming: &Incoming, named: &Object, members: Result<String>) {
+        let outcome = members.as_ref().map_or_else(|fault| Outcome::Failed(fault.code), |_| Outcome::Ok);
+        self.audit(incoming.request, Method::CallTool, named, outcome);
+        match members {
+            Ok(members) => self.succeed(incoming, &members),
+            Err(fault) => {
+                self.cx.client.fail_tool_call(self.cx.out, incoming.request.id, incoming.era, &fault)
+            }
+        }
     }
 
     fn call_found_tool(&mut self, incoming: &Incoming) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Merges the servers' instructions.
+//! Merges the servers' instructions, unless `describe_tool` gives each server's with its tools.
 //!
 //! Some clients cut instructions at a length that is meant for one server. For those, the space is shared out evenly,
 //! and a server whose text does not fit gets a tool that has the whole text as its description and as its result.
@@ -9,7 +9,8 @@ use super::audience::Audience;
 use crate::catalog::entry::CatalogEntry;
 use crate::catalog::{Catalog, names};
 use crate::config::prefix;
-use crate::config::profile::Verdict;
+use crate::config::profile::{Detail, Verdict};
+use crate::mcp::compose;
 
 const SEPARATOR: &str = "\n\n";
 const TOOL: &str = "full_instructions";
@@ -37,6 +38,10 @@ pub fn merged(catalog: &Catalog, audience: Audience) -> String {
     Vec::from_iter(sections(catalog, audience).iter().map(write)).join(SEPARATOR)
 }
 
+pub fn of_server(server: &CatalogEntry) -> Option<String> {
+    Section::of(server).map(|section| section.heading() + section.text)
+}
+
 /// The definitions of the tools for the sections that are cut.
 pub fn tools(catalog: &Catalog, audience: Audience) -> impl Iterator<Item = String> {
     overflow(catalog, audience).map(|(name, text)| {
@@ -48,7 +53,7 @@ pub fn tools(catalog: &Catalog, audience: Audience) -> impl Iterator<Item = Stri
 /// The members of the result of the tool `name`, if that is one of the [`tools`].
 pub fn result(catalog: &Catalog, audience: Audience, name: &str) -> Option<String> {
     let (_, text) = overflow(catalog, audience).find(|(tool, _)| tool == name)?;
-    Some(format!(r#""content":{}"#, json!([{"type": "text", "text": text}])))
+    Some(compose::text_content(&[text]))
 }
 
 fn overflow(catalog: &Catalog, audience: Audience) -> impl Iterator<Item = (String, &str)> {
@@ -57,9 +62,11 @@ fn overflow(catalog: &Catalog, audience: Audience) -> impl Iterator<Item = (Stri
 }
 
 fn sections(catalog: &Catalog, audience: Audience) -> Vec<Section<'_>> {
-    let mut sections = Vec::from_iter(catalog.entries().filter_map(|server| {
-        Some(Section { server, text: server.info.as_ref()?.instructions.as_ref()?, share: None })
-    }));
+    let servers = catalog.entries().filter(|server| {
+        // `describe_tool` does not reach a server that has only prompts or resources.
+        catalog.search_detail() != Some(Detail::Brief) || server.tools.is_empty()
+    });
+    let mut sections = Vec::from_iter(servers.filter_map(|server| Section::of(server)));
     let Some(max) = audience.max_instructions.filter(|_| catalog.only().is_none()) else { return sections };
     let mut space = max.saturating_sub(SEPARATOR.len() * sections.len());
     let mut shortest_first =
@@ -72,7 +79,11 @@ fn sections(catalog: &Catalog, audience: Audience) -> Vec<Section<'_>> {
     sections
 }
 
-impl Section<'_> {
+impl<'a> Section<'a> {
+    fn of(server: &'a CatalogEntry) -> Option<Self> {
+        Some(Self { server, text: server.instructions()?, share: None })
+    }
+
     fn heading(&self) -> String {
         match (&self.server.id, self.server.prefix.as_str()) {
             (id, "") => format!("# {id}\n\n"),

@@ -20,6 +20,7 @@ mod instructions;
 mod introduction;
 mod known_tasks;
 mod output;
+mod own_tools;
 mod parking;
 mod replies;
 mod request;

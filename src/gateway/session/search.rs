@@ -1,28 +1,43 @@
-//! The two tools that are listed in place of all others under a profile's `search`.
+//! The tools that are listed in place of all others under a profile's `search`.
 
-use std::borrow::Cow;
+use std::collections::BTreeSet;
 
-use crate::catalog::Catalog;
-pub use crate::config::profile::{CALL_TOOL, SEARCH_TOOLS};
+use serde_json::json;
+
+use super::audience::Audience;
+use super::catalog_view::CatalogView;
+use super::instructions;
+use crate::catalog::entry::CatalogEntry;
+use crate::catalog::item::Item;
+use crate::catalog::{Catalog, synopsis};
+use crate::config::profile::{CALL_TOOL, DESCRIBE_TOOL, Detail, SEARCH_TOOLS};
 use crate::fault::{Code, Fault, Result};
-use crate::mcp::json::{self, Object};
+use crate::mcp::compose;
+use crate::mcp::json::Object;
 use crate::mcp::message::Request;
 use crate::mcp::splice::Splice;
 
 const DEFAULT_LIMIT: usize = 5;
 const MAX_LIMIT: usize = 50;
 
-/// The definitions of the two tools. The ids of the servers tell a model what there is to look for.
-pub fn definitions(catalog: &Catalog) -> [String; 2] {
+/// The ids of the servers tell a model what there is to look for.
+pub fn definitions(catalog: &Catalog, detail: Detail) -> Vec<String> {
     const MAX_NAMED: usize = 60;
     let servers = catalog.entries().filter(|server| catalog.tools.listed(server).next().is_some());
     let mut ids: Vec<_> = servers.map(|server| server.id.as_str()).collect();
     if ids.len() > MAX_NAMED {
         ids.splice(MAX_NAMED.., ["and more"]);
     }
-    let search = serde_json::json!({
+    let purpose = match detail {
+        Detail::Full => format!(", and get their definitions for {CALL_TOOL}"),
+        Detail::Brief => format!(
+            ". Each match is a line `name(parameters): purpose`. A parameter is a string unless it has a type, `?` marks \
+             an optional one, and `…` stands for what only {DESCRIBE_TOOL} tells"
+        ),
+    };
+    let search = json!({
         "name": SEARCH_TOOLS,
-        "description": format!("Find tools by keywords, and get their definitions for {CALL_TOOL}. There are tools of: {}.", ids.join(", ")),
+        "description": format!("Find tools by keywords{purpose}. There are tools of: {}.", ids.join(", ")),
         "inputSchema": {
             "type": "object",
             "properties": {
@@ -33,7 +48,13 @@ pub fn definitions(catalog: &Catalog) -> [String; 2] {
         },
         "annotations": {"readOnlyHint": true},
     });
-    let call = serde_json::json!({
+    let describe = json!({
+        "name": DESCRIBE_TOOL,
+        "description": "Get a tool's whole definition, and the instructions of its server.",
+        "inputSchema": {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]},
+        "annotations": {"readOnlyHint": true},
+    });
+    let call = json!({
         "name": CALL_TOOL,
         "description": format!("Call a tool that {SEARCH_TOOLS} has found."),
         "inputSchema": {
@@ -42,23 +63,51 @@ pub fn definitions(catalog: &Catalog) -> [String; 2] {
             "required": ["name"],
         },
     });
-    [search.to_string(), call.to_string()]
+    let tools = if detail == Detail::Brief { vec![search, describe, call] } else { vec![search, call] };
+    tools.iter().map(ToString::to_string).collect()
 }
 
-/// The query and the limit in the params of a call of `search_tools`.
-pub fn query<'a>(params: &Object<'a>) -> Result<(Cow<'a, str>, usize)> {
-    let arguments = params.object("arguments").unwrap_or_default();
+/// The members of the result of `search_tools`.
+pub fn search(view: &CatalogView, audience: Audience, arguments: &Object) -> Result<String> {
     let query = arguments.string("query").ok_or_else(|| {
         Code::InvalidArgument.fault("`query` is missing or is no string", "Say what the tool should do.")
     })?;
     let limit = arguments.get("limit").and_then(|limit| limit.parse().ok()).unwrap_or(DEFAULT_LIMIT);
-    Ok((query, limit.clamp(1, MAX_LIMIT)))
+    let mut found = view.catalog().search(&query);
+    found.truncate(limit.clamp(1, MAX_LIMIT));
+    if view.catalog().search_detail() == Some(Detail::Brief) {
+        return Ok(compose::text_content(&[&in_brief(&found)]));
+    }
+    let definitions =
+        found.iter().map(|(server, tool)| view.fit(server, tool.definition.as_str().into(), audience));
+    let found = format!(r#"{{"tools":[{}]}}"#, Vec::from_iter(definitions).join(","));
+    Ok(format!(r#"{},"structuredContent":{found}"#, compose::text_content(&[&found])))
 }
 
-/// The members of the result of `search_tools`.
-pub fn result<'a>(definitions: impl Iterator<Item = Cow<'a, str>>) -> String {
-    let found = format!(r#"{{"tools":[{}]}}"#, Vec::from_iter(definitions).join(","));
-    format!(r#""content":[{{"type":"text","text":{}}}],"structuredContent":{found}"#, json::text(&found))
+fn in_brief(found: &[(&CatalogEntry, &Item)]) -> String {
+    let mut lines = Vec::from_iter(found.iter().map(|(_, tool)| synopsis::of(&tool.definition)));
+    let instructed = found.iter().filter(|(server, _)| server.instructions().is_some());
+    let ids = Vec::from_iter(BTreeSet::from_iter(instructed.map(|(server, _)| server.id.as_str())));
+    if found.is_empty() {
+        lines.push("No tool matches. Try other words.".into());
+    } else if !ids.is_empty() {
+        lines.push(format!(
+            "Before the first call to {}, get its instructions from {DESCRIBE_TOOL}.",
+            ids.join(" or ")
+        ));
+    }
+    lines.join("\n")
+}
+
+/// The members of the result of `describe_tool`.
+pub fn describe(view: &CatalogView, audience: Audience, arguments: &Object) -> Result<String> {
+    let (catalog, name) = (view.catalog(), arguments.string("name").unwrap_or_default());
+    check_for_model(catalog, &name)?;
+    let missing = || point_to_search(catalog.explain_missing(&catalog.tools, &name));
+    let (server, tool) = catalog.tools.find(&name).ok_or_else(missing)?;
+    let definition = view.fit(server, tool.definition.as_str().into(), audience);
+    let instructions = instructions::of_server(server);
+    Ok(compose::text_content(&Vec::from_iter([&*definition].into_iter().chain(instructions.as_deref()))))
 }
 
 /// Rewrites a call of `call_tool` as the call that it describes.

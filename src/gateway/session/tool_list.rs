@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 
 use super::audience::Audience;
-use super::{instructions, search};
+use super::{own_tools, search};
 use crate::catalog::Catalog;
 use crate::catalog::apps::Visibility;
 use crate::catalog::entry::CatalogEntry;
@@ -25,15 +25,15 @@ pub fn items<'a>(
         true => Visibility::MODEL.apply(&definition).into(),
         false => definition,
     };
-    let searches = catalog.uses_tool_search();
+    let detail = catalog.search_detail();
     // A host finds a view in the definition of the tool that was called, and `call_tool` has none.
     let is_listed = |tool: &Item| match tool.visibility.model {
-        true => !searches || audience.has_apps && tool.has_view,
+        true => detail.is_none() || audience.has_apps && tool.has_view,
         false => audience.has_apps,
     };
     let mut list = Vec::new();
-    if searches {
-        list.extend(search::definitions(catalog).map(|definition| kept_from_views(definition.into())));
+    if let Some(detail) = detail {
+        list.extend(search::definitions(catalog, detail).into_iter().map(|it| kept_from_views(it.into())));
     }
     for server in catalog.entries() {
         for tool in catalog.tools.listed(server) {
@@ -53,6 +53,6 @@ pub fn items<'a>(
             }
         }
     }
-    list.extend(instructions::tools(catalog, audience).map(|definition| kept_from_views(definition.into())));
+    list.extend(own_tools::extra_definitions(catalog, audience).map(|it| kept_from_views(it.into())));
     list
 }
