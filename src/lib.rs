@@ -33,6 +33,7 @@ mod mcp;
 mod mcp_registry;
 mod os;
 mod package_runner;
+mod pattern;
 mod process;
 mod receipt;
 mod remote;

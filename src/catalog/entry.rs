@@ -80,7 +80,7 @@ impl CatalogEntry {
         }
         server.tools = server.items(Kind::Tool, &listing.tools, is_sealed, profile);
         server.prompts = server.items(Kind::Prompt, &listing.prompts, is_sealed, profile);
-        server.has_views = server.tools.iter().any(|tool| tool.has_view || !tool.visibility.model);
+        server.has_views = server.tools.iter().any(Item::feeds_view);
         let verdict = server.judge(profile, RESOURCES, &names::join(&server.prefix, RESOURCES));
         if verdict != Verdict::Deny {
             server.has_resources = listing.server.offers("resources");
@@ -216,7 +216,7 @@ impl CatalogEntry {
         if let Some(description) = change.and_then(|change| change.description.as_ref()) {
             definition = item::with_member(&definition, "description", Some(&json::text(description)));
         }
-        Some(Item {
+        let mut item = Item {
             listed_name,
             own_name: written.into(),
             is_renamed: new_name.is_some(),
@@ -225,6 +225,11 @@ impl CatalogEntry {
             requires_task: self.has_tasks && support == Some(task::REQUIRED),
             definition,
             needs_confirmation: verdict == Verdict::Ask,
-        })
+        };
+        // A result that is cut may lose its `structuredContent`, which an output schema promises.
+        if profile.max_result().is_some() && !item.feeds_view() {
+            item.definition = item::with_member(&item.definition, "outputSchema", None);
+        }
+        Some(item)
     }
 }

@@ -23,6 +23,11 @@ pub struct Item {
 }
 
 impl Item {
+    /// Whether the tool's results go to a view, which needs them whole.
+    pub fn feeds_view(&self) -> bool {
+        self.has_view || !self.visibility.model
+    }
+
     /// The definition under the server's own name.
     pub fn with_own_name(&self) -> String {
         Splice::new(&self.definition).replace(written_name(&self.definition), &*self.own_name).finish()

@@ -108,6 +108,10 @@ impl Catalog {
         self.profile.as_ref().as_ref().map_or(ResultFormat::default(), |profile| profile.result_format)
     }
 
+    pub fn max_result(&self) -> Option<usize> {
+        self.profile.as_ref().as_ref().ok()?.max_result()
+    }
+
     /// `None` if the tools are listed and not searched.
     pub fn search_detail(&self) -> Option<Detail> {
         self.profile.as_ref().as_ref().ok()?.search()

@@ -12,6 +12,8 @@ use crate::server_id::ServerId;
 
 /// Leaves room for a few letters beside the hash of a shortened name.
 const MIN_NAME: usize = 16;
+/// Leaves room for some of a result beside the note on what is left out.
+const MIN_RESULT: usize = 100;
 
 /// The tools of a profile with `search`. A client calls all other tools through the last.
 pub const SEARCH_TOOLS: &str = "search_tools";
@@ -61,6 +63,8 @@ pub struct Profile {
     search_detail: Detail,
     /// What the text of a result of the terminal or the Claude engine holds.
     pub result_format: ResultFormat,
+    /// The most characters of a tool's result that the client gets at once. `read_result` gives the rest.
+    max_result: Option<MaxResult>,
     /// The longest name that the client takes.
     max_name: Option<MaxName>,
     /// What is listed in place of a tool's name and description, by the name that the tool would have.
@@ -110,6 +114,20 @@ impl TryFrom<usize> for MaxName {
     }
 }
 
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "usize")]
+#[schemars(extend("minimum" = MIN_RESULT))]
+struct MaxResult(usize);
+
+impl TryFrom<usize> for MaxResult {
+    type Error = String;
+
+    fn try_from(len: usize) -> Result<Self, String> {
+        let problem = || format!("`max_result` is at least {MIN_RESULT}; without the key there is no limit");
+        (len >= MIN_RESULT).then_some(Self(len)).ok_or_else(problem)
+    }
+}
+
 impl Profile {
     /// A profile that allows everything, with names of at most `max_name` characters.
     pub fn with_max_name(max_name: usize) -> Self {
@@ -118,6 +136,10 @@ impl Profile {
 
     pub fn max_name(&self) -> usize {
         self.max_name.map_or(prefix::MAX_NAME_LEN, |max| max.0)
+    }
+
+    pub fn max_result(&self) -> Option<usize> {
+        self.max_result.map(|max| max.0)
     }
 
     /// `None` if the tools are listed and not searched.

@@ -375,6 +375,16 @@ impl<S: Sink> Output for Effects<'_, S> {
         self.backend.shared.audit.trace_ids()
     }
 
+    fn keep_result(&mut self, text: &str) -> String {
+        let id = random_id();
+        self.backend.shared.results.keep(&self.backend.caller.client, &id, text);
+        id
+    }
+
+    fn kept_result(&mut self, id: &str) -> Option<Arc<str>> {
+        self.backend.shared.results.get(&self.backend.caller.client, id)
+    }
+
     fn sign(&mut self, parts: &[&str]) -> String {
         self.backend.shared.sign(parts)
     }

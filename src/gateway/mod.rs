@@ -6,6 +6,7 @@
 mod attach;
 mod driver;
 pub mod http;
+mod kept_results;
 pub mod session;
 mod shared;
 pub mod stdio;

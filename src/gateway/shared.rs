@@ -1,9 +1,10 @@
-//! What the sessions of one gateway share: a catalog that follows the files, and the audit log.
+//! What the sessions of one gateway share: a catalog that follows the files, the audit log, and the kept results.
 
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Notify, watch};
 
+use super::kept_results::KeptResults;
 use super::updates;
 use crate::audit::{Audit, Tap};
 use crate::catalog::Catalog;
@@ -19,6 +20,7 @@ use crate::state_dir::StateDir;
 pub struct SharedState {
     pub state_dir: StateDir,
     pub(super) audit: Arc<Audit>,
+    pub(super) results: KeptResults,
     loaded: watch::Sender<Loaded>,
     /// Notified when a client has listed the tools.
     pub(super) listed: Arc<Notify>,
@@ -46,6 +48,7 @@ impl SharedState {
         let shared = Self {
             state_dir,
             audit,
+            results: KeptResults::default(),
             loaded: watch::Sender::new(loaded),
             listed: Arc::default(),
             signer: Arc::default(),

@@ -172,6 +172,14 @@ impl Output for Effects<'_> {
 
     fn audit(&mut self, _: Record) {}
 
+    fn keep_result(&mut self, _: &str) -> String {
+        unreachable!("no simulated profile has `max_result`")
+    }
+
+    fn kept_result(&mut self, _: &str) -> Option<Arc<str>> {
+        None
+    }
+
     fn sign(&mut self, _: &[&str]) -> String {
         unreachable!("no simulated server has tasks")
     }

@@ -32,6 +32,7 @@ mod only;
 mod orphans;
 mod overrides;
 mod page;
+mod paging;
 mod peers;
 mod pinning;
 mod plain;

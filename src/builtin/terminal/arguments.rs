@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 
 use super::driver::{Config, Driver};
 use super::launch::checked_directory;
-use super::pattern::Pattern;
 use super::protocol;
 use super::settings::Settings;
 use crate::fault::{Code, Result};
+use crate::pattern::Pattern;
 
 const MAX_TEXT: usize = 1 << 20;
 const MAX_PAGE: u64 = 1_000_000;

@@ -18,7 +18,6 @@ mod listing;
 mod name;
 mod output;
 mod paths;
-mod pattern;
 mod protocol;
 mod question;
 mod sessions;

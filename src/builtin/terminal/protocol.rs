@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::driver::Driver;
 use super::launch::Launch;
 use super::name::Name;
-use super::pattern::Pattern;
 use crate::fault::Fault;
+use crate::pattern::Pattern;
 
 /// The argument that makes this program a session's host. The session's name follows it.
 pub const HOST_ROLE: &str = "terminal-host";

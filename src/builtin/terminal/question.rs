@@ -9,10 +9,10 @@ use serde_json::Map;
 use super::host::{ANSWER_IT, GOES_ON, MAY_ANSWER_IT};
 use super::name::Name;
 use super::output::HEAD;
-use super::pattern::Pattern;
 use super::protocol::{Answer, Report, Request, Status};
 use super::shell::prompt;
 use crate::builtin::elicitation::{self, MAX_ROUNDS};
+use crate::pattern::Pattern;
 use crate::visible;
 
 const KEY: &str = "terminal";

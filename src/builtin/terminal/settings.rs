@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use humantime::parse_duration;
 
-use super::pattern::Pattern;
 use super::protocol::Limits;
 use crate::fault::{Code, Result};
+use crate::pattern::Pattern;
 
 const IDLE_VARIABLE: &str = "CHAT_LOOP_TERMINAL_IDLE";
 const DEFAULT_IDLE: Duration = Duration::from_secs(60 * 60);

@@ -209,6 +209,16 @@ impl Call {
         }
     }
 
+    /// The server's own name for the tool that is called, or whose task this call is about, as JSON.
+    pub fn tool(&self) -> &Arc<str> {
+        if let TaskRole::About { tool } = &self.task { tool } else { &self.own_name }
+    }
+
+    /// A stateless server's status of a task holds the outcome of the task's call. Any other result is the outcome.
+    pub fn outcome_in<'a>(&self, result: Object<'a>) -> Object<'a> {
+        result.object("result").filter(|_| self.method == Method::GetTask).unwrap_or(result)
+    }
+
     /// Whether the call has been sent, and the server has not answered.
     pub fn is_at_server(&self) -> bool {
         match &self.stage {
@@ -261,12 +271,8 @@ impl Call {
             client: self.client_name.clone(),
             server: Some(self.server.id.clone()),
             method: self.method.name(),
-            name: match &self.task {
-                TaskRole::About { tool } => Some(tool.clone()),
-                _ => {
-                    matches!(self.method, Method::CallTool | Method::GetPrompt).then(|| self.own_name.clone())
-                }
-            },
+            name: (!matches!(self.method, Method::ReadResource | Method::Complete))
+                .then(|| self.tool().clone()),
             began: self.began,
             ended: now,
             outcome,

@@ -72,6 +72,12 @@ pub trait Output {
         None
     }
 
+    /// Keeps the whole of a result that is cut, for a while, and returns its id.
+    fn keep_result(&mut self, text: &str) -> String;
+
+    /// `None` unless the result is still kept, and is this client's.
+    fn kept_result(&mut self, id: &str) -> Option<Arc<str>>;
+
     /// Hexadecimal digits that only this user's gateways can derive from `parts`.
     fn sign(&mut self, parts: &[&str]) -> String;
 

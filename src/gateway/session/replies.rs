@@ -9,7 +9,7 @@ use super::calls::Calls;
 use super::context::Context;
 use super::output::Output;
 use super::translation::{self, Translation};
-use super::{input_rounds, task_driving, task_routing};
+use super::{cutting, input_rounds, task_driving, task_routing};
 use crate::audit::record::Outcome;
 use crate::catalog::apps::view_uris;
 use crate::control::frame::{EXTRA, Frame, PLACEHOLDER_ID};
@@ -30,6 +30,7 @@ pub fn on_reply(calls: &mut Calls, cx: &mut Context<impl Output>, server_era: Er
     let translation = Translation::between(call.client_era, server_era);
     let can_skip_parsing = matches!(call.stage, Stage::Sent)
         && matches!(call.method, Method::CallTool | Method::GetPrompt | Method::Complete)
+        && cx.view.catalog().max_result().is_none_or(|max| frame.body.len() <= max)
         && !may_concern_task(call, frame.body)
         && !may_have_links(call, frame.body)
         && !may_have_failed(frame);
@@ -64,12 +65,11 @@ pub fn deliver(
     }
     let Some(line) = task_driving::on_reply(calls, cx, id, translation, line) else { return };
     let Some(call) = calls.get(id) else { return };
+    let line = cutting::cut(cx, call, &line).unwrap_or(line);
     let (reply, result) = json::reply(&line);
     let Some(placeholder) = reply.get("id") else { return };
     let mut splice = Splice::new(&line);
-    // A stateless server's status of a task holds the outcome of the task's call.
-    let outcome = result.object("result").filter(|_| call.method == Method::GetTask);
-    let outcome = outcome.as_ref().unwrap_or(&result);
+    let outcome = &call.outcome_in(result.clone());
     let has_failed = result.text.is_none() || outcome.get("isError") == Some("true");
     let error = reply.object("error");
     let code = error.as_ref().and_then(Object::code);

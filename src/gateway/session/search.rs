@@ -1,11 +1,10 @@
 //! The tools that are listed in place of all others under a profile's `search`.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::audience::Audience;
-use super::catalog_view::CatalogView;
 use super::instructions;
 use crate::catalog::entry::CatalogEntry;
 use crate::catalog::item::Item;
@@ -67,19 +66,22 @@ pub fn definitions(catalog: &Catalog, detail: Detail) -> Vec<String> {
     tools.iter().map(ToString::to_string).collect()
 }
 
-/// The members of the result of `search_tools`.
-pub fn search(view: &CatalogView, audience: Audience, arguments: &Object) -> Result<String> {
+/// The members of the result of `search_tools`. `fit` makes a definition ready for the client.
+pub fn search<'a>(
+    catalog: &'a Catalog,
+    fit: impl Fn(&CatalogEntry, Cow<'a, str>) -> Cow<'a, str>,
+    arguments: &Object,
+) -> Result<String> {
     let query = arguments.string("query").ok_or_else(|| {
         Code::InvalidArgument.fault("`query` is missing or is no string", "Say what the tool should do.")
     })?;
     let limit = arguments.get("limit").and_then(|limit| limit.parse().ok()).unwrap_or(DEFAULT_LIMIT);
-    let mut found = view.catalog().search(&query);
+    let mut found = catalog.search(&query);
     found.truncate(limit.clamp(1, MAX_LIMIT));
-    if view.catalog().search_detail() == Some(Detail::Brief) {
+    if catalog.search_detail() == Some(Detail::Brief) {
         return Ok(compose::text_content(&[&in_brief(&found)]));
     }
-    let definitions =
-        found.iter().map(|(server, tool)| view.fit(server, tool.definition.as_str().into(), audience));
+    let definitions = found.iter().map(|(server, tool)| fit(server, tool.definition.as_str().into()));
     let found = format!(r#"{{"tools":[{}]}}"#, Vec::from_iter(definitions).join(","));
     Ok(format!(r#"{},"structuredContent":{found}"#, compose::text_content(&[&found])))
 }
@@ -100,12 +102,16 @@ fn in_brief(found: &[(&CatalogEntry, &Item)]) -> String {
 }
 
 /// The members of the result of `describe_tool`.
-pub fn describe(view: &CatalogView, audience: Audience, arguments: &Object) -> Result<String> {
-    let (catalog, name) = (view.catalog(), arguments.string("name").unwrap_or_default());
+pub fn describe<'a>(
+    catalog: &'a Catalog,
+    fit: impl Fn(&CatalogEntry, Cow<'a, str>) -> Cow<'a, str>,
+    arguments: &Object,
+) -> Result<String> {
+    let name = arguments.string("name").unwrap_or_default();
     check_for_model(catalog, &name)?;
     let missing = || point_to_search(catalog.explain_missing(&catalog.tools, &name));
     let (server, tool) = catalog.tools.find(&name).ok_or_else(missing)?;
-    let definition = view.fit(server, tool.definition.as_str().into(), audience);
+    let definition = fit(server, tool.definition.as_str().into());
     let instructions = instructions::of_server(server);
     Ok(compose::text_content(&Vec::from_iter([&*definition].into_iter().chain(instructions.as_deref()))))
 }

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 
 use super::audience::Audience;
-use super::{own_tools, search};
+use super::{instructions, paging, search};
 use crate::catalog::Catalog;
 use crate::catalog::apps::Visibility;
 use crate::catalog::entry::CatalogEntry;
@@ -53,6 +53,7 @@ pub fn items<'a>(
             }
         }
     }
-    list.extend(own_tools::extra_definitions(catalog, audience).map(|it| kept_from_views(it.into())));
+    let own = instructions::tools(catalog, audience).chain(paging::definition(catalog));
+    list.extend(own.map(|it| kept_from_views(it.into())));
     list
 }

@@ -14,11 +14,11 @@ use super::waiter::{OutputRequest, Patience, ReplyKind, Waiter};
 use crate::builtin::terminal::keys;
 use crate::builtin::terminal::name::Name;
 use crate::builtin::terminal::output::PAGE;
-use crate::builtin::terminal::pattern::Pattern;
 use crate::builtin::terminal::protocol::{Answer, Open, Read, Reason, Reply, Run};
 use crate::builtin::terminal::shell::Shell;
 use crate::builtin::terminal::shell::job::{JobResult, Kind};
 use crate::fault::{Code, Result};
+use crate::pattern::Pattern;
 
 const MAX_QUEUED: usize = 256;
 const MAX_UNREAD_INPUT: usize = 4 << 20;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::builtin::terminal::output::Output;
-use crate::builtin::terminal::pattern::Pattern;
+use crate::pattern::Pattern;
 
 /// How many characters that have been searched are searched again: for a match that spans two pieces of output, and
 /// for lines on the screen, which may have been redrawn.

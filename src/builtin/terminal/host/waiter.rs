@@ -9,12 +9,12 @@ use super::report;
 use super::until::Until;
 use crate::builtin::terminal::name::Name;
 use crate::builtin::terminal::output::PAGE;
-use crate::builtin::terminal::pattern::Pattern;
 use crate::builtin::terminal::protocol::{Description, Opened, Reply, Report};
 use crate::builtin::terminal::shell::Shell;
 use crate::builtin::terminal::shell::job::{JobResult, Kind};
 use crate::builtin::terminal::shell::silence::Prompt;
 use crate::fault::Result;
+use crate::pattern::Pattern;
 
 pub struct Waiter {
     pub call: Call,

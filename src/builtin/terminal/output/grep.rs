@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::{Duration, Instant};
 
 use super::transcript::Transcript;
-use crate::builtin::terminal::pattern::Pattern;
+use crate::pattern::Pattern;
 
 /// How many characters are searched at a time. A longer line is searched in parts.
 const WINDOW: u64 = 128 << 10;

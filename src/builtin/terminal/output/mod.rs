@@ -16,8 +16,8 @@ use self::cleaner::Cleaner;
 pub use self::emulator::Size;
 use self::transcript::Transcript;
 use super::keys::Modes;
-use super::pattern::Pattern;
 use super::protocol::{Excerpt, Omitted};
+use crate::pattern::Pattern;
 
 /// The most characters in a result, unless its caller asks for more.
 pub const PAGE: u64 = 30_000;

@@ -32,8 +32,8 @@ use self::silence::{Activity, LaunchStep, Observation, Probe, Silence};
 use self::stop::Stop;
 use super::launch::{Launch, cd_command};
 use super::output::Output;
-use super::pattern::Pattern;
 use super::protocol::{Limits, Reason, Run};
+use crate::pattern::Pattern;
 
 /// How many characters of output an error quotes, for a failed launch and for a failed `cd`.
 const LAUNCH_TAIL: u64 = 8000;

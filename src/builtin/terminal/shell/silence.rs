@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::prompt;
-use crate::builtin::terminal::pattern::Pattern;
+use crate::pattern::Pattern;
 
 /// The interval between probes equals the length of the silence so far, within these two bounds.
 const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(20);

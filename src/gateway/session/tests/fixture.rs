@@ -130,6 +130,14 @@ impl Output for Recorder {
         self.audited.push(record.outcome);
     }
 
+    fn keep_result(&mut self, _: &str) -> String {
+        unreachable!("no test here has a profile with `max_result`")
+    }
+
+    fn kept_result(&mut self, _: &str) -> Option<Arc<str>> {
+        None
+    }
+
     fn sign(&mut self, parts: &[&str]) -> String {
         format!("{:x}", FxBuildHasher.hash_one(parts))
     }

@@ -1,4 +1,4 @@
-//! A regular expression from a caller or from the terminal's entry, which was checked to be valid and cheap.
+//! A regular expression from a caller or from an entry, which was checked to be valid and cheap.
 
 use std::str::FromStr;
 
@@ -14,6 +14,11 @@ const MAX_COMPILED: usize = 1 << 20;
 pub struct Pattern(Regex);
 
 impl Pattern {
+    /// Some models fill in every optional argument, with an empty text if they have no use for it.
+    pub fn is_empty(&self) -> bool {
+        self.0.as_str().is_empty()
+    }
+
     /// Where the first match at or after the byte `from` begins. `^` and `$` match at the ends of each line.
     pub fn find(&self, text: &str, from: usize) -> Option<usize> {
         self.0.find_at(text, from).map(|found| found.start())
