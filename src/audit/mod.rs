@@ -5,6 +5,7 @@
 
 pub mod line;
 pub mod record;
+pub mod tally;
 mod tap;
 pub mod trace;
 pub mod traffic;

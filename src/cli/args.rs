@@ -135,7 +135,7 @@ pub enum Action {
     Logout { id: String },
     #[command(hide = true)]
     Remote { id: String },
-    /// List what clients can call, of one tool or of all
+    /// List what clients can call, of one tool or of all, and what that costs in tokens
     #[command(after_help = example("tools --format text\ntools files | jq -r '.tools[].name'"))]
     Tools { id: Option<String> },
     /// Call a tool and print its MCP result

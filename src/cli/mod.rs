@@ -9,6 +9,7 @@ mod client_edit;
 mod command_groups;
 mod command_line;
 mod commands;
+mod costs;
 mod diagnosis;
 mod format;
 mod help;
@@ -134,7 +135,9 @@ async fn dispatch(
         Action::Capabilities => {
             return Ok(Finish::Report(capabilities::run(&Args::command(), request_id.as_deref())));
         }
-        Action::Tools { .. } => return tools::run(&StateDir::open()?, id?, receipt).map(Finish::Report),
+        Action::Tools { .. } => {
+            return tools::run(&StateDir::open()?, id?, receipt).await.map(Finish::Report);
+        }
         Action::Call { name, arguments } => {
             let result = call::run(StateDir::open()?, &name, &arguments).await?;
             // A server's result is no receipt, whatever members it has.

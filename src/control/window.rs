@@ -19,6 +19,7 @@ use crate::config::store;
 use crate::fault::Fault;
 use crate::grants::Grants;
 use crate::io::connection::Connection;
+use crate::mcp::footprint::Footprint;
 use crate::receipt::State;
 use crate::server_id::ServerId;
 use crate::state_dir::{self, StateDir};
@@ -34,6 +35,8 @@ const STALE_AGE: Duration = Duration::from_secs(5);
 #[serde(rename_all = "camelCase")]
 pub enum Order {
     Report,
+    /// As `Report`, with the footprint. A window that does not know this order hangs up.
+    Weigh,
     /// Answered once the server runs, or has failed.
     Start,
     /// Answered once the server's tree has gone.
@@ -64,6 +67,9 @@ pub struct Report {
     /// The directory in which the client has started the window.
     #[serde(default)]
     pub project: Option<String>,
+    /// Of what the client has listed, if that was asked for and is in the window's record.
+    #[serde(default)]
+    pub footprint: Option<Footprint>,
 }
 
 pub struct Window {
@@ -85,7 +91,7 @@ impl Window {
 impl Order {
     fn timeout(self) -> Duration {
         Duration::from_secs(match self {
-            Self::Report => 2,
+            Self::Report | Self::Weigh => 2,
             Self::Start => 150,
             Self::Stop => 15,
         })

@@ -223,7 +223,7 @@ impl Driver {
                         self.proxy.start(&mut self.effects)
                     }
                     Order::Stop => self.proxy.stop(&mut self.effects, now),
-                    Order::Start | Order::Report => {}
+                    Order::Start | Order::Report | Order::Weigh => {}
                 }
             }
         }
@@ -261,6 +261,7 @@ impl Driver {
         if self.waiters.is_empty() {
             return;
         }
+        let is_weighed = self.waiters.iter().any(|waiter| waiter.order == Order::Weigh);
         let report = Report {
             state: self.proxy.state(),
             pid: self.effects.link.as_ref().map(|link| link.pid),
@@ -272,9 +273,10 @@ impl Driver {
             grants: self.effects.setup.launch.sandbox.as_ref().map(|policy| policy.grants.clone()),
             client: self.proxy.client_name(),
             project: audit::project(),
+            footprint: is_weighed.then(|| self.proxy.footprint()).flatten(),
         };
         let is_done = |waiter: &mut Waiter| match waiter.order {
-            Order::Report => true,
+            Order::Report | Order::Weigh => true,
             Order::Start => !matches!(report.state, State::Starting | State::Stopping),
             Order::Stop => self.trees_gone >= waiter.starts,
         };

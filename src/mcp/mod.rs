@@ -3,6 +3,7 @@
 
 pub mod ambiguity;
 pub mod compose;
+pub mod footprint;
 pub mod headers;
 pub mod id;
 pub mod json;

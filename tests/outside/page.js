@@ -108,6 +108,11 @@ const scenarios = {
     assert(!(await page.content()).includes("made-up-secret"));
     await look("server");
 
+    await role("link", "Context").click();
+    await row("t").getByText("8 tools").click();
+    await sees("echo, mirror, raw, wait");
+    await look("context");
+
     await role("link", "Calls").click();
     await sees("whoami");
     await look("calls");
@@ -146,6 +151,8 @@ const scenarios = {
     await look("empty");
     await role("link", "Calls").click();
     await sees("No call was made");
+    await role("link", "Context").click();
+    await sees("Tools never called");
     await role("link", "Clients").click();
     await sees("No client with MCP servers was found");
     await page.goto(new URL("#/servers/absent", url).href);

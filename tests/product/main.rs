@@ -12,6 +12,7 @@ mod claude;
 mod clients;
 mod commands;
 mod conformance;
+mod costs;
 mod cut_short;
 mod dropin;
 mod entries;

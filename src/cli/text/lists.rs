@@ -6,7 +6,7 @@ use super::servers::{DONE, FAILED};
 use super::sheet::Sheet;
 use super::table::{Column, Table};
 use super::tone::Tone;
-use super::values::{age, items, plain, string, words};
+use super::values::{age, items, local_time, plain, string, words};
 use crate::visible::excerpt;
 
 /// The members that say nothing to a person, or that are printed with every receipt.
@@ -42,7 +42,34 @@ pub fn tools(sheet: &mut Sheet, receipt: &Value) {
     }
     let columns = [Column::text("NAME"), Column::excerpt("DESCRIPTION")];
     let cells = |tool: &Value| [plain(&tool["name"]), excerpt(string(&tool["description"]).trim())];
-    list(sheet, (columns, &receipt["tools"]), cells, "There is nothing to call.");
+    if !items(&receipt["tools"]).is_empty() || items(&receipt["costs"]).is_empty() {
+        list(sheet, (columns, &receipt["tools"]), cells, "There is nothing to call.");
+    }
+    if !items(&receipt["costs"]).is_empty() {
+        costs(sheet.gap(), receipt);
+    }
+}
+
+fn costs(sheet: &mut Sheet, receipt: &Value) {
+    let columns = [
+        Column::text("TOOL"),
+        Column::number("TOKENS"),
+        Column::number("OFFERS").optional(0),
+        Column::number("CALLS"),
+        Column::text("NEVER CALLED"),
+    ];
+    let cells = |cost: &Value| {
+        let id = plain(&cost["toolId"]) + if cost["behindRun"] == true { " (run)" } else { "" };
+        let idle = if cost["calls"] == 0 { "all".into() } else { plain(&cost["neverCalled"]) };
+        [id, plain(&cost["estimatedTokens"]), plain(&cost["toolCount"]), plain(&cost["calls"]), idle]
+    };
+    let calls = match humantime::parse_rfc3339(string(&receipt["callsSince"])) {
+        Ok(time) => format!("Calls count from {}, where the audit log begins.", local_time(Some(time))),
+        Err(_) => "The audit log has no call yet.".into(),
+    };
+    let tokens = "Tokens are an estimate of what the definitions and instructions take of each conversation.";
+    sheet.table(0, &Table::plain(columns, items(&receipt["costs"]).iter().map(cells)));
+    sheet.gap().paragraph(Tone::Faint, 0, &format!("{tokens} {calls}"));
 }
 
 pub fn search(sheet: &mut Sheet, receipt: &Value) {

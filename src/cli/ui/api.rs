@@ -14,8 +14,10 @@ use serde_json::json;
 use tokio::task::{JoinSet, spawn_local};
 
 use super::{calls, history};
+use crate::audit::tally::Tally;
 use crate::audit::traffic::Traffic;
 use crate::cli::commands::{call, ps, setup, tools};
+use crate::cli::costs::{self, Costs};
 use crate::cli::operation;
 use crate::cli::overview::Overview;
 use crate::config::store;
@@ -35,6 +37,7 @@ use crate::state_dir::StateDir;
 enum Request {
     Ps,
     Calls(calls::Filter),
+    Costs,
     Logs {
         id: ServerId,
     },
@@ -69,11 +72,13 @@ enum Request {
 struct Api {
     shared: SharedState,
     traffic: Arc<Mutex<Traffic>>,
+    tally: Arc<Mutex<Tally>>,
 }
 
 pub fn route(shared: SharedState) -> Router {
     let traffic = Arc::new(Traffic::new(&shared.state_dir).into());
-    Router::new().route("/api", post(respond)).with_state(Api { shared, traffic })
+    let tally = Arc::new(Tally::new(&shared.state_dir).into());
+    Router::new().route("/api", post(respond)).with_state(Api { shared, traffic, tally })
 }
 
 async fn respond(State(api): State<Api>, body: Bytes) -> impl IntoResponse {
@@ -107,10 +112,16 @@ impl Api {
                     .with_traffic(move |traffic| Answer::new(&calls::select(traffic, &filter), 0))
                     .await;
             }
+            Request::Costs => {
+                let servers = costs::weigh(&state, &self.shared.catalog(), None).await;
+                let count =
+                    move || Costs::new(servers, &mut self.tally.lock().expect("a panic ends the process"));
+                return blocking::run(move || Ok(Answer::new(&count(), 0))).await;
+            }
             Request::Logs { id } => {
                 return blocking::run(move || Ok(Answer::new(&history::of(&state, &id), 0))).await;
             }
-            Request::Tools { id } => return tools::run(&state, Some(id), receipt),
+            Request::Tools { id } => return tools::run(&state, Some(id), receipt).await,
             Request::Call { id, name, arguments } => {
                 let outcome = call::through(self.shared, &name, &arguments).await;
                 let secrets = secrets_of(&state, &id).await;

@@ -78,6 +78,15 @@ interface CallSelection {
   clients: string[];
 }
 
+interface Cost {
+  toolId: string;
+  behindRun: boolean;
+  estimatedTokens: number;
+  toolCount: number;
+  calls: number;
+  neverCalled: string[];
+}
+
 interface ClientServer {
   client: string | null;
   file: string;
@@ -95,6 +104,7 @@ type Untrusted = Record<string, unknown>;
 interface Answers {
   ps: { servers: Server[]; saved: Savings };
   calls: CallSelection;
+  costs: { costs: Cost[]; callsSince: string | null };
   logs: { lines: { time: string | null; text: string }[]; events: ({ time: string; event: string } & Untrusted)[] };
   tools: { tools: ({ name: string } & Untrusted)[]; problems: Fault[] };
   call: { result: string };

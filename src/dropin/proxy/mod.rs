@@ -42,6 +42,7 @@ use self::step::{List, Step};
 use crate::control::frame::Ending;
 use crate::fault::{Code, Fault};
 use crate::mcp::compose;
+use crate::mcp::footprint::Footprint;
 use crate::mcp::id::Id;
 use crate::mcp::message;
 use crate::receipt::State;
@@ -78,6 +79,10 @@ impl Proxy {
 
     pub fn client_name(&self) -> Option<String> {
         self.session.calls.client_name()
+    }
+
+    pub fn footprint(&self) -> Option<Footprint> {
+        self.session.recorder.footprint()
     }
 
     pub fn has_listed(&self) -> bool {

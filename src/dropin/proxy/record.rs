@@ -1,6 +1,6 @@
 //! A record: what one server has answered to the steps of one kind of client, and how it behaved meanwhile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, SystemTime};
 
@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::step::{Kind, List, Step};
 use crate::mcp::compose::METHOD_NOT_FOUND;
+use crate::mcp::footprint::Footprint;
 use crate::mcp::json::{self, Object};
 
 /// A command such as `npx x@latest` changes with no file changing.
@@ -103,6 +104,16 @@ impl Record {
         self.answers.remove(&step.key());
         let used: usize = self.answers.values().map(Answer::len).sum();
         self.answers.extend(answer.filter(|it| used + it.len() <= MAX_BYTES).map(|it| (step.key(), it)));
+    }
+
+    /// `None` if the record has no list of tools.
+    pub fn footprint(&self) -> Option<Footprint> {
+        let lines = Vec::from_iter(self.answers.values().map(|answer| answer.line("0")));
+        let results = Vec::from_iter(lines.iter().map(|line| json::reply(line.trim()).1));
+        // A client may have asked for the same page in two ways.
+        let tools = BTreeSet::from_iter(results.iter().flat_map(|result| result.items("tools")));
+        let instructions = results.iter().find_map(|result| result.string("instructions"));
+        (!tools.is_empty()).then(|| Footprint::of(tools.into_iter(), instructions.as_deref()))
     }
 
     /// Returns whether the record had the list.

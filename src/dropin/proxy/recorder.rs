@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::output::Output;
 use super::record::{Answer, Habits, Record, Reply};
 use super::step::{List, Step};
+use crate::mcp::footprint::Footprint;
 use crate::mcp::json::{self, Object};
 
 /// What a server says this soon after an answer, in either direction, belongs to its opening.
@@ -59,6 +60,10 @@ impl Recorder {
     pub fn recall(&self, now: Instant, step: &Step) -> Option<&Answer> {
         let is_for_user = step.lists_data() && now > self.first_step_at? + CLIENT_OPENING;
         self.record.as_ref().filter(|record| record.habits.seen_eager.is_none() && !is_for_user)?.get(step)
+    }
+
+    pub fn footprint(&self) -> Option<Footprint> {
+        self.record.as_ref()?.footprint()
     }
 
     pub fn is_fresh(&self) -> bool {

@@ -4,6 +4,7 @@ import { listenForActions } from "./actions.js";
 import { faultOf, takeToken } from "./api.js";
 import { callsView } from "./calls.js";
 import { clientsView } from "./clients.js";
+import { contextView } from "./context.js";
 import { byId, h, patch, replace } from "./dom.js";
 import { faultBox } from "./parts.js";
 import { serverView } from "./server.js";
@@ -22,6 +23,7 @@ let leaveView = () => {};
 function viewAt({ pathname, searchParams }) {
   const [, name, id] = pathname.split("/");
   if (name === "calls") return [name, callsView(searchParams, () => refreshNow())];
+  if (name === "context") return [name, contextView()];
   if (name === "clients") return [name, clientsView()];
   return ["servers", id ? serverView(id, () => refreshNow()) : serversView()];
 }
