@@ -2,26 +2,17 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
-
 use super::client::Client;
+use super::memory::Memory;
 use super::report::Report;
 use super::report::Target::AtMost;
 use super::site::{self, Site};
+use super::workload::Workload;
 
 pub const ROUNDS: usize = 15;
 
-fn echoes(text: &str) -> impl Fn(&Value) -> bool {
-    move |result| result["content"][0]["text"] == text
-}
-
 pub fn latency(client: &mut Client, tool: &str, text: &str, count: usize) -> f64 {
-    client.latency(&client.params(json!({"name": tool, "arguments": {"text": text}})), count, echoes(text))
-}
-
-pub fn throughput(client: &mut Client, tool: &str, count: usize) -> f64 {
-    let params = client.params(json!({"name": tool, "arguments": {"text": "hi"}}));
-    client.throughput(&params, count, 32, echoes("hi"))
+    Workload::repeating(client, tool, text).latency(client, count)
 }
 
 pub fn rounds(mut pair: impl FnMut() -> (f64, f64), scale: f64) -> Vec<(f64, f64)> {
@@ -47,5 +38,5 @@ pub fn measure(program: &Path, report: &mut Report) {
     }
 
     let keeper = site::parent(started["results"][0]["pid"].as_u64().unwrap());
-    report.amount("Keeper private, MB", site::private_mb(keeper), AtMost(1.0));
+    report.amount("Keeper private, MB", Memory::of(keeper).private, AtMost(1.0));
 }

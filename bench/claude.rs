@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::memory::Memory;
 use super::report::Target::AtMost;
 use super::report::{Report, median};
-use super::site::{self, Site};
+use super::site::Site;
 
 const COLD_ROUNDS: usize = 61;
 const WARM_ROUNDS: usize = 101;
@@ -216,10 +217,11 @@ fn added(report: &mut Report, what: &str, pairs: impl Iterator<Item = (f64, f64)
     report.amount(&what, median(pairs.iter().map(|(ours, bare)| ours - bare)), AtMost(5.0));
 }
 
-/// A front's resident memory, and what the keeper of its one conversation does not share with it.
-fn memory(front: u64) -> f64 {
+/// Of a front and the keeper of its one conversation.
+fn memory(front: u64) -> Memory {
     let children = std::fs::read_to_string(format!("/proc/{front}/task/{front}/children")).unwrap();
-    site::resident_mb(front) + site::private_mb(children.trim().parse().unwrap())
+    let [front, keeper] = [front, children.trim().parse().unwrap()].map(Memory::of);
+    Memory { private: front.private + keeper.private, proportional: front.proportional + keeper.proportional }
 }
 
 pub fn measure(program: &Path, report: &mut Report) {
@@ -260,7 +262,7 @@ pub fn measure(program: &Path, report: &mut Report) {
             (0..=WARM_ROUNDS).map(|_| (ours.turn(), bare.turn())).skip(1),
         );
         let pid = if front == Front::Tools { tools } else { ours.child.id().into() };
-        report.amount(&format!("{name}: MB added"), memory(pid), AtMost(10.0));
+        memory(pid).report(report, name, 4.0);
     }
     stage
         .site

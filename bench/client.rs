@@ -14,7 +14,7 @@ pub struct Client {
     pub child: Child,
     output: BufReader<ChildStdout>,
     stateless: bool,
-    last_id: u64,
+    pub last_id: u64,
 }
 
 impl Client {
@@ -51,49 +51,37 @@ impl Client {
         self.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
     }
 
-    /// The next result, and when its last byte came.
-    pub fn receive(&mut self) -> (Value, Instant) {
+    /// The next reply, and when its last byte came.
+    pub fn reply(&mut self) -> (Value, Instant) {
         loop {
             let mut line = String::new();
             self.output.read_line(&mut line).unwrap();
             let arrived = Instant::now();
-            let mut message: Value = serde_json::from_str(&line).unwrap();
+            let message: Value = serde_json::from_str(&line).unwrap();
             if message.get("method").is_none() {
-                return (message["result"].take(), arrived);
+                return (message, arrived);
             }
         }
     }
 
-    /// The median seconds of `count` calls, one after another, each of which must pass `check`.
+    /// As [`Self::reply`], for its result.
+    pub fn receive(&mut self) -> (Value, Instant) {
+        let (mut reply, arrived) = self.reply();
+        (reply["result"].take(), arrived)
+    }
+
+    /// The seconds of one call, whose result must pass `check`.
+    pub fn time(&mut self, params: &str, check: impl Fn(&Value) -> bool) -> f64 {
+        let sent = Instant::now();
+        self.send("tools/call", params);
+        let (result, arrived) = self.receive();
+        assert!(check(&result), "wrong result: {:.300}", result.to_string());
+        (arrived - sent).as_secs_f64()
+    }
+
+    /// The median seconds of `count` such calls, one after another.
     pub fn latency(&mut self, params: &str, count: usize, check: impl Fn(&Value) -> bool) -> f64 {
-        let time = |_| {
-            let sent = Instant::now();
-            self.send("tools/call", params);
-            let (result, arrived) = self.receive();
-            assert!(check(&result), "wrong result: {:.300}", result.to_string());
-            (arrived - sent).as_secs_f64()
-        };
-        super::report::median((0..count).map(time))
-    }
-
-    /// Calls a second, with `in_flight` open at any time.
-    pub fn throughput(
-        &mut self,
-        params: &str,
-        count: usize,
-        in_flight: usize,
-        check: impl Fn(&Value) -> bool,
-    ) -> f64 {
-        let began = Instant::now();
-        for call in 0..count + in_flight {
-            if call >= in_flight {
-                assert!(check(&self.receive().0));
-            }
-            if call < count {
-                self.send("tools/call", params);
-            }
-        }
-        count as f64 / began.elapsed().as_secs_f64()
+        super::report::median((0..count).map(|_| self.time(params, &check)))
     }
 }
 

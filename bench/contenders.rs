@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::client::Client;
+use super::memory::Memory;
 use super::site::{self, Site};
 
 pub struct Contender {
     pub name: &'static str,
-    /// The echo tool, as it lists it.
-    pub tool: &'static str,
+    /// What it puts before the names of the echo server's tools.
+    pub prefix: &'static str,
     /// One that is far slower gets this many times fewer calls.
     pub handicap: usize,
     site: Site,
@@ -47,7 +48,7 @@ impl Contender {
     fn new(name: &'static str, site: Site, command: &[&str], daemon: Daemon) -> Self {
         Self {
             name,
-            tool: "echo",
+            prefix: "",
             handicap: 1,
             site,
             command: command.iter().map(|&word| word.into()).collect(),
@@ -71,7 +72,7 @@ impl Contender {
         let supervisor = Daemon::Supervisor(site.run(&["start", "e"])["managerPid"].as_u64().unwrap());
         let program = program.canonicalize().unwrap();
         let mut ours = Self::new("chatloop-tools", site, &[program.to_str().unwrap(), "mcp"], supervisor);
-        ours.tool = "e__echo";
+        ours.prefix = "e__";
         ours
     }
 
@@ -147,7 +148,7 @@ impl Contender {
     }
 
     /// Of each process between `client` and the server.
-    pub fn resident_mb(&self, client: &Client) -> Vec<f64> {
+    pub fn memory(&self, client: &Client) -> Vec<Memory> {
         let first = client.child.id().into();
         let second = match &self.daemon {
             Daemon::None => None,
@@ -155,7 +156,7 @@ impl Contender {
             Daemon::Supervisor(pid) => Some(*pid),
             Daemon::Own(child) => Some(child.id().into()),
         };
-        [first].into_iter().chain(second).map(site::resident_mb).collect()
+        [first].into_iter().chain(second).map(Memory::of).collect()
     }
 }
 

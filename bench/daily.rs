@@ -8,6 +8,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::client::Client;
+use super::memory::Memory;
 use super::report::Report;
 use super::report::Target::AtMost;
 use super::servers::{Server, servers};
@@ -31,7 +32,7 @@ fn shared(site: &Site, servers: &[Server]) -> (f64, f64) {
     let keepers = tools.iter().map(|&tool| site::parent(tool));
     let gateways = clients.iter().map(|(client, _)| client.child.id().into());
     let all = keepers.chain(gateways).chain(status["managerPid"].as_u64()).chain(tools.clone());
-    let figures = (all.map(site::proportional_mb).sum(), clients[CLIENTS - 1].1);
+    let figures = (all.map(|pid| Memory::of(pid).proportional).sum(), clients[CLIENTS - 1].1);
     drop(clients);
     site.run(&["shutdown"]);
     figures
@@ -51,7 +52,7 @@ fn separate(servers: &[Server]) -> (f64, f64) {
     };
     let clients: Vec<_> = (0..CLIENTS).map(join).collect();
     let all = clients.iter().flat_map(|(own, _)| own).map(|client| client.child.id().into());
-    (all.map(site::proportional_mb).sum(), clients[CLIENTS - 1].1)
+    (all.map(|pid| Memory::of(pid).proportional).sum(), clients[CLIENTS - 1].1)
 }
 
 pub fn measure(program: &Path, report: &mut Report) {

@@ -36,5 +36,8 @@ fn echo(program: &Path, report: &mut Report) {
         let pairs =
             rounds(|| ((discipline.run)(&run, &mut client), (discipline.run)(&copier, &mut copied)), 1.0);
         report.ratio(&format!("Run, against one copier: {}", discipline.name), &pairs, target);
+        if discipline.name == rate.name {
+            run.memory(&client)[0].report(report, "Run", 1.0);
+        }
     }
 }

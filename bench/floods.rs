@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::calls::latency;
 use super::client::Client;
 use super::flood::{Flood, Kind};
+use super::memory;
 use super::report::Target::{AtMost, Reported};
 use super::report::{Report, median};
 use super::site::{self, Site};
@@ -82,12 +83,16 @@ fn memory(program: &Path, what: &str, kind: Kind, reader: Reader, report: &mut R
     let mut scene = Scene::new(program);
     series(&mut scene.quiet);
     let pids = [scene.supervisor, scene.flooded.child.id().into()];
-    let before = pids.map(site::resident_mb);
+    let before = pids.map(memory::resident);
     scene.flood(kind, reader, |_| thread::sleep(FLOOD_TIME));
     thread::sleep(RECOVERY_TIME);
-    let [supervisor, gateway] = [0, 1].map(|at| [(site::resident_mb(pids[at]), before[at])]);
+    let [supervisor, gateway] = [0, 1].map(|at| [(memory::resident(pids[at]), before[at])]);
     report.ratio(&format!("Supervisor after and before {what}, MB"), &supervisor, AtMost(1.2));
-    report.amount(&format!("Supervisor's peak in {what}, MB"), site::peak_mb(scene.supervisor), Reported);
+    report.amount(
+        &format!("Supervisor's peak in {what}, MB"),
+        memory::peak_resident(scene.supervisor),
+        Reported,
+    );
     report.ratio(&format!("Gateway after and before {what}, MB"), &gateway, Reported);
 }
 

@@ -4,7 +4,10 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::process::{Command, Stdio};
 
 use serde::Deserialize;
+use serde_json::json;
 use serde_json::value::RawValue;
+
+use super::workload::TOOLS;
 
 #[derive(Deserialize)]
 struct Request<'a> {
@@ -29,8 +32,8 @@ struct Arguments<'a> {
 
 /// With a file, it lists the tools in that in place of its own.
 pub fn echo(stateless: bool, tools: Option<&str>) {
-    let own = r#"[{"name":"echo","inputSchema":{"type":"object"}}]"#;
-    let tools = tools.map_or(own.into(), |file| std::fs::read_to_string(file).unwrap());
+    let own = json!(TOOLS.map(|name| json!({"name": name, "inputSchema": {"type": "object"}})));
+    let tools = tools.map_or(own.to_string(), |file| std::fs::read_to_string(file).unwrap());
     let mut input = BufReader::with_capacity(1 << 16, io::stdin().lock());
     let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let kind = if stateless { r#""resultType":"complete","# } else { "" };
@@ -45,7 +48,9 @@ pub fn echo(stateless: bool, tools: Option<&str>) {
                     format!(r#""result":{{"tools":{tools}}}"#)
                 }
                 ("initialize", _, false) => {
-                    r#""result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"echo","version":"1"}}"#.into() } ("server/discover", _, true) => {
+                    r#""result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"echo","version":"1"}}"#.into()
+                }
+                ("server/discover", _, true) => {
                     r#""result":{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}"#.into()
                 }
                 _ => r#""error":{"code":-32601,"message":"Method not found"}"#.into(),

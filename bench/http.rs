@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 
 use super::calls::{latency, rounds};
 use super::client::{self, Client};
+use super::memory;
 use super::report::Target::AtMost;
 use super::report::{Report, median};
-use super::site::{self, Site};
+use super::site::Site;
 
 const CLIENTS: usize = 500;
 const CALLS_EACH: usize = 20;
@@ -109,7 +110,7 @@ pub fn measure(program: &Path, report: &mut Report) {
         report.amount(&format!("{CLIENTS} HTTP clients at once, {era}: errors"), errors as f64, AtMost(0.0));
         report.amount(
             "… and the gateway's peak resident, MB",
-            site::peak_mb(gateway.id().into()),
+            memory::peak_resident(gateway.id().into()),
             AtMost(60.0),
         );
         gateway.kill().unwrap();

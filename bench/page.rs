@@ -8,9 +8,10 @@ use std::time::{Instant, SystemTime};
 
 use serde_json::{Value, json};
 
+use super::memory::Memory;
 use super::report::Target::{AtMost, Reported};
 use super::report::{Report, median};
-use super::site::{self, Site};
+use super::site::Site;
 
 const SERVERS: usize = 200;
 const CALLS: usize = 100_000;
@@ -57,6 +58,6 @@ pub fn measure(program: &Path, report: &mut Report) {
             AtMost(200.0),
         );
     }
-    report.amount("… private, MB", site::private_mb(ui.id().into()), Reported);
+    report.amount("… private, MB", Memory::of(ui.id().into()).private, Reported);
     ui.kill().and_then(|()| ui.wait()).unwrap();
 }

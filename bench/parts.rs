@@ -15,6 +15,7 @@ mod flood;
 mod floods;
 mod floor;
 mod http;
+mod memory;
 mod page;
 mod race;
 mod reload;
@@ -27,6 +28,7 @@ mod terminal;
 mod traces;
 mod tunnel;
 mod windows;
+mod workload;
 
 use std::path::Path;
 use std::process::ExitCode;

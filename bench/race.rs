@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use super::calls::{ROUNDS, latency, throughput};
+use super::calls::ROUNDS;
 use super::chart;
 use super::client::Client;
 use super::contenders::Contender;
+use super::memory::Memory;
 use super::report::Target::{self, AtLeast, AtMost};
 use super::report::{Report, figure, median};
 use super::site;
+use super::workload::Workload;
 
 pub struct Discipline {
     pub name: &'static str,
@@ -20,20 +22,18 @@ pub struct Discipline {
 pub const DISCIPLINES: [Discipline; 4] = [
     Discipline {
         name: "Call p50, µs",
-        target: AtMost(1.3),
-        run: |who, client| 1e6 * latency(client, who.tool, "hi", 2000 / who.handicap),
+        target: AtMost(1.25),
+        run: |who, client| 1e6 * Workload::varied(client, who.prefix).latency(client, 2000 / who.handicap),
     },
     Discipline {
         name: "Calls a second, 32 in flight",
-        target: AtLeast(0.75),
-        run: |who, client| throughput(client, who.tool, 30_000 / who.handicap),
+        target: AtLeast(0.85),
+        run: |who, client| Workload::varied(client, who.prefix).throughput(client, 30_000 / who.handicap),
     },
     Discipline {
         name: "1 MiB echo, ms",
-        target: AtMost(2.0),
-        run: |who, client| {
-            1e3 * latency(client, who.tool, &"a line of ordinary \"source\" text\n".repeat(32 << 10), 9)
-        },
+        target: AtMost(1.6),
+        run: |who, client| 1e3 * Workload::of_one_mib(client, who.prefix).latency(client, 9),
     },
     Discipline {
         name: "Launch to tool list, ms",
@@ -48,7 +48,7 @@ struct Score {
     /// For each discipline, each round.
     rounds: Vec<Vec<f64>>,
     /// After the small calls.
-    resident_mb: Vec<f64>,
+    memory: Vec<Memory>,
 }
 
 impl Score {
@@ -67,18 +67,15 @@ fn race(program: &Path, rounds: usize) -> Vec<Score> {
     let contenders =
         [Contender::floor, Contender::ours, Contender::rmcp_mux, Contender::fastmcp].map(|new| new(program));
     let mut clients = contenders.each_ref().map(|who| who.launch().0);
-    let mut scores = contenders.each_ref().map(|who| Score {
-        name: who.name,
-        rounds: Vec::new(),
-        resident_mb: Vec::new(),
-    });
+    let mut scores =
+        contenders.each_ref().map(|who| Score { name: who.name, rounds: Vec::new(), memory: Vec::new() });
     for (at, discipline) in DISCIPLINES.iter().enumerate() {
         scores.iter_mut().for_each(|score| score.rounds.push(Vec::new()));
         for _ in 0..rounds {
             for ((who, client), score) in contenders.iter().zip(&mut clients).zip(&mut scores) {
                 score.rounds[at].push((discipline.run)(who, client));
                 if at == 1 {
-                    score.resident_mb = who.resident_mb(client);
+                    score.memory = who.memory(client);
                 }
             }
         }
@@ -92,14 +89,14 @@ pub fn measure(program: &Path, report: &mut Report) {
     for (at, discipline) in DISCIPLINES.iter().enumerate() {
         report.ratio(discipline.name, &ours.against(floor, at), discipline.target);
     }
-    report.amount("Gateway resident, MB", ours.resident_mb[0], AtMost(8.0));
-    report.amount("Supervisor resident, MB", ours.resident_mb[1], AtMost(10.0));
+    ours.memory[0].report(report, "Gateway", 1.0);
+    ours.memory[1].report(report, "Supervisor", 4.0);
 
     let names = DISCIPLINES.map(|discipline| discipline.name).join(" | ");
     let rows = [("One core", &pinned), ("Unpinned", &unpinned)].map(|(cores, scores)| {
         scores.iter().map(|score| format!("| {cores} | {} |\n", row(score, &scores[0]))).collect::<String>()
     });
-    report.append(format!("| | | {names} | Resident, MB |\n|{}\n{}", "---|".repeat(7), rows.concat()));
+    report.append(format!("| | | {names} | Private, MB |\n|{}\n{}", "---|".repeat(7), rows.concat()));
 
     let panel = |at: usize| {
         (DISCIPLINES[at].name, pinned.iter().map(|score| (score.name, score.standing(floor, at).0)).collect())
@@ -115,5 +112,10 @@ fn row(score: &Score, floor: &Score) -> String {
         (own, ratio) => format!("{} ({} ×)", figure(own), figure(ratio)),
     };
     let cells: Vec<_> = (0..DISCIPLINES.len()).map(cell).collect();
-    format!("{} | {} | {}", score.name, cells.join(" | "), figure(score.resident_mb.iter().sum()))
+    format!(
+        "{} | {} | {}",
+        score.name,
+        cells.join(" | "),
+        figure(score.memory.iter().map(|it| it.private).sum())
+    )
 }

@@ -1,4 +1,4 @@
-//! A throw-away installation of the program, and what its processes cost.
+//! A throw-away installation of the program, and its processes.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -114,32 +114,15 @@ impl Drop for Site {
     }
 }
 
-/// The sum of some fields of a file under `/proc/PID`.
-fn proc_field(pid: u64, file: &str, names: &[&str]) -> f64 {
+/// A number in a file under `/proc/PID`.
+pub fn proc_field(pid: u64, file: &str, name: &str) -> f64 {
     let text = std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
-    let fields =
-        text.lines().filter_map(|line| line.split_once(':')).filter(|(name, _)| names.contains(name));
-    fields.map(|(_, value)| value.trim().trim_end_matches(" kB").parse::<f64>().unwrap()).sum()
-}
-
-pub fn resident_mb(pid: u64) -> f64 {
-    proc_field(pid, "status", &["VmRSS"]) * 1024.0 / 1e6
-}
-
-pub fn peak_mb(pid: u64) -> f64 {
-    proc_field(pid, "status", &["VmHWM"]) * 1024.0 / 1e6
-}
-
-pub fn private_mb(pid: u64) -> f64 {
-    proc_field(pid, "smaps_rollup", &["Private_Clean", "Private_Dirty"]) * 1024.0 / 1e6
-}
-
-pub fn proportional_mb(pid: u64) -> f64 {
-    proc_field(pid, "smaps_rollup", &["Pss"]) * 1024.0 / 1e6
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
+    value.trim().trim_end_matches(" kB").parse().unwrap()
 }
 
 pub fn parent(pid: u64) -> u64 {
-    proc_field(pid, "status", &["PPid"]) as u64
+    proc_field(pid, "status", "PPid") as u64
 }
 
 pub fn only_child(pid: u64) -> u64 {

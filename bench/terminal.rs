@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 
 use super::calls::rounds;
 use super::client::Client;
+use super::memory::Memory;
 use super::report::Target::{AtLeast, AtMost};
 use super::report::{Report, median};
-use super::site::{self, Site};
+use super::site::Site;
 
 const SESSIONS: usize = 50;
 /// Five floods of this size make a gigabyte.
@@ -100,8 +101,8 @@ pub fn measure(program: &Path, report: &mut Report) {
     );
 
     let hosts: Vec<_> = (0..SESSIONS).map(|session| host(&mut client, &session.to_string())).collect();
-    report.amount("Terminal server resident with 50 sessions, MB", site::resident_mb(server), AtMost(40.0));
-    let private = median(hosts.into_iter().map(site::private_mb));
+    Memory::of(server).report(report, "Terminal server with 50 sessions", 4.0);
+    let private = median(hosts.into_iter().map(|pid| Memory::of(pid).private));
     report.amount("Terminal host private, for each session, MB", private, AtMost(1.0));
 
     let (flood, mut offset) = (format!("yes {} | head -c {FLOOD}", "x".repeat(79)), 0);
@@ -117,7 +118,7 @@ pub fn measure(program: &Path, report: &mut Report) {
         AtLeast(0.5),
     );
     let flooded = host(&mut client, "flood");
-    let resident = [server, tmux, flooded].map(site::resident_mb).iter().sum();
-    report.amount("Terminal server, tmux and host resident after 1 GB, MB", resident, AtMost(40.0));
+    let private = [server, tmux, flooded].map(|pid| Memory::of(pid).private).iter().sum();
+    report.amount("Terminal server, tmux and host after 1 GB: private, MB", private, AtMost(10.0));
     report.amount("Terminal disk after 1 GB, MiB", unnamed_mib(flooded), AtMost(DISK_CAP_MIB));
 }

@@ -4,11 +4,13 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 
-use super::calls::{latency, rounds, throughput};
+use super::calls::rounds;
 use super::client::Client;
+use super::memory::Memory;
 use super::report::Report;
 use super::report::Target::{AtMost, Reported};
 use super::site::{self, Site};
+use super::workload::Workload;
 
 /// Reads one export, and accepts it.
 fn accept(stream: TcpStream) -> Option<()> {
@@ -39,17 +41,18 @@ pub fn measure(program: &Path, report: &mut Report) {
         working.incoming().flatten().for_each(|stream| _ = accept(stream));
     });
 
-    let p50 = |client: &mut Client| latency(client, "e__echo", "hi", 2000);
+    let calls = Workload::varied(&off, "e__");
+    let p50 = |client: &mut Client| calls.latency(client, 2000);
     report.ratio("Traces on against off: p50, µs", &rounds(|| (p50(&mut on), p50(&mut off)), 1e6), Reported);
     let silent_p50 = rounds(|| (p50(&mut unheard), p50(&mut on)), 1e6);
     report.ratio("… a silent collector against a working one: p50, µs", &silent_p50, AtMost(1.1));
-    let rate = |client: &mut Client| throughput(client, "e__echo", 20_000);
+    let rate = |client: &mut Client| calls.throughput(client, 20_000);
     report.ratio(
         "… on against off: calls a second",
         &rounds(|| (rate(&mut on), rate(&mut off)), 1.0),
         Reported,
     );
-    let private = |client: &Client| site::private_mb(client.child.id().into());
+    let private = |client: &Client| Memory::of(client.child.id().into()).private;
     report.ratio("… on against off: private after that, MB", &[(private(&on), private(&off))], Reported);
     report.amount("… and with the silent collector, MB", private(&unheard), Reported);
 }

@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 use self::service::{ID, KEY, Service, call};
 use super::calls::rounds;
 use super::client::Client;
+use super::memory::Memory;
 use super::report::Target::AtMost;
 use super::report::{Report, median};
-use super::site::{self, Site};
+use super::site::Site;
 
 const CALLS: usize = 400;
 /// In place of the extension's command.
@@ -68,5 +69,5 @@ pub fn measure(program: &Path, report: &mut Report) {
     let slow = |count| time(&service, count, "chat_loop_extension__reload", &json!({}), "ACCEPTED");
     let pairs: Vec<_> = (0..3).map(|_| (slow(10), slow(1))).collect();
     report.ratio("Tunnel: ten 1-second calls against one, s", &pairs, AtMost(1.2));
-    report.amount("Tunnel resident, MB", site::resident_mb(pid), AtMost(15.0));
+    Memory::of(pid).report(report, "Tunnel", 4.0);
 }

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::process::Stdio;
 
 use super::client::Client;
+use super::memory::Memory;
 use super::report::Report;
 use super::report::Target::AtMost;
 use super::servers::{Server, servers};
-use super::site::{self, Site};
+use super::site::Site;
 
 const ROUNDS: usize = 3;
 
@@ -25,7 +26,7 @@ fn open(site: &Site, lines: &[Vec<String>]) -> Vec<Client> {
 
 /// The megabytes of all processes while no server is called, and once each window has called a different one.
 fn memory(site: &Site, servers: &[Server], lines: &[Vec<String>]) -> [f64; 2] {
-    let total = || site.processes().iter().map(|process| site::proportional_mb(process.pid as u64)).sum();
+    let total = || site.processes().iter().map(|process| Memory::of(process.pid as u64).proportional).sum();
     let mut windows: Vec<_> = servers.iter().map(|_| open(site, lines)).collect();
     let uncalled = total();
     for (at, (server, window)) in servers.iter().zip(&mut windows).enumerate() {
