@@ -5,6 +5,7 @@
 
 pub mod line;
 pub mod record;
+mod stamp;
 pub mod tally;
 mod tap;
 pub mod trace;
@@ -12,15 +13,15 @@ pub mod traffic;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use uuid::Uuid;
 
 use self::record::Record;
+use self::stamp::Stamp;
 pub use self::tap::{Outlet, Tap};
 use self::trace::Ids;
 use crate::log_file::LogFile;
-use crate::mcp::json;
 
 const CAP: u64 = 8 << 20;
 /// Records are written after this long, or once there are this many.
@@ -113,88 +114,14 @@ impl Shared {
         // The lock is held throughout, so that the final write waits for a write that is under way.
         let (log, tap) = &mut *locked(&self.sinks);
         let records = std::mem::take(&mut *locked(&self.waiting));
+        let (mut stamp, mut text) = (Stamp::new(project()), String::new());
         for chunk in records.chunks(BATCH / 4) {
-            log.append(lines(chunk).as_bytes());
+            stamp.write(&mut text, chunk);
+            log.append(text.as_bytes());
+            text.clear();
         }
         if let Some(tap) = tap {
             tap.send(records);
         }
-    }
-}
-
-/// Whether the lines of two records differ only in how long the call took.
-fn is_alike(record: &Record, earlier: &Record) -> bool {
-    record.ended - earlier.ended < Duration::from_millis(1)
-        && (&record.client, &record.server, record.method, &record.name, record.outcome)
-            == (&earlier.client, &earlier.server, earlier.method, &earlier.name, earlier.outcome)
-}
-
-/// The parts of a record's line before and after the call's duration. `process` holds the members that all lines share.
-fn around_duration(record: &Record, time: SystemTime, process: &str) -> (String, String) {
-    let Record { client, method, .. } = record;
-    let time = humantime::format_rfc3339_millis(time);
-    let server = json::text(&record.server);
-    let name = record.name.as_deref().unwrap_or("null");
-    let code = record.outcome.code().map(|code| format!(r#","code":{code}"#)).unwrap_or_default();
-    let caller = format!(r#"{{"version":1,"time":"{time}",{process},"client":{client}"#);
-    (
-        format!(r#"{caller},"tool":{server},"method":"{method}","name":{name},"micros":"#),
-        format!(",\"outcome\":\"{}\"{code}}}\n", record.outcome),
-    )
-}
-
-/// Formats records as JSON lines. Similar records share their text, because serialising each one would cost a tenth of
-/// the gateway's peak throughput.
-fn lines(mut records: &[Record]) -> String {
-    let now = Instant::now();
-    let clock = SystemTime::now();
-    let process = format!(r#""pid":{},"project":{}"#, std::process::id(), json::text(&project()));
-    let mut text = String::with_capacity(200 * records.len());
-    while let Some(first) = records.first() {
-        let (head, tail) = around_duration(first, clock - (now - first.ended), &process);
-        let (alike, rest) = records.split_at(records.iter().take_while(|it| is_alike(it, first)).count());
-        for record in alike {
-            let micros = (record.ended - record.began).as_micros() as u64;
-            text.extend([&head, itoa::Buffer::new().format(micros), &tail]);
-        }
-        records = rest;
-    }
-    text
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::record::Outcome;
-    use super::*;
-
-    #[test]
-    fn calls_that_end_together_each_keep_their_own_facts() {
-        let ended = Instant::now();
-        let record = |name: &str, micros, outcome| Record {
-            client: json::text("me").into(),
-            server: "files".parse().ok(),
-            method: "tools/call",
-            name: Some(json::text(name).into()),
-            began: ended - Duration::from_micros(micros),
-            ended,
-            outcome,
-            trace: None,
-        };
-        let text = lines(&[
-            record("read", 1, Outcome::Ok),
-            record("read", 2, Outcome::Ok),
-            record("write", 3, Outcome::Ok),
-            record("write", 4, Outcome::Error(None)),
-        ]);
-        let facts = text.lines().map(|line| {
-            let line: Value = serde_json::from_str(line).unwrap();
-            json!([line["name"], line["micros"], line["outcome"]])
-        });
-        assert_eq!(
-            facts.collect::<Value>(),
-            json!([["read", 1, "OK"], ["read", 2, "OK"], ["write", 3, "OK"], ["write", 4, "ERROR"]])
-        );
     }
 }
