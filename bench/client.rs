@@ -15,6 +15,8 @@ pub struct Client {
     output: BufReader<ChildStdout>,
     stateless: bool,
     pub last_id: u64,
+    /// The result of its first request.
+    pub introduction: Value,
 }
 
 impl Client {
@@ -23,12 +25,12 @@ impl Client {
         let began = Instant::now();
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::with_capacity(1 << 16, child.stdout.take().unwrap());
-        let mut client = Self { child, output, stateless, last_id: 0 };
+        let mut client = Self { child, output, stateless, last_id: 0, introduction: Value::Null };
         match stateless {
             true => client.send("server/discover", &client.params(json!({}))),
             false => client.send("initialize", INITIALIZE),
         }
-        client.receive();
+        client.introduction = client.receive().0;
         if !stateless {
             client.child.stdin.as_mut().unwrap().write_all(INITIALIZED).unwrap();
         }

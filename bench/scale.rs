@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::client::Client;
-use super::report::Target::{AtMost, Reported};
+use super::report::Target::{AtLeast, AtMost, Reported};
 use super::report::{Report, median};
 use super::site::Site;
 
@@ -28,8 +28,8 @@ fn search(client: &mut Client, query: &str) -> (Value, f64) {
     ask(client, "tools/call", json!({"name": "search_tools", "arguments": {"query": query}}))
 }
 
-fn searching(site: &Site) -> Client {
-    site.store("profiles/search.toml", "search = true");
+fn searching(site: &Site, detail: &str) -> Client {
+    site.store("profiles/search.toml", &format!("search = true\nsearch_detail = '{detail}'"));
     Client::launch(site.command(&["mcp", "--profile", "search"]), false).0
 }
 
@@ -54,39 +54,47 @@ fn recall(program: &Path, report: &mut Report) -> Vec<Value> {
         site.run(&["add", id, "--", &npm(name)]);
     }
     let all = ask(&mut Client::launch(site.command(&["mcp"]), false).0, "tools/list", json!({})).0;
-    let mut client = searching(&site);
-    let two = ask(&mut client, "tools/list", json!({})).0;
-    let (mut hits, mut bytes) = (0, Vec::new());
-    for (query, answers) in queries() {
-        assert!(
-            answers.split(' ').all(|name| all.to_string().contains(&format!("\"{name}\""))),
-            "no {answers}"
-        );
-        let found = search(&mut client, query).0["structuredContent"].take();
-        hits += usize::from(
-            found["tools"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .any(|tool| answers.split(' ').any(|name| tool["name"] == name)),
-        );
-        bytes.push(found.to_string().len() as f64);
+    let definitions = all["tools"].as_array().unwrap().clone();
+    let size = |value: &Value| value.to_string().len() as f64;
+    report.amount(
+        &format!("Search: the list of {} real tools, bytes", definitions.len()),
+        size(&all),
+        Reported,
+    );
+    let [full, brief] = ["full", "brief"].map(|detail| {
+        let mut client = searching(&site, detail);
+        let list = size(&ask(&mut client, "tools/list", json!({})).0);
+        let replies = Vec::from_iter(queries().map(|(query, _)| search(&mut client, query).0));
+        let is_hit = |(reply, (_, answers)): &(&Value, (_, &str))| {
+            assert!(
+                answers.split(' ').all(|name| definitions.iter().any(|it| it["name"] == name)),
+                "no {answers}"
+            );
+            found_in(reply).iter().any(|found| answers.split(' ').any(|name| name == *found))
+        };
+        let hits = replies.iter().zip(queries()).filter(is_hit).count();
+        [size(&client.introduction), list, median(replies.iter().map(size)), hits as f64]
+    });
+    for (at, what, target) in [
+        (0, "the result of `initialize`, bytes", Reported),
+        (1, "the tool list, bytes", Reported),
+        (2, "the median search result, bytes", AtMost(0.25)),
+        (3, "queries of 40 with an answer in the top 5", AtLeast(1.0)),
+    ] {
+        report.ratio(&format!("… brief against full: {what}"), &[(brief[at], full[at])], target);
     }
-    let (definitions, size) =
-        (all["tools"].as_array().unwrap().clone(), |list: &Value| list.to_string().len() as f64);
-    let count = definitions.len();
-    report.ratio(
-        &format!("Search: the list against that of {count} real tools, bytes"),
-        &[(size(&two), size(&all))],
-        Reported,
-    );
-    report.ratio("… and with what one search finds", &[(size(&two) + median(bytes), size(&all))], Reported);
-    report.ratio(
-        "… and queries with an answer in the top 5, against all",
-        &[(hits as f64, queries().count() as f64)],
-        Reported,
-    );
     definitions
+}
+
+/// The names in a search's result of either detail.
+fn found_in(result: &Value) -> Vec<&str> {
+    match result["structuredContent"]["tools"].as_array() {
+        Some(tools) => tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect(),
+        None => {
+            let lines = result["content"][0]["text"].as_str().unwrap().lines();
+            lines.filter_map(|line| Some(line.split_once('(')?.0)).collect()
+        }
+    }
 }
 
 /// The milliseconds of a list and of a search, with entries whose tools are `definitions` under other names.
@@ -112,6 +120,6 @@ fn costs(program: &Path, entries: usize, definitions: &[Value]) -> [f64; 2] {
         ]);
     }
     let list = median((0..15).map(|_| Client::launch(site.command(&["mcp"]), false).1));
-    let mut client = searching(&site);
+    let mut client = searching(&site, "full");
     [list, median(queries().map(|(query, _)| search(&mut client, query).1))].map(|seconds| seconds * 1e3)
 }
