@@ -40,6 +40,7 @@ mod plain;
 mod profiles;
 mod real_dropin;
 mod real_servers;
+mod recall;
 mod registry;
 mod remote;
 mod remote_network;
