@@ -1,8 +1,10 @@
 //! Replacing the programs while they run.
 
+mod fixture;
 mod handover;
+mod release_0_5;
+mod release_0_6;
 mod reload;
-mod stored;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};

@@ -1,41 +1,25 @@
 //! What release 0.5.0 has stored, which every later one must open. See released/README.md.
 
 use std::fs;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::fixture::{HOME, assert_answers_as_it_did, assert_fits_schemas, restored};
 use crate::harness::http::Gateway;
 use crate::harness::stand_in::{StandIn, plain_server};
-use crate::harness::{Client, Era, World, assert_has, assert_mentions, files, schema, text_of};
+use crate::harness::{Client, Era, assert_has, assert_mentions, text_of};
 
-const HOME: &str = "/home/user";
 const URL: &str = "http://127.0.0.1:8765/mcp";
 
 fn sha256(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
 
-/// A copy of its HOME, with the modes that git does not keep, and with settings that refer to the copy.
-fn restored() -> World {
-    let world = World::with_state_in(".chat-loop/local-tools");
-    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/product/upgrade/released/0.5.0");
-    for name in files::under(&kept) {
-        let (text, path) = (fs::read_to_string(kept.join(&name)).unwrap(), world.home.join(&name));
-        let has_paths = name.contains("/registry/") || name.contains("/tunnel/");
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap()).unwrap();
-        fs::write(&path, if has_paths { text.replace(HOME, world.home.to_str().unwrap()) } else { text })
-            .unwrap();
-        fs::set_permissions(path, fs::Permissions::from_mode(0o600)).unwrap();
-    }
-    world
-}
-
 #[test]
 fn entries_snapshots_marks_and_profiles_mean_what_they_meant() {
-    let world = restored();
+    let world = restored("0.5.0");
     for (id, expected) in [
         ("notes", json!({"after": "STOPPED", "startsOnCall": true})),
         ("held", json!({"after": "STOPPED", "startsOnCall": false})),
@@ -65,19 +49,17 @@ fn entries_snapshots_marks_and_profiles_mean_what_they_meant() {
     }
     assert_eq!(world.result(0, &["diff", "notes"])["outcome"], "UNCHANGED");
     assert_eq!(world.result(0, &["start", "orphaned"])["outcome"], "STARTED");
+    assert_fits_schemas(&world);
+}
 
-    for (format, folder) in [("entry", "registry"), ("profile", "profiles")] {
-        let validator = schema::validator(format);
-        for name in files::under(&world.state.join(folder)) {
-            let text = world.stored(&format!("{folder}/{name}"));
-            schema::assert_fits(&validator, &toml_edit::de::from_str(&text).unwrap());
-        }
-    }
+#[test]
+fn commands_answer_as_they_did() {
+    assert_answers_as_it_did("0.5.0");
 }
 
 #[test]
 fn logs_requests_and_conversations_are_remembered() {
-    let world = restored();
+    let world = restored("0.5.0");
     assert_mentions(world.printed(&["logs", "notes"]), &["serving"]);
     assert_mentions(world.printed(&["logs", "by-project"]), &["[project-user-", "serving"]);
     assert_mentions(world.printed(&["events"]), &["supervisor_started", "drift_refused"]);
@@ -94,7 +76,7 @@ fn logs_requests_and_conversations_are_remembered() {
 
 #[test]
 fn logins_tokens_and_the_tunnels_key_still_work() {
-    let (world, server) = (restored(), StandIn::start(|_, body| plain_server(body)));
+    let (world, server) = (restored("0.5.0"), StandIn::start(|_, body| plain_server(body)));
     // A login is bound to its URL by a hash, and this server has another port.
     let url = format!("{}/mcp", server.origin);
     world.store("registry/remote.toml", world.stored("registry/remote.toml").replace(URL, &url));
@@ -113,7 +95,7 @@ fn logins_tokens_and_the_tunnels_key_still_work() {
 
 #[test]
 fn an_install_is_undone_exactly_and_its_servers_are_known_again() {
-    let world = restored();
+    let world = restored("0.5.0");
     // A record is named for the path of the client's file.
     let record = |home: &Path| {
         let hash = sha256(home.join(".cursor/mcp.json").to_str().unwrap());
@@ -128,7 +110,7 @@ fn an_install_is_undone_exactly_and_its_servers_are_known_again() {
 #[test]
 #[ignore = "needs tmux"]
 fn a_session_that_was_elsewhere_does_not_become_a_local_one() {
-    let world = restored();
+    let world = restored("0.5.0");
     let run = |code, session| {
         world.exits(
             code,
