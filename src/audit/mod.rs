@@ -26,9 +26,9 @@ use crate::log_file::LogFile;
 const CAP: u64 = 8 << 20;
 /// Records are written after this long, or once there are this many.
 const DELAY: Duration = Duration::from_millis(200);
-const BATCH: usize = 1024;
+const BATCH: usize = 512;
 /// When this many records are waiting, the caller writes them itself, and so waits for the disk.
-const MAX_WAITING: usize = 64 * BATCH;
+const MAX_WAITING: usize = 128 * BATCH;
 
 struct Shared {
     sinks: Mutex<(LogFile, Option<Tap>)>,
