@@ -105,7 +105,7 @@ pub fn is_id(value: &str) -> bool {
 
 /// Parses a line. Returns the line as text, and its message.
 pub fn parse(line: &[u8]) -> Result<(&str, Message<'_>), Flaw> {
-    let line = str::from_utf8(line).map_err(|_| Flaw::NotUtf8)?;
+    let line = simdutf8::basic::from_utf8(line).map_err(|_| Flaw::NotUtf8)?;
     let invalid = |why: &'static str| Flaw::NotJsonRpc(why.into());
     if is_too_deep(line.as_bytes()) {
         return Err(Flaw::TooDeep);

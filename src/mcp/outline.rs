@@ -21,12 +21,14 @@ pub struct Member<'a> {
 
 impl<'a> Member<'a> {
     /// The key, without quotes and with its escapes decoded.
+    #[inline]
     pub fn name(&self) -> Cow<'a, str> {
-        if self.has_escape {
-            serde_json::from_str(self.key).map(Cow::Owned).unwrap_or_default()
-        } else {
-            self.key[1..self.key.len() - 1].into()
-        }
+        if self.has_escape { self.decoded_name().into() } else { self.key[1..self.key.len() - 1].into() }
+    }
+
+    #[cold]
+    fn decoded_name(&self) -> String {
+        serde_json::from_str(self.key).unwrap_or_default()
     }
 }
 
