@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use ring::hmac;
-use ring::rand::{self, SystemRandom};
+
+use crate::random;
 
 pub type Hash = [u8; 32];
 
@@ -18,7 +19,7 @@ impl Hasher {
     pub fn open(path: &Path) -> io::Result<Self> {
         if !path.exists() {
             let mut file = tempfile::NamedTempFile::new_in(path.parent().expect("a file lies in a folder"))?;
-            file.write_all(&random::<32>())?;
+            file.write_all(&random::bytes::<32>())?;
             file.as_file().sync_all()?;
             // If another process has made a key meanwhile, that one is read.
             let _ = file.persist_noclobber(path);
@@ -28,7 +29,7 @@ impl Hasher {
 
     /// With a key that only this value has.
     pub fn temporary() -> Self {
-        Self(hmac::Key::new(hmac::HMAC_SHA256, &random::<32>()))
+        Self(hmac::Key::new(hmac::HMAC_SHA256, &random::bytes::<32>()))
     }
 
     pub fn hash<'a>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Hash {
@@ -45,12 +46,6 @@ impl Hasher {
         let parts = facts.iter().flat_map(|(name, value)| [name.as_bytes(), value]);
         self.hash([purpose.as_bytes()].into_iter().chain(parts))
     }
-}
-
-pub fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    rand::SecureRandom::fill(&SystemRandom::new(), &mut bytes).expect("the system has random numbers");
-    bytes
 }
 
 /// Enough of a hash to name a file, or to sign.

@@ -35,6 +35,7 @@ mod os;
 mod package_runner;
 mod pattern;
 mod process;
+mod random;
 mod receipt;
 mod remote;
 mod sandbox;
@@ -49,7 +50,6 @@ mod stderr;
 mod stream;
 mod supervisor;
 mod telemetry;
-mod unguessable;
 mod visible;
 
 use std::process::ExitCode;

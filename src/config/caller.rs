@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::home;
+use crate::random;
 
 /// The command or gateway on whose behalf a server is started. It may hold secrets, so it has no `Debug`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ impl Caller {
         let as_text =
             |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
         Self {
-            client: uuid::Uuid::new_v4().simple().to_string(),
+            client: random::id(),
             cwd: std::env::current_dir().ok().or_else(std::env::home_dir).unwrap_or("/".into()).into(),
             env: std::env::vars_os().filter_map(as_text).collect(),
         }

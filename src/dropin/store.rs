@@ -13,6 +13,7 @@ use super::launch::Facts;
 use super::proxy::Record;
 use crate::hasher::{self, Hasher};
 use crate::mcp::json;
+use crate::random;
 use crate::state_dir;
 
 /// Authenticated with each record, so that a record of another format does not open.
@@ -55,7 +56,7 @@ impl Store {
     /// Does not wait for the disk, since a file that a power cut has torn does not open.
     pub fn save(&self, record: &Record) -> io::Result<()> {
         let Some(path) = &self.file else { return Ok(()) };
-        let (nonce, mut sealed) = (hasher::random(), json::text(record).into_bytes());
+        let (nonce, mut sealed) = (random::bytes(), json::text(record).into_bytes());
         self.key
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(FORMAT), &mut sealed)
             .expect("a record is far below the cipher's limit");

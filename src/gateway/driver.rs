@@ -35,6 +35,7 @@ use crate::io::connection::Connection;
 use crate::mcp::origin::{self, Origin};
 use crate::mcp::revision::Era;
 use crate::process::claim::marker_path;
+use crate::random;
 use crate::server_id::ServerId;
 use crate::stream::Chunk;
 
@@ -140,7 +141,8 @@ struct Backend {
 
 impl Driver {
     pub fn new(Setup { shared, caller, origin, links, drives_extension_tasks }: Setup) -> Self {
-        let identity = Identity::new(random_id(), caller.cwd.clone().into(), &origin, drives_extension_tasks);
+        let identity =
+            Identity::new(random::id(), caller.cwd.clone().into(), &origin, drives_extension_tasks);
         let session = Session::new(identity, shared.catalog(), links);
         let mut changes = shared.changes();
         let (events, inbox) = mpsc::channel(EVENT_QUEUE);
@@ -376,7 +378,7 @@ impl<S: Sink> Output for Effects<'_, S> {
     }
 
     fn keep_result(&mut self, text: &str) -> String {
-        let id = random_id();
+        let id = random::id();
         self.backend.shared.results.keep(&self.backend.caller.client, &id, text);
         id
     }
@@ -397,10 +399,6 @@ impl<S: Sink> Output for Effects<'_, S> {
     }
 
     fn random_id(&mut self) -> String {
-        random_id()
+        random::id()
     }
-}
-
-fn random_id() -> String {
-    uuid::Uuid::new_v4().simple().to_string()
 }

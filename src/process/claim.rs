@@ -22,6 +22,7 @@ use crate::fault::{Code, Fault, Result};
 use crate::io::{Descriptor, awake};
 use crate::mcp::json;
 use crate::os::Process;
+use crate::random;
 use crate::server_id::ServerId;
 use crate::{lock, state_dir};
 
@@ -100,7 +101,7 @@ impl Claim {
     pub(super) fn mark(&self) -> Result<String> {
         let marker = Marker {
             version: 1,
-            tag: uuid::Uuid::new_v4().simple().to_string(),
+            tag: random::id(),
             manager_pid: std::process::id(),
             started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
         };

@@ -26,6 +26,7 @@ use crate::fault::Result;
 use crate::io::Descriptor;
 use crate::mcp::json;
 use crate::os::{self, ProcessId, exe, posix};
+use crate::random;
 
 /// Not the variable of a server's tag: an agent's tree may be part of a server's, and must keep both tags.
 const AGENT_TAG_VARIABLE: &str = "CHAT_LOOP_AGENT_TAG";
@@ -315,5 +316,5 @@ impl KeeperHandle {
 }
 
 fn agent_tag(spec: &mut LaunchSpec) -> String {
-    spec.tag(AGENT_TAG_VARIABLE, &uuid::Uuid::new_v4().simple().to_string())
+    spec.tag(AGENT_TAG_VARIABLE, &random::id())
 }

@@ -18,6 +18,7 @@ use super::child::exit_of;
 use super::descendants::{Descendant, Descendants};
 use super::timeouts::{KILL_TIMEOUT, POLL_INTERVAL};
 use crate::os::{self, posix};
+use crate::random;
 
 const TAG_VARIABLE: &str = "CHAT_LOOP_SESSION_TAG";
 /// More output than a terminal holds.
@@ -70,7 +71,7 @@ impl Pane {
     /// Makes this process the one that answers for whatever its shells leave behind.
     pub fn claim_orphans() -> Self {
         os::set_name(c"chatloop-shell");
-        let tag = (!os::CAN_ADOPT_ORPHANS).then(|| uuid::Uuid::new_v4().simple().to_string());
+        let tag = (!os::CAN_ADOPT_ORPHANS).then(random::id);
         Self { descendants: Descendants::claim(tag.as_ref().map(|tag| format!("{TAG_VARIABLE}={tag}"))), tag }
     }
 

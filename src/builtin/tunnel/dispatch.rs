@@ -18,6 +18,7 @@ use crate::fault::Code;
 use crate::mcp::compose::{self, INVALID_REQUEST};
 use crate::mcp::message::{self, Flaw, Message, Request};
 use crate::mcp::salvage::Remains;
+use crate::random;
 use crate::stderr::log;
 
 /// The limit for posting one notification, which delays the final reply that waits behind it.
@@ -171,7 +172,7 @@ impl Dispatcher {
                 CallEvent::Response(line) => {
                     self.gateways.release(lease, &line);
                     return if request.method == "initialize" {
-                        Reply::Initialized(line, uuid::Uuid::new_v4().simple().to_string())
+                        Reply::Initialized(line, random::id())
                     } else {
                         Reply::Response(200, line)
                     };

@@ -24,10 +24,10 @@ use crate::fault::{Fault, Result};
 use crate::gateway::SharedState;
 use crate::gateway::http::{Guard, listener, token};
 use crate::process::signals::Signals;
+use crate::random;
 use crate::receipt::Answer;
 use crate::state_dir::StateDir;
 use crate::telemetry::{self, Transport};
-use crate::unguessable::unguessable;
 
 #[derive(clap::Args)]
 pub struct Ui {
@@ -49,7 +49,7 @@ impl Ui {
             Some(path) => token::read_or_make(
                 &std::path::absolute(path).map_err(|error| Fault::io("find", path, error))?,
             )?,
-            None => unguessable(),
+            None => random::token(),
         };
         let mut signals = Signals::listen();
         let (listener, address) = listener::open((Ipv4Addr::LOCALHOST, self.port.unwrap_or(0)).into())?;

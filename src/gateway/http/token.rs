@@ -6,8 +6,8 @@ use std::path::Path;
 
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Fault, Result};
+use crate::random;
 use crate::state_dir;
-use crate::unguessable::unguessable;
 
 const TOKEN_LEN: std::ops::RangeInclusive<usize> = 16..=4096;
 
@@ -18,7 +18,7 @@ pub fn read_or_make(path: &Path) -> Result<String> {
         state_dir::create_private(folder)?;
         let mut file =
             tempfile::NamedTempFile::new_in(folder).map_err(|error| Fault::io("write", path, error))?;
-        let written = writeln!(file, "{}", unguessable()).and_then(|()| file.as_file().sync_all());
+        let written = writeln!(file, "{}", random::token()).and_then(|()| file.as_file().sync_all());
         written.map_err(|error| Fault::io("write", path, error))?;
         // If two gateways start at once, both read the token that was written first.
         let _ = file.persist_noclobber(path);

@@ -9,9 +9,11 @@ use std::ptr::null_mut;
 use rustix::fs::Mode;
 use rustix::shm;
 
+use crate::random;
+
 pub fn memory_file(contents: &[u8]) -> io::Result<OwnedFd> {
     // macOS allows 31 bytes.
-    let name = CString::new(format!("/chatloop-{:016x}", uuid::Uuid::new_v4().as_u64_pair().1))?;
+    let name = CString::new(format!("/chatloop-{}", hex::encode(random::bytes::<8>())))?;
     let flags = shm::OFlags::CREATE | shm::OFlags::EXCL | shm::OFlags::RDWR;
     let file = shm::open(&name, flags, Mode::RUSR | Mode::WUSR)?;
     shm::unlink(&name)?;

@@ -17,8 +17,8 @@ use url::{Host, Url};
 
 use super::discovery::Discovered;
 use crate::fault::{Code, Result};
+use crate::random;
 use crate::stderr::log;
-use crate::unguessable::unguessable;
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// The redirect URI of a user who has chosen none. Port 0 stands for any free one.
@@ -54,7 +54,7 @@ impl Browser {
             // A browser may take `localhost` for either address.
             listeners.extend(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await);
         }
-        Ok(Self { redirect, verifier: unguessable(), listeners })
+        Ok(Self { redirect, verifier: random::token(), listeners })
     }
 
     /// Sends the user to the provider's login page, and returns the code that comes back.
@@ -64,7 +64,7 @@ impl Browser {
         client_id: &str,
         opens_browser: bool,
     ) -> Result<String> {
-        let (mut page, state) = (provider.login_page()?, unguessable());
+        let (mut page, state) = (provider.login_page()?, random::token());
         page.query_pairs_mut().extend_pairs([
             ("response_type", "code"),
             ("client_id", client_id),

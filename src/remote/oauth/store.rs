@@ -18,6 +18,7 @@ use crate::config::caller::Caller;
 use crate::config::text_file::read_text;
 use crate::fault::{Code, Result};
 use crate::mcp::json;
+use crate::random;
 use crate::secret_store::StoreKind;
 use crate::secret_store::keyring::Item;
 use crate::server_id::ServerId;
@@ -187,7 +188,7 @@ impl Store {
         let path = self.state.login(&self.id);
         let Some(keyring) = item else { return self.write(path, login) };
         keyring.set(&json::text(login), &Caller::this_process().env).await?;
-        self.write(path, &Pointer { keyring, revision: uuid::Uuid::new_v4().simple().to_string() })
+        self.write(path, &Pointer { keyring, revision: random::id() })
     }
 
     /// Takes the lock that guards renewal. Several processes may serve one entry, and a refresh token may be

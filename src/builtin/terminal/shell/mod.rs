@@ -34,6 +34,7 @@ use super::launch::{Launch, cd_command};
 use super::output::Output;
 use super::protocol::{Limits, Reason, Run};
 use crate::pattern::Pattern;
+use crate::random;
 
 /// How many characters of output an error quotes, for a failed launch and for a failed `cd`.
 const LAUNCH_TAIL: u64 = 8000;
@@ -74,7 +75,7 @@ pub struct Shell {
 impl Shell {
     /// Begins to launch a shell. Its older output is stored in `folder`.
     pub fn new(launch: Launch, prompts: Vec<Pattern>, folder: PathBuf) -> Self {
-        let token = hex::encode(&uuid::Uuid::new_v4().as_bytes()[8..]);
+        let token = hex::encode(random::bytes::<8>());
         let mut shell = Self {
             launch,
             job: Job::new(Kind::Launch, Limits::default()),
