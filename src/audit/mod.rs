@@ -12,9 +12,10 @@ pub mod trace;
 pub mod traffic;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use parking_lot::{Condvar, Mutex};
 use uuid::Uuid;
 
 use self::record::Record;
@@ -48,10 +49,6 @@ pub fn project() -> Option<String> {
     Some(std::env::current_dir().ok()?.to_string_lossy().into())
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("a panic ends the process")
-}
-
 impl Audit {
     pub fn new(path: PathBuf, tap: Option<Tap>) -> Self {
         Self {
@@ -76,7 +73,7 @@ impl Audit {
     }
 
     pub fn add(&self, record: Record) {
-        let mut waiting = locked(&self.shared.waiting);
+        let mut waiting = self.shared.waiting.lock();
         waiting.push(record);
         let count = waiting.len();
         drop(waiting);
@@ -96,7 +93,7 @@ impl Audit {
 impl Drop for Audit {
     fn drop(&mut self) {
         self.shared.write();
-        if let Some(tap) = locked(&self.shared.sinks).1.take() {
+        if let Some(tap) = self.shared.sinks.lock().1.take() {
             tap.close();
         }
     }
@@ -104,16 +101,19 @@ impl Drop for Audit {
 
 impl Shared {
     fn keep_writing(&self) {
-        while let Ok(waiting) = self.filled.wait_while(locked(&self.waiting), |waiting| waiting.is_empty()) {
-            drop(self.filled.wait_timeout_while(waiting, DELAY, |waiting| waiting.len() < BATCH));
+        loop {
+            let mut waiting = self.waiting.lock();
+            self.filled.wait_while(&mut waiting, |waiting| waiting.is_empty());
+            self.filled.wait_while_for(&mut waiting, |waiting| waiting.len() < BATCH, DELAY);
+            drop(waiting);
             self.write();
         }
     }
 
     fn write(&self) {
         // The lock is held throughout, so that the final write waits for a write that is under way.
-        let (log, tap) = &mut *locked(&self.sinks);
-        let records = std::mem::take(&mut *locked(&self.waiting));
+        let (log, tap) = &mut *self.sinks.lock();
+        let records = std::mem::take(&mut *self.waiting.lock());
         let (mut stamp, mut text) = (Stamp::new(project()), String::new());
         for chunk in records.chunks(BATCH / 4) {
             stamp.write(&mut text, chunk);

@@ -5,8 +5,9 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use wildmatch::WildMatch;
 
 use super::Catalog;
@@ -38,12 +39,6 @@ pub struct ResourceIndex {
 /// URIs that appear only in results, oldest first. Sessions that serve the same client in turn share this list.
 #[derive(Clone, Default)]
 pub struct Links(Arc<Mutex<VecDeque<(String, ServerId)>>>);
-
-impl Links {
-    fn list(&self) -> MutexGuard<'_, VecDeque<(String, ServerId)>> {
-        self.0.lock().expect("a panic ends the process")
-    }
-}
 
 impl ResourceIndex {
     pub fn new(catalog: &Catalog, links: Links) -> Self {
@@ -92,7 +87,7 @@ impl ResourceIndex {
         if let Some(owners) = self.exact.get(uri) {
             return owners.iter().collect();
         }
-        if let Some((_, linker)) = self.links.list().iter().find(|(link, _)| link == uri)
+        if let Some((_, linker)) = self.links.0.lock().iter().find(|(link, _)| link == uri)
             && let Some(id) = self.servers.iter().find(|&server| server == linker)
         {
             return vec![id];
@@ -130,7 +125,7 @@ impl ResourceIndex {
     /// As [`Self::outward`], for a URI in a result, which may be listed nowhere.
     pub fn link<'a>(&mut self, id: &ServerId, uri: &'a str) -> Cow<'a, str> {
         if self.servers.contains(id) && uri.len() <= MAX_LINK_LEN && self.owners(uri).is_empty() {
-            let mut links = self.links.list();
+            let mut links = self.links.0.lock();
             links.retain(|(link, _)| link != uri);
             links.push_back((uri.to_owned(), id.clone()));
             if links.len() > MAX_LINKS {

@@ -1,11 +1,12 @@
 //! The route `/metrics`, which `mcp --http` and `ui` serve.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use parking_lot::Mutex;
 use tokio::task::spawn_local;
 
 use super::overview::{Overview, Row};
@@ -35,7 +36,7 @@ async fn scrape(metrics: Arc<Mutex<Metrics>>, shared: SharedState, is_limited: b
         let (state, catalog) = (&shared.state_dir, shared.catalog());
         let rows = overview.map(|overview| overview.rows(state, &Traffic::new(state))).unwrap_or_default();
         let scope = Scope { catalog: &catalog, is_limited };
-        Ok(metrics.lock().expect("a panic ends the process").scrape(&scope, rows.into_iter().map(usage)))
+        Ok(metrics.lock().scrape(&scope, rows.into_iter().map(usage)))
     })
     .await
 }

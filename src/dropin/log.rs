@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -26,25 +27,21 @@ impl Log {
         Self(Arc::new(ServerLog::new(&folder, secrets).explaining(sandbox).into()))
     }
 
-    fn locked(&self) -> MutexGuard<'_, ServerLog> {
-        self.0.lock().expect("a panic ends the process")
-    }
-
     /// From now on, these are the secrets that the log leaves out.
     pub fn redact(&self, secrets: &[String]) {
-        self.locked().set_secrets(secrets);
+        self.0.lock().set_secrets(secrets);
     }
 
     pub fn write(&self, text: &[u8]) {
-        self.locked().write(text);
+        self.0.lock().write(text);
     }
 
     pub fn overhear(&self, messages: &Chunk) {
-        self.locked().overhear(messages);
+        self.0.lock().overhear(messages);
     }
 
     pub fn tail(&self) -> String {
-        self.locked().tail()
+        self.0.lock().tail()
     }
 
     /// `cuts` says whether `unlogged` starts within a line.
@@ -54,7 +51,7 @@ impl Log {
         let at_end = unlogged.len() - whole > MAX_LINE;
         let end = if at_end { unlogged.len() } else { whole };
         if end > 0 {
-            self.locked().write_cut(unlogged.drain(..end).as_slice(), Cuts { at_end, ..*cuts });
+            self.0.lock().write_cut(unlogged.drain(..end).as_slice(), Cuts { at_end, ..*cuts });
             cuts.at_start = at_end;
         }
     }
@@ -89,5 +86,5 @@ fn copy(mut pipe: File, log: Option<Log>) {
             log.write_lines(&mut unlogged, &mut cuts);
         }
     }
-    log.iter().for_each(|log| log.locked().write_cut(&unlogged, cuts));
+    log.iter().for_each(|log| log.0.lock().write_cut(&unlogged, cuts));
 }

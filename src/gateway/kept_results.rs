@@ -3,9 +3,10 @@
 //! The limits are for the whole gateway, since a limit for each of its clients would bound nothing.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 use crate::mcp::MAX_MESSAGE;
@@ -28,12 +29,8 @@ struct Kept {
 pub struct KeptResults(Arc<Mutex<VecDeque<Kept>>>);
 
 impl KeptResults {
-    fn all(&self) -> MutexGuard<'_, VecDeque<Kept>> {
-        self.0.lock().expect("a panic ends the process")
-    }
-
     pub fn keep(&self, client: &str, id: &str, text: &str) {
-        let mut all = self.all();
+        let mut all = self.0.lock();
         if all.is_empty() {
             tokio::spawn(self.clone().expire());
         }
@@ -52,7 +49,7 @@ impl KeptResults {
     }
 
     pub fn get(&self, client: &str, id: &str) -> Option<Arc<str>> {
-        let mut all = self.all();
+        let mut all = self.0.lock();
         let at = all.iter().position(|kept| kept.client == client && kept.id == id)?;
         let kept = all.remove(at)?;
         all.push_back(Kept { until: Instant::now() + LIFE, ..kept });
@@ -68,7 +65,7 @@ impl KeptResults {
 
     /// Returns when the next result expires.
     fn drop_expired(&self) -> Option<Instant> {
-        let (mut all, now) = (self.all(), Instant::now());
+        let (mut all, now) = (self.0.lock(), Instant::now());
         all.retain(|kept| kept.until > now);
         Some(all.front()?.until)
     }
@@ -88,9 +85,9 @@ mod tests {
             sleep(LIFE * 2 / 3).await;
             assert!(results.get("me", "read").is_some());
             sleep(LIFE * 2 / 3).await;
-            assert_eq!(Vec::from_iter(results.all().iter().map(|kept| kept.id.clone())), ["read"]);
+            assert_eq!(Vec::from_iter(results.0.lock().iter().map(|kept| kept.id.clone())), ["read"]);
             sleep(LIFE).await;
-            assert!(results.all().is_empty());
+            assert!(results.0.lock().is_empty());
         }
     }
 

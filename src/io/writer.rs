@@ -1,13 +1,14 @@
 //! Writes without waiting. Bytes that the peer has no room for go to a backlog, which a background task writes.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{io, mem};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -66,7 +67,7 @@ impl Writer {
     }
 
     pub fn state(&self) -> WriterState {
-        let mut unsent = locked(&self.sink.backlog).to_vec();
+        let mut unsent = self.sink.backlog.lock().to_vec();
         unsent.extend_from_slice(&self.batch);
         WriterState { fd: Descriptor::of(&self.sink.fd), unsent: unsent.into() }
     }
@@ -80,7 +81,7 @@ impl Writer {
     /// The bytes that the next [`Self::flush`] sends.
     pub fn batch(&mut self) -> &mut Vec<u8> {
         if self.batch.capacity() == 0 {
-            self.batch = mem::take(&mut locked(&SPARE));
+            self.batch = mem::take(&mut SPARE.lock());
         }
         &mut self.batch
     }
@@ -145,7 +146,7 @@ impl Writer {
             };
         }
         self.sink.behind.fetch_add(self.batch.len() - written, Relaxed);
-        locked(&self.sink.backlog).push(&mut self.batch, written);
+        self.sink.backlog.lock().push(&mut self.batch, written);
         if has_no_backlog {
             self.task = Some(tokio::spawn(self.sink.clone().catch_up()));
         }
@@ -169,12 +170,8 @@ impl Writer {
 fn spare(mut buffer: Vec<u8>) {
     if (BLOCK + 1..=MAX_IDLE_BUFFER).contains(&buffer.capacity()) {
         buffer.clear();
-        *locked(&SPARE) = buffer;
+        *SPARE.lock() = buffer;
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("a panic ends the process")
 }
 
 impl Sink {
@@ -182,7 +179,7 @@ impl Sink {
         if self.write_backlog().await.is_err() {
             self.broken.store(true, Relaxed);
         }
-        *locked(&self.backlog) = Backlog::default();
+        *self.backlog.lock() = Backlog::default();
         self.behind.store(0, Relaxed);
     }
 
@@ -207,7 +204,7 @@ impl Sink {
 
     /// Returns whether the peer has had room for all that was left of the first block.
     fn write_block(&self) -> io::Result<bool> {
-        let mut backlog = locked(&self.backlog);
+        let mut backlog = self.backlog.lock();
         let written = match rustix::io::retry_on_intr(|| rustix::io::write(&self.fd, backlog.front())) {
             Err(Errno::AGAIN) => 0,
             written => written?,

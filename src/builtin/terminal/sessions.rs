@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::ErrorKind::{ConnectionRefused, NotFound, WouldBlock};
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::name::Name;
@@ -100,7 +101,7 @@ impl Sessions {
 
     async fn lock(&self, name: &Name) -> tokio::sync::OwnedMutexGuard<()> {
         let lock = {
-            let mut locks = self.locks.lock().expect("no holder panics");
+            let mut locks = self.locks.lock();
             locks.retain(|_, lock| lock.strong_count() > 0);
             let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
             locks.insert(name.clone(), Arc::downgrade(&lock));

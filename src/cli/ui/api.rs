@@ -1,7 +1,7 @@
 //! `POST /api`: runs one of the page's commands, and answers with its receipt. Only the page uses this route, and it
 //! changes with the page.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
@@ -9,6 +9,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::post;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::task::{JoinSet, spawn_local};
@@ -114,8 +115,7 @@ impl Api {
             }
             Request::Costs => {
                 let servers = costs::weigh(&state, &self.shared.catalog(), None).await;
-                let count =
-                    move || Costs::new(servers, &mut self.tally.lock().expect("a panic ends the process"));
+                let count = move || Costs::new(servers, &mut self.tally.lock());
                 return blocking::run(move || Ok(Answer::new(&count(), 0))).await;
             }
             Request::Logs { id } => {
@@ -145,7 +145,7 @@ impl Api {
     async fn with_traffic(self, work: impl FnOnce(&Traffic) -> Answer + Send + 'static) -> Result<Answer> {
         let traffic = self.traffic;
         blocking::run(move || {
-            let mut traffic = traffic.lock().expect("a panic ends the process");
+            let mut traffic = traffic.lock();
             traffic.update();
             Ok(work(&traffic))
         })

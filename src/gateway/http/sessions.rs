@@ -6,10 +6,11 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
@@ -75,14 +76,10 @@ impl Sessions {
         sessions
     }
 
-    fn table(&self) -> MutexGuard<'_, Table> {
-        self.table.lock().expect("a panic ends the process")
-    }
-
     async fn expire(self, max_idle: Duration) {
         loop {
             sleep((max_idle / 4).max(Duration::from_millis(10))).await;
-            let Table { slots, pool, .. } = &mut *self.table();
+            let Table { slots, pool, .. } = &mut *self.table.lock();
             slots.retain(
                 |_, slot| !matches!(slot.status, Status::Idle(since, _) if since.elapsed() >= max_idle),
             );
@@ -92,7 +89,7 @@ impl Sessions {
 
     /// A new session and its key; `None` if the limit is reached and no session is idle.
     pub fn begin(&self, era: Era) -> Option<(String, Mailbox)> {
-        let slots = &mut self.table().slots;
+        let slots = &mut self.table.lock().slots;
         if slots.len() >= MAX_SESSIONS {
             let idle = slots.iter().filter_map(|(key, slot)| {
                 if let Status::Idle(since, _) = slot.status { Some((since, key)) } else { None }
@@ -114,19 +111,19 @@ impl Sessions {
 
     /// The session of a client of the handshake era.
     pub fn find(&self, key: &str) -> Option<Mailbox> {
-        self.table().take(key, |slot| slot.era == Era::Handshake)
+        self.table.lock().take(key, |slot| slot.era == Era::Handshake)
     }
 
     pub fn end(&self, key: &str) -> bool {
         let Some(mailbox) = self.find(key) else { return false };
-        self.table().slots.remove(key);
+        self.table.lock().slots.remove(key);
         // Open responses keep the session's mailbox alive, so the session must be woken to see that it was removed.
         mailbox.send(Post::Disconnected).is_ok()
     }
 
     /// A session for one stateless request: the session with the key `issuer` if that is parked, or else any.
     pub fn borrow(&self, issuer: Option<&str>) -> Option<Mailbox> {
-        let mut table = self.table();
+        let mut table = self.table.lock();
         let now = Instant::now();
         let parked = issuer.and_then(|key| table.take(key, |slot| slot.status == Status::Parked));
         let lent = parked.or_else(|| {
@@ -160,7 +157,7 @@ impl Sessions {
             }
             driver.flush();
             let session = driver.session();
-            let table = &mut *self.table();
+            let table = &mut *self.table.lock();
             let Some(slot) = table.slots.get_mut(session.key()) else { return };
             let idle_since = slot.wake(&mut table.budget);
             // A client's messages come only after `take`, so what is posted to an idle session is no work.

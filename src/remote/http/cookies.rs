@@ -1,8 +1,8 @@
 //! Keeps a server's cookies in bounded memory. A load balancer uses one to route a session's requests.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use reqwest::cookie::{CookieStore, Jar};
 use reqwest::header::HeaderValue;
 use url::Url;
@@ -16,7 +16,7 @@ pub struct Cookies(Mutex<(Jar, HashSet<String>)>);
 
 impl CookieStore for Cookies {
     fn set_cookies(&self, headers: &mut dyn Iterator<Item = &HeaderValue>, url: &Url) {
-        let (jar, known) = &mut *self.0.lock().expect("a panic ends the process");
+        let (jar, known) = &mut *self.0.lock();
         for text in headers.filter_map(|header| header.to_str().ok()).filter(|text| text.len() <= MAX_LEN) {
             if known.len() == MAX_COOKIES && !known.contains(&identity(text)) {
                 (*jar, *known) = Default::default();
@@ -27,7 +27,7 @@ impl CookieStore for Cookies {
     }
 
     fn cookies(&self, url: &Url) -> Option<HeaderValue> {
-        self.0.lock().expect("a panic ends the process").0.cookies(url)
+        self.0.lock().0.cookies(url)
     }
 }
 
