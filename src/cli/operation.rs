@@ -1,7 +1,7 @@
 //! Sends an operation to the supervisor and returns its receipt. If no supervisor runs, one is started for an
 //! operation that may start a server, and any other operation runs in this process.
 
-use super::render::{self, Progress};
+use super::render::Progress;
 use crate::config::caller::Caller;
 use crate::control::client::{self, Found};
 use crate::control::protocol::{Command, Greeting, Operation, Reply, Request};
@@ -21,11 +21,10 @@ pub async fn execute(state: &StateDir, operation: Operation, request_id: Option<
     let show = |message: String| progress.show(&message);
     let (answer, greeting) = send(state, operation, Caller::this_process(), request_id, show).await?;
     drop(progress);
-    let Some(advice) = greeting.filter(|_| may_advise).and_then(|greeting| upgrade::advice(&greeting)) else {
-        return Ok(answer);
-    };
-    render::print_note(&advice);
-    Ok(answer.advising(&advice))
+    Ok(match greeting.filter(|_| may_advise).and_then(|greeting| upgrade::advice(&greeting)) {
+        Some(advice) => answer.advising(&advice),
+        None => answer,
+    })
 }
 
 /// Runs an operation for a command that has output of its own. `on_progress` is told what the operation is

@@ -123,6 +123,9 @@ fn a_replaced_program_is_noticed_although_its_file_has_another_name_left() {
     World::receipt(&mut installed(&world, &["start", "t"]));
     upgrade(&world);
     assert_mentions(&world.ok(&["status"])["advice"], &["has been replaced"]);
+    let mut terminal = world.on_terminal("$PROGRAM status --format text");
+    let shown = crate::harness::outside::shown_after(terminal.spawn().unwrap(), "");
+    assert_eq!(shown.matches("replaced").count(), 1, "{shown}");
 }
 
 /// Makes a program another build's, as after an installation that has replaced only the others. Returns its path.
