@@ -68,8 +68,9 @@ fn costs(sheet: &mut Sheet, receipt: &Value) {
         Err(_) => "The audit log has no call yet.".into(),
     };
     let tokens = "Tokens are an estimate of what the definitions and instructions take of each conversation.";
+    let runs = "A server behind `run` is here while a client has it open.";
     sheet.table(0, &Table::plain(columns, items(&receipt["costs"]).iter().map(cells)));
-    sheet.gap().paragraph(Tone::Faint, 0, &format!("{tokens} {calls}"));
+    sheet.gap().paragraph(Tone::Faint, 0, &format!("{tokens} {calls} {runs}"));
 }
 
 pub fn search(sheet: &mut Sheet, receipt: &Value) {

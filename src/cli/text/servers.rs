@@ -25,8 +25,9 @@ pub fn name_unused<'a>(sheet: &mut Sheet, ids: impl Iterator<Item = &'a str>) {
 }
 
 pub fn say_that_there_is_none(sheet: &mut Sheet) {
-    let hint = "`chatloop-tools setup` takes on the servers of your clients, and `chatloop-tools add` registers one.";
-    sheet.paragraph(Tone::Plain, 0, &format!("No tool of yours is here yet. {hint}"));
+    let text = "No tool of yours is registered; `chatloop-tools add` registers one. `chatloop-tools setup` takes on the \
+                servers of your clients, and `chatloop-tools ps` then shows those that a client has open.";
+    sheet.paragraph(Tone::Plain, 0, text);
 }
 
 /// The `error` of each row that has one.

@@ -18,9 +18,5 @@ pub fn open(state: &StateDir, url: &str) -> Option<NamedTempFile> {
         )?;
         open::that_detached(file.path()).map(|()| file)
     };
-    open()
-        .inspect_err(|error| {
-            render::print_note(&format!("No browser was opened ({error}). Open the address."))
-        })
-        .ok()
+    open().inspect_err(|_| render::print_note("No browser could be opened. Open the address in one.")).ok()
 }
