@@ -1,33 +1,14 @@
-//! What a release has stored and answered. See released/README.md.
+//! What a release has stored. See released/README.md.
 
 use std::fs;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use crate::harness::{World, files, schema};
 
 pub const HOME: &str = "/home/user";
-/// The members whose values are for people, or differ from run to run or between releases. They must keep their type.
-const FREE: [&str; 14] = [
-    "message",
-    "hint",
-    "advice",
-    "detail",
-    "notes",
-    "stderr",
-    "requestId",
-    "pid",
-    "managerPid",
-    "version",
-    "pids",
-    "uptimeSeconds",
-    "memoryBytes",
-    "traffic",
-];
 
-fn released(name: &str) -> PathBuf {
+pub fn released(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/product/upgrade/released").join(name)
 }
 
@@ -58,36 +39,5 @@ pub fn assert_fits_schemas(world: &World) {
             let text = world.stored(&format!("{folder}/{name}"));
             schema::assert_fits(&validator, &toml_edit::de::from_str(&text).unwrap());
         }
-    }
-}
-
-/// Runs the commands that the release has run on this HOME, in order.
-pub fn assert_answers_as_it_did(release: &str) {
-    let world = restored(release);
-    for line in moved(&world, &fs::read_to_string(released(&format!("{release}.jsonl"))).unwrap()).lines() {
-        let then: Value = line.parse().unwrap();
-        let args = Vec::from_iter(then["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
-        let now = world.exits(then["exitCode"].as_i64().unwrap() as i32, &args);
-        assert!(
-            keeps(&now, &then["answer"]),
-            "{args:?} answered\n{}\nand now answers\n{now}",
-            then["answer"]
-        );
-    }
-}
-
-/// Whether `now` has all that `then` has. It may have more members and more items.
-fn keeps(now: &Value, then: &Value) -> bool {
-    match (now, then) {
-        (Value::Object(now), Value::Object(then)) => then.iter().all(|(name, then)| {
-            now.get(name).is_some_and(|now| match FREE.contains(&name.as_str()) {
-                true => std::mem::discriminant(now) == std::mem::discriminant(then),
-                false => keeps(now, then),
-            })
-        }),
-        (Value::Array(now), Value::Array(then)) => {
-            then.iter().all(|then| now.iter().any(|now| keeps(now, then)))
-        }
-        _ => now == then,
     }
 }

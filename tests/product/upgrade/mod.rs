@@ -1,5 +1,7 @@
 //! Replacing the programs while they run.
 
+#[cfg(not(portable))]
+mod answers;
 mod fixture;
 mod handover;
 mod release_0_5;

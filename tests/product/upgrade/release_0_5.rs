@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::fixture::{HOME, assert_answers_as_it_did, assert_fits_schemas, restored};
+use super::fixture::{HOME, assert_fits_schemas, restored};
 use crate::harness::http::Gateway;
 use crate::harness::stand_in::{StandIn, plain_server};
 use crate::harness::{Client, Era, assert_has, assert_mentions, text_of};
@@ -50,11 +50,6 @@ fn entries_snapshots_marks_and_profiles_mean_what_they_meant() {
     assert_eq!(world.result(0, &["diff", "notes"])["outcome"], "UNCHANGED");
     assert_eq!(world.result(0, &["start", "orphaned"])["outcome"], "STARTED");
     assert_fits_schemas(&world);
-}
-
-#[test]
-fn commands_answer_as_they_did() {
-    assert_answers_as_it_did("0.5.0");
 }
 
 #[test]

@@ -2,14 +2,9 @@
 
 use serde_json::json;
 
-use super::fixture::{assert_answers_as_it_did, assert_fits_schemas, moved, restored};
+use super::fixture::{assert_fits_schemas, moved, restored};
 use crate::harness::outside::shown_after;
 use crate::harness::{Client, Era, assert_has, assert_mentions};
-
-#[test]
-fn commands_answer_as_they_did() {
-    assert_answers_as_it_did("0.6.0");
-}
 
 #[test]
 fn profiles_settings_and_logs_mean_what_they_meant() {
