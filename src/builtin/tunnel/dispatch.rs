@@ -70,7 +70,7 @@ impl Dispatcher {
     }
 
     async fn run_once_and_post(&self, command: &Command) {
-        let status = self.history.borrow_mut().status(&command.id);
+        let Some(status) = self.history.borrow_mut().status(&command.id) else { return };
         let mut status = status.lock().await;
         let reply = match &*status {
             Status::Delivered => return,
@@ -95,7 +95,10 @@ impl Dispatcher {
             posted = self.service.post(command, &Reply::error(&request_id(command), &too_large)).await;
         }
         match posted {
-            Ok(()) => *status = Status::Delivered,
+            Ok(()) => {
+                *status = Status::Delivered;
+                self.history.borrow_mut().mark_done(&command.id);
+            }
             Err(failure) => log(format!("the reply to {:?} was not taken: {failure}", command.id)),
         }
     }
