@@ -156,12 +156,15 @@ impl Profile {
     /// renaming does not exempt the item from the rule. Only `allow` must spell a `new_name` out, or else a new name
     /// could bring the item under a glob that is meant for others.
     pub fn judge(&self, names: &[String], new_name: Option<&String>) -> Verdict {
-        let matches =
-            |globs: &[String], name: &String| globs.iter().any(|glob| WildMatch::new(glob).matches(name));
-        let applies = |globs: &[String]| names.iter().chain(new_name).any(|name| matches(globs, name));
-        let is_allowed = self.allow.as_deref().is_none_or(|allow| {
-            names.iter().any(|name| matches(allow, name)) || new_name.is_some_and(|name| allow.contains(name))
-        });
+        let matches = |globs: &[String], also: Option<&String>| {
+            let mut globs = globs.iter().map(|glob| WildMatch::new(glob));
+            globs.any(|glob| names.iter().chain(also).any(|name| glob.matches(name)))
+        };
+        let applies = |globs: &[String]| matches(globs, new_name);
+        let is_allowed = self
+            .allow
+            .as_deref()
+            .is_none_or(|allow| matches(allow, None) || new_name.is_some_and(|name| allow.contains(name)));
         if !is_allowed || applies(&self.deny) {
             Verdict::Deny
         } else if applies(&self.ask) {
