@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::audit::tally::Tally;
-use crate::catalog::loader;
+use crate::catalog::{Catalog, loader};
 use crate::cli::costs::{self, Costs};
 use crate::config::store;
 use crate::control::window;
@@ -18,38 +18,48 @@ use crate::state_dir::StateDir;
 pub struct ToolList<'a> {
     #[serde(flatten)]
     receipt: Receipt,
+    #[serde(flatten)]
+    offered: Offered<'a>,
+    #[serde(flatten)]
+    costs: Costs,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Offered<'a> {
     /// The definitions, as MCP's `tools/list` has them.
     #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
     tools: Vec<&'a RawValue>,
     /// What is missing from the list, and why.
     problems: Vec<Fault>,
-    #[serde(flatten)]
-    costs: Costs,
 }
 
 pub async fn run(state: &StateDir, id: Option<ServerId>, receipt: Receipt) -> Result<Answer> {
     let catalog = loader::load(state);
-    if let Some(id) = id.as_ref().filter(|id| !window::is_meant(state, id)) {
+    let offered = offered(state, &catalog, id.as_ref())?;
+    let complaints = offered.problems.iter().map(Fault::to_string).collect();
+    let costs = Costs::new(costs::weigh(state, &catalog, id.as_ref()).await, &mut Tally::new(state));
+    Ok(Answer { complaints, ..Answer::new(&ToolList { receipt, offered, costs }, 0) })
+}
+
+/// What the gateway lists of one server, or of all.
+pub fn offered<'a>(state: &StateDir, catalog: &'a Catalog, only: Option<&ServerId>) -> Result<Offered<'a>> {
+    if let Some(id) = only.filter(|id| !window::is_meant(state, id)) {
         catalog.lookup(id).ok_or_else(|| store::unknown(state, id))?.map_err(Clone::clone)?;
     }
-    let costs = Costs::new(costs::weigh(state, &catalog, id.as_ref()).await, &mut Tally::new(state));
-    let mut listed = ToolList { receipt, tools: Vec::new(), problems: Vec::new(), costs };
-    for (id, entry) in
-        catalog.registered().filter(|(registered, _)| id.as_ref().is_none_or(|id| id == *registered))
-    {
+    let mut offered = Offered::default();
+    for (id, entry) in catalog.registered().filter(|(id, _)| only.is_none_or(|only| only == *id)) {
         match entry {
             Ok(entry) => {
                 let definitions = catalog
                     .tools
                     .listed(entry)
                     .map(|item| serde_json::from_str::<&RawValue>(&item.definition));
-                listed.tools.extend(definitions.flatten());
-                listed.problems.extend(catalog.problems_of(id));
+                offered.tools.extend(definitions.flatten());
+                offered.problems.extend(catalog.problems_of(id));
             }
             Err(fault) if fault.code == Code::DisabledTool => {}
-            Err(fault) => listed.problems.push(fault.clone()),
+            Err(fault) => offered.problems.push(fault.clone()),
         }
     }
-    let complaints = listed.problems.iter().map(Fault::to_string).collect();
-    Ok(Answer { complaints, ..Answer::new(&listed, 0) })
+    Ok(offered)
 }

@@ -17,6 +17,7 @@ use tokio::task::{JoinSet, spawn_local};
 use super::{calls, history};
 use crate::audit::tally::Tally;
 use crate::audit::traffic::Traffic;
+use crate::catalog::loader;
 use crate::cli::commands::{call, ps, setup, tools};
 use crate::cli::costs::{self, Costs};
 use crate::cli::operation;
@@ -121,7 +122,9 @@ impl Api {
             Request::Logs { id } => {
                 return blocking::run(move || Ok(Answer::new(&history::of(&state, &id), 0))).await;
             }
-            Request::Tools { id } => return tools::run(&state, Some(id), receipt).await,
+            Request::Tools { id } => {
+                return Ok(Answer::new(&tools::offered(&state, &loader::load(&state), Some(&id))?, 0));
+            }
             Request::Call { id, name, arguments } => {
                 let outcome = call::through(self.shared, &name, &arguments).await;
                 let secrets = secrets_of(&state, &id).await;
